@@ -99,12 +99,19 @@ class Rule:
     """One automaton. It matches the texts of `body` that hold `least` to `most` ticks.
 
     The bounds cost nothing, however large. `place` says where in the source the rule comes from.
+
+    A `distinct` rule never matches the same text twice within one run of its caller. Its body is
+    regular and does not match the empty text, it has no bounds, and the distinct rules of one
+    caller share no text. Where they have so few texts that the caller could run out, the caller
+    must offer all of them wherever it offers one, and either have no ticks or have one directly
+    after each distinct call; anything else is refused.
     """
 
     body: Expr = NOTHING
     place: str = ""
     least: int = 0
     most: int | None = None
+    distinct: bool = False
 
 
 def seq(*items: Expr) -> Expr:

@@ -11,8 +11,14 @@ class Limits:
     """Levels of schemas within schemas, or of groups within groups."""
     count: int = 1_000_000_000
     """A bound on a length or a number of repeats. An upper bound above it cannot be reached."""
+    pattern_ranges: int = 500_000
+    """The characters and class ranges of one regular expression, with properties spelled out."""
     automaton_steps: int = 6_000_000
     """The work of building one automaton, beyond what its literal text needs."""
+    shortest_answer_bytes: int = 4 << 20
+    """The shortest text that a grammar matches."""
+    stored_row_tokens: int = 50_000_000
+    """The tokens that a compile visits to work out masks ahead, which bounds its time."""
     stored_row_bytes: int = 16 << 20
     """The masks that a compile works out ahead. The rest are worked out when first needed."""
     overlay_row_bytes: int = 16 << 20

@@ -1,0 +1,1 @@
+"""From rules of the IR to byte automata with call edges."""

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 class Limits:
     source_bytes: int = 64 << 20
     """The size of one grammar file."""
+    aliased_characters: int = 4_000_000
+    """What the aliases of one YAML file stand for, written out."""
     nesting: int = 100
     """Levels of schemas within schemas, or of groups within groups."""
     count: int = 1_000_000_000

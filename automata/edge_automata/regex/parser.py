@@ -1,0 +1,183 @@
+"""An ECMA-262 pattern to its syntax tree, read by code points as under the `u` flag.
+
+A form that the `u` flag forbids is accepted only where the common dialects agree on its meaning.
+Open groups lie on an explicit stack, so depth costs no recursion here.
+"""
+
+import re
+from dataclasses import dataclass, field
+
+from edge_automata.limits import LIMITS
+from edge_automata.ranges import Ranges
+from edge_automata.regex import characters
+from edge_automata.regex.bounds import repeat_bounds
+from edge_automata.regex.scanner import Scanner, error_at
+from edge_automata.regex.syntax import (
+    ANY,
+    END,
+    START,
+    CharSet,
+    Concat,
+    Look,
+    Node,
+    Quantified,
+    Union,
+    concat,
+)
+
+_LEADING_FLAGS = re.compile(r"\(\?([ims]+)\)")
+_MODIFIERS = re.compile(r"\?([ims]*)(?:-([ims]+|(?<=[ims]-)))?:")
+_LOOK = re.compile(r"\?(<?)([=!])")
+_NAME = re.compile(r"\?P?<(?!\d)[\w$]+>")
+_QUANTIFIER = re.compile(r"(?:([*+?])|\{([0-9]+)(,([0-9]*))?\})\??")
+_NO_LOWER_BOUND = re.compile(r"\{,[0-9]+\}")
+_BOUNDS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
+
+
+def parse_pattern(pattern: str) -> Node:
+    return _Parser(pattern).parse()
+
+
+@dataclass
+class _Group:
+    start: int
+    flags: frozenset[str]
+    look: re.Match[str] | None = None
+    branches: list[list[Node]] = field(default_factory=lambda: [[]])
+
+    def node(self) -> Node:
+        rows = tuple(concat(*branch) for branch in self.branches)
+        body = rows[0] if len(rows) == 1 else Union(rows)
+        if self.look:
+            return Look(body, behind=self.look[1] == "<", negated=self.look[2] == "!")
+        return body
+
+
+class _Parser:
+    def __init__(self, pattern: str) -> None:
+        self._scanner = Scanner(pattern)
+        leading = self._scanner.scan(_LEADING_FLAGS)
+        self._groups = [_Group(0, frozenset(leading[1] if leading else ""))]
+        self._empty_class_at: int | None = None
+        self._ranges_made = 0
+
+    def parse(self) -> Node:
+        scanner, groups = self._scanner, self._groups
+        while not scanner.done:
+            if scanner.take("|"):
+                groups[-1].branches.append([])
+            elif scanner.take("("):
+                groups.append(self._open())
+            else:
+                term = self._term()
+                groups[-1].branches[-1].append(term)
+        if len(groups) > 1:
+            raise error_at(groups[-1].start, "this group is never closed; add ), or write \\(")
+        return groups[0].node()
+
+    def _open(self) -> _Group:
+        scanner, flags = self._scanner, self._groups[-1].flags
+        start = scanner.at - 1
+        if len(self._groups) > LIMITS.nesting:
+            raise error_at(start, f"groups nest more than {LIMITS.nesting} deep; flatten them")
+        if not scanner.sees("?") or scanner.scan(_NAME):
+            return _Group(start, flags)
+        if look := scanner.scan(_LOOK):
+            return _Group(start, flags, look)
+        if found := scanner.scan(_MODIFIERS):
+            added, removed = set(found[1]), set(found[2] or "")
+            if added & removed:
+                raise error_at(start, "this group turns a flag both on and off; choose one")
+            return _Group(start, (flags | added) - removed)
+        if scanner.sees("?P="):
+            raise error_at(start, characters.BACK_REFERENCE)
+        raise error_at(
+            start,
+            "this kind of group is not supported; the kinds are (?:, (?<name>, (?=, (?!, (?<=, "
+            "(?<!, the flags i, m and s as in (?i:, and (?i) at the very start",
+        )
+
+    def _term(self) -> Node:
+        scanner = self._scanner
+        if scanner.take(")"):
+            if len(self._groups) == 1:
+                raise error_at(scanner.at - 1, "this ) closes no group; remove it, or write \\)")
+            group = self._groups.pop()
+            return group.node() if group.look else self._quantified(group.node())
+        return self._assertion() or self._quantified(self._character())
+
+    def _assertion(self) -> Node | None:
+        scanner, flags = self._scanner, self._groups[-1].flags
+        if scanner.take("^"):
+            return _line_edge(behind=True) if "m" in flags else START
+        if scanner.take("$"):
+            return _line_edge(behind=False) if "m" in flags else END
+        if not scanner.sees("\\"):
+            return None
+        if scanner.take("\\A"):
+            return START
+        if scanner.take("\\z"):
+            return END
+        if scanner.take("\\b"):
+            return _word_edge(characters.word_characters("i" in flags), wanted=True)
+        if scanner.take("\\B"):
+            return _word_edge(characters.word_characters("i" in flags), wanted=False)
+        return None
+
+    def _character(self) -> CharSet:
+        scanner, flags = self._scanner, self._groups[-1].flags
+        start, ignore_case = scanner.at, "i" in flags
+        if found := scanner.scan(_QUANTIFIER):
+            raise error_at(
+                start,
+                f"{found[0][:20]} has nothing to repeat; put what it repeats in a group, "
+                f"or write \\{found[0][0]} for the character",
+            )
+        if scanner.scan(_NO_LOWER_BOUND):
+            raise error_at(start, "dialects disagree on {,n}; write {0,n}, or \\{ for a brace")
+        if scanner.sees("[]") or scanner.sees("[^]"):
+            self._empty_class_at = start
+        char = scanner.next()
+        if char == ".":
+            return ANY if "s" in flags else CharSet(characters.NOT_LINE_END)
+        if char == "]" and self._empty_class_at is not None:
+            raise error_at(
+                self._empty_class_at, "dialects disagree on a ] first in a class; write \\]"
+            )
+        if char == "[":
+            ranges = characters.read_class(scanner, ignore_case)
+        else:
+            member = characters.read_escape(scanner, ignore_case) if char == "\\" else ord(char)
+            ranges = characters.matched_by(member, ignore_case)
+        self._ranges_made += len(ranges)
+        if self._ranges_made > LIMITS.pattern_ranges:
+            raise error_at(
+                start,
+                f"the pattern holds over {LIMITS.pattern_ranges:,} characters and ranges; "
+                "use counted repeats, or a choice list for a catalog",
+            )
+        return CharSet(ranges)
+
+    def _quantified(self, item: Node) -> Node:
+        found = self._scanner.scan(_QUANTIFIER)
+        if not found:
+            return item
+        if found[1]:
+            return Quantified(item, *_BOUNDS[found[1]])
+        most = found[4] if found[3] else found[2]
+        return Quantified(item, *repeat_bounds(found[2], most, f"column {found.start() + 1}"))
+
+
+def _line_edge(behind: bool) -> Node:
+    return Look(CharSet(characters.NOT_LINE_END), behind, negated=True)
+
+
+def _word_edge(word: Ranges, wanted: bool) -> Node:
+    """`\\b`, where exactly one side is a word character, or else `\\B`."""
+    letter = CharSet(word)
+    return Union(
+        tuple(
+            Concat((Look(letter, True, negated), Look(letter, False, negated != wanted)))
+            for negated in (False, True)
+        )
+    )

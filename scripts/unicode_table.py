@@ -1,0 +1,131 @@
+"""Writes the table of Unicode properties that patterns use.
+
+    python scripts/unicode_table.py /usr/share/unicode
+
+The folder holds the Unicode Character Database, as in UCD.zip or Debian's unicode-data. The table
+maps each set's names to the gaps between the successive bounds of its inclusive ranges.
+"""
+
+import argparse
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+
+from edge_automata.ranges import merge
+
+TABLE = Path(__file__).parents[1] / "automata/edge_automata/regex/unicode.json"
+EVERY = range(0x110000)
+
+BINARY_FILES = (
+    "PropList.txt",
+    "DerivedCoreProperties.txt",
+    "DerivedNormalizationProps.txt",
+    "emoji/emoji-data.txt",
+    "extracted/DerivedBinaryProperties.txt",
+)
+# The short names of the binary properties that ECMA-262 lists, beside Any, ASCII and Assigned.
+BINARY_NAMES = re.compile(
+    "AHex|Alpha|Bidi_C|Bidi_M|CI|Cased|CWCF|CWCM|CWL|CWKCF|CWT|CWU|Dash|DI|Dep|Dia|Emoji|EComp|"
+    "EMod|EBase|EPres|ExtPict|Ext|Gr_Base|Gr_Ext|Hex|IDSB|IDST|IDC|IDS|Ideo|Join_C|LOE|Lower|Math|"
+    "NChar|Pat_Syn|Pat_WS|QMark|Radical|RI|STerm|SD|Term|UIdeo|Upper|VS|WSpace|XIDC|XIDS"
+)
+
+Sets = dict[str, set[int]]
+
+
+def records(path: Path) -> Iterator[list[str]]:
+    for line in path.read_text(encoding="utf-8").splitlines():
+        if fields := line.partition("#")[0].strip():
+            yield [field.strip() for field in fields.split(";")]
+
+
+def read_sets(*paths: Path) -> Sets:
+    """The code points for each word in the files' second column."""
+    sets: Sets = defaultdict(set)
+    for path in paths:
+        for span, values, *_ in records(path):
+            low, _, high = span.partition("..")
+            for value in values.split():
+                sets[value].update(range(int(low, 16), int(high or low, 16) + 1))
+    return sets
+
+
+def value_names(folder: Path, family: str) -> list[list[str]]:
+    return [row[1:] for row in records(folder / "PropertyValueAliases.txt") if row[0] == family]
+
+
+def categories(folder: Path) -> Sets:
+    sets = read_sets(folder / "extracted/DerivedGeneralCategory.txt")
+    for name in list(sets):
+        sets[name[0]] |= sets[name]
+    sets["LC"] = sets["Lu"] | sets["Ll"] | sets["Lt"]
+    return {" ".join(names): sets[names[0]] for names in value_names(folder, "gc")}
+
+
+def scripts(folder: Path) -> tuple[Sets, Sets]:
+    """The sets of Script and of Script_Extensions."""
+    main, extra = read_sets(folder / "Scripts.txt"), read_sets(folder / "ScriptExtensions.txt")
+    main["Unknown"] = set(EVERY).difference(*main.values())
+    listed = set().union(*extra.values())
+    used = [names for names in value_names(folder, "sc") if main[names[1]]]
+    return (
+        {" ".join(names): main[names[1]] for names in used},
+        {" ".join(names): main[names[1]] - listed | extra[names[0]] for names in used},
+    )
+
+
+def binary(folder: Path, unassigned: set[int]) -> Sets:
+    sets = read_sets(*(folder / name for name in BINARY_FILES))
+    aliases = records(folder / "PropertyAliases.txt")
+    return {
+        "Any": set(EVERY),
+        "ASCII": set(range(128)),
+        "Assigned": set(EVERY) - unassigned,
+        **{" ".join(row): sets[row[1]] for row in aliases if BINARY_NAMES.fullmatch(row[0])},
+    }
+
+
+def cases(folder: Path) -> str:
+    """The groups of code points that simple case folding makes equal."""
+    groups: dict[int, list[int]] = defaultdict(list)
+    for point, status, folded, *_ in records(folder / "CaseFolding.txt"):
+        if status in "CS":
+            groups[int(folded, 16)].append(int(point, 16))
+    return ",".join(" ".join(map(str, [folded, *rest])) for folded, rest in groups.items())
+
+
+def gaps(points: set[int]) -> str:
+    bounds = [bound for span in merge((point, point) for point in points) for bound in span]
+    return " ".join(str(high - low) for low, high in pairwise([0, *bounds]))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Write the table of Unicode properties.")
+    parser.add_argument("folder", type=Path, help="the Unicode Character Database")
+    folder = parser.parse_args().folder
+    general = categories(folder)
+    script, extensions = scripts(folder)
+    families = {
+        "gc": general,
+        "sc": script,
+        "scx": extensions,
+        "binary": binary(folder, general["Cn Unassigned"]),
+    }
+    heading = (folder / "Scripts.txt").read_text(encoding="utf-8").splitlines()[0]
+    table = {
+        "version": heading.removeprefix("# Scripts-").removesuffix(".txt"),
+        "licence": "Derived from the Unicode Character Database; see unicode.LICENSE.",
+        "cases": cases(folder),
+        **{
+            family: {names: gaps(points) for names, points in sets.items()}
+            for family, sets in families.items()
+        },
+    }
+    TABLE.write_text(json.dumps(table, indent=1) + "\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()

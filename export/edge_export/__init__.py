@@ -1,0 +1,38 @@
+"""Turns a Hugging Face model into a bundle. torch is imported only once an export starts."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from edge_export.errors import ExportError
+from edge_export.options import ExportOptions
+from edge_export.quiet import quiet
+from edge_export.report import ExportReport
+from edge_export.requirements import require_extra
+from edge_export.staging import staged
+
+__all__ = ["ExportError", "ExportOptions", "ExportReport", "export_bundle"]
+
+
+def export_bundle(
+    model: str,
+    output: Path,
+    options: ExportOptions | None = None,
+    progress: Callable[[str], None] | None = None,
+    finish: Callable[[Path], None] | None = None,
+) -> ExportReport:
+    """Export `model`, a name on the Hugging Face Hub or a folder, as the bundle `output`.
+
+    `progress` is told of each stage as it starts. `finish` may add to the new bundle, before that
+    takes the place of `output`. If anything fails, `output` stays as it was.
+    """
+    require_extra()
+    tell = progress or (lambda stage: None)
+    with staged(Path(output)) as folder:
+        tell("Loading PyTorch")
+        with quiet():
+            from edge_export.pipeline import build_bundle
+
+            report = build_bundle(str(model), folder, options or ExportOptions(), tell)
+        if finish is not None:
+            finish(folder)
+    return report

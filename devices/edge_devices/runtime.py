@@ -1,0 +1,32 @@
+"""The one place that imports ONNX Runtime: late, and with its telemetry off."""
+
+import os
+from typing import Any
+
+
+class ProviderError(Exception):
+    """A device that cannot be used as asked. The message gives the cause and the remedy."""
+
+
+class GraphError(Exception):
+    """A graph that ONNX Runtime refuses, in its words."""
+
+
+def onnxruntime() -> Any:
+    """The `onnxruntime` module."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, during the import
+    try:
+        import onnxruntime as module
+    except ImportError as error:
+        raise ProviderError(
+            f"running a model needs ONNX Runtime, which did not load ({error}). "
+            "Install edge-decode[cpu], or edge-decode[gpu] for CUDA."
+        ) from error
+    module.disable_telemetry_events()  # for a program that had imported it already
+    return module
+
+
+def runtime_version() -> tuple[int, int]:
+    """ONNX Runtime's major and minor version."""
+    major, minor = onnxruntime().__version__.split(".")[:2]
+    return int(major), int(minor)

@@ -1,0 +1,93 @@
+"""The stages of an export, in order."""
+
+import hashlib
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from edge_decode.bundle import Bundle
+from edge_decode.manifest import FileEntry, GraphEntry, Manifest
+from edge_export.check import check, reference
+from edge_export.layout import GRAPHS
+from edge_export.options import ExportOptions
+from edge_export.plain import plain_graph
+from edge_export.report import ExportReport
+from edge_export.source import Source, load_source, write_tokenizer
+from edge_export.tape import save
+from edge_export.tuned import obstacle, tuned_graph
+
+_MIN_ONNXRUNTIME = "1.23"
+
+
+def build_bundle(
+    model: str, folder: Path, options: ExportOptions, tell: Callable[[str], None]
+) -> ExportReport:
+    tell(f"Loading {model}")
+    source = load_source(model)
+    write_tokenizer(source, folder)
+    expected = reference(source)  # before optimum, which patches the model
+
+    devices = ("cpu",) if options.device == "cpu" else (options.device, "cpu")
+    untuned_reason = obstacle(source)
+    (folder / GRAPHS).mkdir()
+    tell(f"Writing the {options.precision} graph")
+    write = _write_tuned if untuned_reason is None else _write_plain
+    graphs = write(source, folder, options.precision, devices)
+    Manifest(
+        model=source.name,
+        architecture=source.model.config.model_type,
+        context=source.context,
+        logits_width=expected.logits.shape[1],
+        graphs=graphs,
+        files=_describe_files(folder),
+    ).write(folder)
+
+    tell("Comparing it with PyTorch")
+    bundle = Bundle.open(folder)
+    found = [check(bundle, graph, expected) for graph in {g.path: g for g in graphs}.values()]
+    return ExportReport(
+        model=source.name,
+        precision=options.precision,
+        devices=devices,
+        top1_agreement=min(agreement.top1 for agreement in found),
+        kl_divergence=max(0.0, *(agreement.kl for agreement in found)),
+        positions=found[0].positions,
+        untuned_reason=untuned_reason,
+    )
+
+
+def _write_tuned(
+    source: Source, folder: Path, precision: str, devices: tuple[str, ...]
+) -> tuple[GraphEntry, ...]:
+    graphs = tuple(_entry(device, "tuned", precision, f"decoder-{device}") for device in devices)
+    for graph in graphs:
+        save(tuned_graph(source, precision, graph.provider), folder / graph.path)
+    return graphs
+
+
+def _write_plain(
+    source: Source, folder: Path, precision: str, devices: tuple[str, ...]
+) -> tuple[GraphEntry, ...]:
+    """One graph serves every device: CUDA has float32 kernels for its operators."""
+    graphs = tuple(_entry(device, "plain", precision, "decoder") for device in devices)
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        save(plain_graph(source, precision, Path(scratch)), folder / graphs[0].path)
+    return graphs
+
+
+def _entry(device: str, interface: str, precision: str, name: str) -> GraphEntry:
+    path = f"{GRAPHS}/{name}.onnx"
+    return GraphEntry("decoder", device, interface, precision, path, _MIN_ONNXRUNTIME)
+
+
+def _describe_files(folder: Path) -> dict[str, FileEntry]:
+    paths = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*")}
+    return {name: _describe(path) for name, path in sorted(paths.items()) if path.is_file()}
+
+
+def _describe(path: Path) -> FileEntry:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return FileEntry(path.stat().st_size, digest.hexdigest())

@@ -1,0 +1,93 @@
+"""optimum's graph of any other decoder, with only its weights quantized."""
+
+from pathlib import Path
+
+import numpy as np
+import onnx_ir as ir
+from onnx_ir.passes import common as passes
+
+from edge_export.errors import ExportError, gist
+from edge_export.products import BITS, Products
+from edge_export.quantize import Floats
+from edge_export.source import Source
+from edge_export.tape import CONTRIB, Tape
+
+_INPUTS = ("input_ids", "attention_mask", "position_ids")
+
+
+def plain_graph(source: Source, precision: str, scratch: Path) -> ir.Model:
+    """The result may read its weights from `scratch` until it is saved."""
+    model = _trace(source, scratch)
+    _require_known_inputs(source, model.graph)
+    if precision != "fp32":
+        _quantize(model, BITS[precision], source.model.config.vocab_size)
+    passes.RemoveUnusedNodesPass()(model)
+    passes.TopologicalSortPass()(model)
+    passes.ClearMetadataAndDocStringPass()(model)
+    return model
+
+
+def _trace(source: Source, scratch: Path) -> ir.Model:
+    from optimum.exporters.onnx import onnx_export_from_model
+
+    try:
+        onnx_export_from_model(
+            source.model,
+            scratch,
+            task="text-generation-with-past",
+            do_validation=False,
+            no_post_process=True,
+        )
+    except OSError:
+        raise
+    except Exception as error:  # tracing runs the model's own code
+        raise ExportError(
+            f"{source.name}: optimum cannot export this {source.model.config.model_type} model "
+            f"({gist(error)}). Choose a Llama, Qwen2 or Qwen3 model."
+        ) from error
+    return ir.load(scratch / "model.onnx")
+
+
+def _require_known_inputs(source: Source, graph: ir.Graph) -> None:
+    """The cache must be [batch, heads, positions, head size], or it could not be trimmed."""
+    for value in graph.inputs:
+        sized = [isinstance(size, int) for size in value.shape or ()]
+        is_cache = str(value.name).startswith("past_key_values.")
+        if value.name not in _INPUTS and not (is_cache and sized == [False, True, False, True]):
+            raise ExportError(
+                f"{source.name}: its graph has an input that edge-decode cannot feed "
+                f"({value.name}, {value.shape}). Choose a Llama, Qwen2 or Qwen3 model."
+            )
+
+
+def _quantize(model: ir.Model, bits: int, width: int) -> None:
+    model.graph.opset_imports[CONTRIB] = 1
+    tape = Tape(model.graph)
+    products = Products(tape, np.float32, "cpu")
+    for index, node in enumerate(list(model.graph)):
+        weight = _stored_weight(node)
+        if weight is None:
+            continue
+        x, _, *bias = node.inputs
+        assert x is not None
+        is_head = len(weight) == width
+        y = products.multiply(x, products.store(f"product.{index}", weight, 8 if is_head else bits))
+        if bias:
+            y = tape.op("Add", y, *bias)
+        ir.convenience.replace_nodes_and_values(model.graph, node, [node], [], node.outputs, [y])
+
+
+def _stored_weight(node: ir.Node) -> Floats | None:
+    """The weight as [outputs, inputs], if the node is a linear layer."""
+    if node.op_type not in ("MatMul", "Gemm"):
+        return None
+    setting = node.attributes
+    if (setting.get_float("alpha", 1), setting.get_float("beta", 1)) != (1, 1):
+        return None
+    operand = node.inputs[1]
+    if setting.get_int("transA", 0) or operand is None or operand.const_value is None:
+        return None
+    weight = operand.const_value.numpy()
+    if weight.ndim != 2 or weight.dtype != np.float32:
+        return None
+    return weight if setting.get_int("transB", 0) else weight.T

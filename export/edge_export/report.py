@@ -1,0 +1,36 @@
+"""What an export found."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class ExportReport:
+    """Where a bundle has several graphs, the figures are the worst of them."""
+
+    model: str
+    precision: str
+    devices: tuple[str, ...]
+    top1_agreement: float
+    """The share of positions at which the graph and the torch model prefer the same token."""
+    kl_divergence: float
+    """Of the graph's next-token distribution from the torch model's: the mean, in nats."""
+    positions: int
+    untuned_reason: str | None
+    """Why the bundle holds optimum's plain graph, if it does."""
+
+    @property
+    def tuned(self) -> bool:
+        return self.untuned_reason is None
+
+    def __str__(self) -> str:
+        graph = "tuned graph" if self.tuned else "optimum's plain graph"
+        lines = [f"{self.model}: {graph}, {self.precision}, for {' and '.join(self.devices)}"]
+        if not self.tuned:
+            lines.append(f"It is slower than a tuned graph, but {self.untuned_reason}.")
+        lines.append(
+            f"Against PyTorch on {self.positions} tokens: top-1 agreement "
+            f"{self.top1_agreement:.1%}, KL divergence {self.kl_divergence:.2g}"
+        )
+        if "cuda" in self.devices:
+            lines.append("The CUDA graph was checked on the CPU.")
+        return "\n".join(lines)

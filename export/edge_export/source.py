@@ -1,0 +1,145 @@
+"""Loads the model to export, and refuses what is no text decoder. Runs no code that comes with it."""
+
+import json
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+
+from edge_export.errors import ExportError, gist
+from edge_export.layout import TOKENIZER_FILES
+
+DEFAULT_CONTEXT = 4096
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    """The name on the Hub, or the last part of the folder's path."""
+    model: Any
+    tokenizer: Any
+
+    @property
+    def context(self) -> int:
+        config = self.model.config
+        limits = [DEFAULT_CONTEXT, getattr(config, "max_position_embeddings", None)]
+        scaling = getattr(config, "rope_scaling", None) or {}
+        if scaling.get("rope_type", scaling.get("type")) == "longrope":
+            # Past this length the frequencies change, and with them every cached key.
+            limits.append(getattr(config, "original_max_position_embeddings", None))
+        return min(limit for limit in limits if limit and limit > 0)
+
+    @property
+    def end_tokens(self) -> list[int]:
+        """Chat models often name the end of a turn in only one of these three places."""
+        tokens: list[int] = []
+        for holder in (self.model.generation_config, self.model.config, self.tokenizer):
+            named = getattr(holder, "eos_token_id", None)
+            tokens += named if isinstance(named, list) else [named]
+        size = len(self.tokenizer)
+        return [token for token in dict.fromkeys(tokens) if token is not None and 0 <= token < size]
+
+
+def load_source(model: str) -> Source:
+    config = _load_config(model)
+    _require_decoder(model, config)
+    tokenizer = _load_tokenizer(model)
+    name = Path(model).resolve().name if Path(model).is_dir() else model
+    source = Source(name, _load_weights(model, config), tokenizer)
+    if not source.end_tokens:
+        raise ExportError(
+            f"{model}: names no end token. Set eos_token_id in its generation_config.json."
+        )
+    return source
+
+
+def write_tokenizer(source: Source, folder: Path) -> None:
+    """The tokenizer as transformers runs it, which old-style files may only imply."""
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        source.tokenizer.save_pretrained(scratch)
+        for name in TOKENIZER_FILES:
+            if Path(scratch, name).exists():
+                shutil.copyfile(Path(scratch, name), folder / name)
+    generation = json.dumps({"eos_token_id": source.end_tokens})
+    (folder / "generation_config.json").write_bytes(generation.encode() + b"\n")
+
+
+def _load_config(model: str) -> Any:
+    path = Path(model)
+    if path.is_file() or (path.is_dir() and not (path / "config.json").is_file()):
+        raise ExportError(
+            f"{model}: not a model folder. Give the folder that holds config.json and the "
+            "weights, or a name on the Hugging Face Hub."
+        )
+    try:
+        settings, _ = transformers.PretrainedConfig.get_config_dict(model)
+    except Exception as error:  # the Hub's errors, the network's and the parser's share no base
+        if path.is_dir():
+            raise ExportError(f"{model}: config.json cannot be read: {gist(error)}.") from error
+        raise ExportError(
+            f"{model}: no such folder, and no model of that name could be fetched from the Hugging "
+            "Face Hub. Check the name and the connection, and for a gated model run `hf auth login`."
+        ) from error
+    kind = settings.get("model_type")
+    if not isinstance(kind, str) or kind not in transformers.CONFIG_MAPPING:
+        raise ExportError(
+            f"{model}: transformers {transformers.__version__} does not know the model type "
+            f"{kind!r}, and export runs no code that comes with a model. Choose another model."
+        )
+    try:
+        return transformers.AutoConfig.from_pretrained(model, trust_remote_code=False)
+    except Exception as error:
+        raise ExportError(f"{model}: config.json is not valid: {gist(error)}.") from error
+
+
+def _require_decoder(model: str, config: Any) -> None:
+    """BERT and BART have causal classes too, so the class that was trained decides."""
+    causal = MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.get(config.model_type)
+    trained = config.architectures or [causal]
+    generates = any(str(name).endswith(("ForCausalLM", "LMHeadModel")) for name in trained)
+    if causal is None or config.is_encoder_decoder or not generates:
+        raise ExportError(
+            f"{model}: {trained[0] or config.model_type} is not a decoder-only language model. "
+            "Choose one that generates text, such as HuggingFaceTB/SmolLM2-135M-Instruct."
+        )
+    if getattr(config, "quantization_config", None):
+        raise ExportError(
+            f"{model}: its weights are quantized already. Export the model that it was made from."
+        )
+
+
+def _load_tokenizer(model: str) -> Any:
+    remedy = "Put the model's tokenizer.json beside its config.json."
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(model, trust_remote_code=False)
+    except Exception as error:  # with no files at all, even TypeError
+        raise ExportError(f"{model}: has no tokenizer that can be loaded. {remedy}") from error
+    if not tokenizer.is_fast:
+        raise ExportError(f"{model}: its tokenizer has no tokenizer.json form. {remedy}")
+    return tokenizer
+
+
+def _load_weights(model: str, config: Any) -> Any:
+    try:
+        loaded, notes = transformers.AutoModelForCausalLM.from_pretrained(
+            model,
+            config=config,
+            dtype=torch.float32,
+            trust_remote_code=False,
+            output_loading_info=True,
+        )
+    except Exception as error:
+        raise ExportError(
+            f"{model}: its weights cannot be loaded: {gist(error)}. Download the model again."
+        ) from error
+    if notes["missing_keys"]:  # transformers would fill them at random
+        raise ExportError(
+            f"{model}: its weights lack {min(notes['missing_keys'])}. Export a whole language "
+            "model, with its head."
+        )
+    return loaded.eval().requires_grad_(False)

@@ -1,0 +1,46 @@
+"""The real model and its bundles, made once for a run. torch is imported only to export."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+@pytest.fixture(scope="session")
+def model_folder():
+    hub = pytest.importorskip("huggingface_hub", reason="the real model needs the [export] extra")
+    patterns = ["*.json", "merges.txt", "model.safetensors"]
+    return Path(hub.snapshot_download(MODEL, allow_patterns=patterns))
+
+
+@pytest.fixture(scope="session")
+def bundle(request):
+    """The path of the real model's int8 bundle. Shared: copy it before changing it."""
+    return _real_bundle(request, "int8")
+
+
+@pytest.fixture(scope="session")
+def fp32_bundle(request):
+    return _real_bundle(request, "fp32")
+
+
+@pytest.fixture(scope="session")
+def tiny_bundle():
+    """The path of a committed bundle with random weights, which loads in milliseconds."""
+    return Path(__file__).parent / "fixtures" / "bundle-v1"
+
+
+def _real_bundle(request, precision):
+    ready = os.environ.get("EDGE_DECODE_TEST_BUNDLES")
+    if ready and Path(ready, precision).is_dir():
+        return Path(ready, precision)
+    from edge_export import ExportOptions, export_bundle
+
+    source = request.getfixturevalue("model_folder")
+    output = request.getfixturevalue("tmp_path_factory").mktemp("bundles") / precision
+    export_bundle(str(source), output, ExportOptions(precision=precision))
+    return output

@@ -15,6 +15,8 @@ class Limits:
     """A bound on a length or a number of repeats. An upper bound above it cannot be reached."""
     pattern_ranges: int = 500_000
     """The characters and class ranges of one regular expression, with properties spelled out."""
+    token_references: int = 20_000
+    """The token ids that one GBNF grammar names, with ranges spelled out."""
     automaton_steps: int = 6_000_000
     """The work of building one automaton, beyond what its literal text needs."""
     shortest_answer_bytes: int = 4 << 20

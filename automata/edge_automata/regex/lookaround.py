@@ -23,7 +23,7 @@ Behind = tuple[int, ...]
 
 _FREE: frozenset[Debt] = frozenset()
 _DEAD, _WON = 0, 1
-_THREAD_COST = 2
+_THREAD_COST = 5
 
 
 @dataclass(frozen=True)

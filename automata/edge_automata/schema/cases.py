@@ -1,0 +1,54 @@
+"""The normal form of a schema: a union of cases, each a set of JSON values of one kind.
+
+The intersection of two cases is a case, and the complement of one is a union of cases.
+"""
+
+from collections.abc import Iterable
+
+from edge_automata.schema.containers import Arrays, Objects
+from edge_automata.schema.nodes import Leaf
+from edge_automata.schema.scalars import Constant, Numbers, Strings
+
+Case = Constant | Numbers | Strings | Arrays | Objects
+
+_WHOLE: tuple[Case, ...] = (
+    Objects(),
+    Arrays(),
+    Strings(),
+    Numbers(),
+    Constant("true"),
+    Constant("false"),
+    Constant("null"),
+)
+EVERYTHING = {case.kind: case for case in _WHOLE}
+"""All the values of each kind."""
+
+
+def intersect(first: Case, second: Case) -> Case | None:
+    """Of two cases of one kind. None where they plainly share no value."""
+    return first.intersect(second)  # type: ignore[arg-type]
+
+
+def only(*cases: Case) -> Leaf:
+    return Leaf({case.kind: case for case in cases})
+
+
+def where_applicable(case: Case) -> Leaf:
+    """As a keyword reads: values of another kind pass."""
+    return Leaf({**EVERYTHING, case.kind: case})
+
+
+def union(cases: Iterable[Case]) -> tuple[Case, ...]:
+    """The same values, with no case twice and all listed strings in one case."""
+    distinct = dict.fromkeys(cases)
+    if len(distinct) < 2:
+        return tuple(distinct)
+    listed = [case for case in distinct if isinstance(case, Strings) and case.values]
+    if len(listed) > 1:
+        for case in listed:
+            del distinct[case]
+        distinct[Strings(frozenset(text for case in listed for text in case.values or ()))] = None
+    for whole in (Strings(), Numbers()):
+        if whole in distinct:
+            distinct = {case: None for case in distinct if case.kind != whole.kind or case == whole}
+    return tuple(distinct)

@@ -1,0 +1,23 @@
+"""What the rules of arrays and objects need from the rest of the lowering."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from edge_automata import ir
+from edge_automata.schema.algebra import Algebra
+from edge_automata.schema.lower.graphs import Budget
+from edge_automata.schema.lower.layout import Layout
+from edge_automata.schema.nodes import Term
+from edge_automata.specs import JsonSchema
+
+
+@dataclass(frozen=True)
+class Context:
+    spec: JsonSchema
+    algebra: Algebra
+    layout: Layout
+    budget: Budget
+    value: Callable[[Term], ir.Expr]
+    """Any value of a term, as a call. `ir.NOTHING` itself where the term plainly has none."""
+    distinct: Callable[[ir.Expr, str], ir.Rule]
+    """The distinct rule for a regular expression, given the place to name for it."""

@@ -1,0 +1,118 @@
+"""Strings as JSON text. A free string takes every legal escape, and any other its canonical one."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import lru_cache
+
+from edge_automata import ir, ranges
+from edge_automata.automaton.dfa import minimal_dfa
+from edge_automata.ranges import Ranges
+from edge_automata.schema.scalars import Strings
+
+
+def chars(letters: str) -> ir.Chars:
+    return ir.Chars(ranges.merge((ord(letter), ord(letter)) for letter in letters))
+
+
+def quoted(text: str) -> ir.Text:
+    return ir.Text(json.dumps(text, ensure_ascii=False))
+
+
+_QUOTE = ir.Text('"')
+_ESCAPED: Ranges = ((0, 0x1F), (0x22, 0x22), (0x5C, 0x5C))
+_PLAIN = ranges.complement(_ESCAPED)
+_HEX = chars("0123456789abcdefABCDEF")
+_D = chars("dD")
+_CODE_UNITS = ir.alt(
+    ir.seq(chars("0123456789abcefABCEF"), _HEX, _HEX, _HEX),
+    ir.seq(_D, chars("01234567"), _HEX, _HEX),
+    ir.seq(_D, chars("89abAB"), _HEX, _HEX, ir.Text("\\u"), _D, chars("cdefCDEF"), _HEX, _HEX),
+)
+_ESCAPE = ir.seq(ir.Text("\\"), ir.alt(chars('"\\/bfnrt'), ir.seq(ir.Text("u"), _CODE_UNITS)))
+_CHARACTER = ir.alt(ir.Chars(_PLAIN), _ESCAPE)
+_FREE = ir.seq(_QUOTE, ir.Repeat(_CHARACTER), _QUOTE)
+_FREE_COUNTED = ir.seq(_QUOTE, ir.Repeat(ir.seq(_CHARACTER, ir.Tick())), _QUOTE)
+
+
+def string_rule(case: Strings) -> ir.Rule:
+    counted = case.least > 0 or case.most is not None
+    if case.values is not None:
+        body = ir.Alt(tuple(map(quoted, sorted(case.values))))
+        return ir.Rule(body)
+    if not case.languages and not case.excluded:
+        return ir.Rule(_FREE_COUNTED if counted else _FREE, "", case.least, case.most)
+    content = _content(case)
+    inner = _graph(content, case.place, ir.Tick()) if counted else _escaped(content, case.place)
+    return ir.Rule(ir.seq(_QUOTE, inner, _QUOTE), case.place, case.least, case.most)
+
+
+def language_of(cases: Sequence[Strings]) -> ir.Expr:
+    """The texts of some cases, unescaped, as a regular expression that spells out any lengths."""
+    choices: list[ir.Expr] = []
+    for case in cases:
+        if case.values is not None:
+            choices += [ir.Text(text) for text in sorted(case.values)]
+        elif case.least or case.most is not None:
+            length = ir.Repeat(ir.ANY_CHAR, case.least, case.most)
+            choices.append(ir.Intersect((_content(case), length)))
+        else:
+            choices.append(_content(case))
+    return ir.alt(*choices)
+
+
+def canonical(language: ir.Expr, place: str) -> ir.Expr:
+    """Each text of a language in quotes, in one spelling only, as a regular expression."""
+    return ir.seq(_QUOTE, _graph(language, place, ir.EMPTY), _QUOTE)
+
+
+def _content(case: Strings) -> ir.Expr:
+    parts = case.expressions
+    if case.excluded:
+        parts += (ir.Complement(ir.Alt(tuple(map(ir.Text, sorted(case.excluded))))),)
+    return parts[0] if len(parts) == 1 else ir.Intersect(parts) if parts else ir.ANY_TEXT
+
+
+def _escaped(expr: ir.Expr, place: str) -> ir.Expr:
+    """Piece by piece, so that a long repeat stays a repeat and is counted, not spelled out."""
+    match expr:
+        case ir.Text(text):
+            return ir.Text(quoted(text).text[1:-1])
+        case ir.Chars(members):
+            return _spelling(members)
+        case ir.Seq(items) | ir.Alt(items):
+            return type(expr)(tuple([_escaped(item, place) for item in items]))
+        case ir.Repeat(item, least, most):
+            return ir.Repeat(_escaped(item, place), least, most)
+    return _graph(expr, place, ir.EMPTY)
+
+
+def _graph(language: ir.Expr, place: str, after: ir.Expr) -> ir.Graph:
+    """The automaton of a language, with each character escaped and followed by `after`."""
+    dfa = minimal_dfa(language, place)
+    edges: list[tuple[int, ir.Expr, int]] = []
+    for state, moves in enumerate(dfa.edges):
+        by_target = defaultdict(list)
+        for low, high, target, _ in moves:
+            by_target[target].append((low, high))
+        for target, members in by_target.items():
+            label = _spelling(tuple(members))
+            edges.append((state, label if after is ir.EMPTY else ir.seq(label, after), target))
+    return ir.Graph(tuple(edges), tuple(at for at, final in enumerate(dfa.finals) if final))
+
+
+@lru_cache(maxsize=1024)
+def _spelling(members: Ranges) -> ir.Expr:
+    plain = ranges.intersect(members, _PLAIN)
+    endings: dict[str, str] = defaultdict(str)
+    for low, high in ranges.intersect(members, _ESCAPED):
+        for code in range(low, high + 1):
+            escape = quoted(chr(code)).text[2:-1]
+            endings[escape[:-1]] += escape[-1]
+    choices: list[ir.Expr] = [ir.Chars(plain)] if plain else []
+    if endings:
+        escapes = (ir.seq(ir.Text(start), chars(last)) for start, last in endings.items())
+        choices.append(ir.seq(ir.Text("\\"), ir.alt(*escapes)))
+    return ir.alt(*choices)

@@ -1,0 +1,79 @@
+"""One rule for each case and each union of cases. A queue fills them, however deep they nest."""
+
+from __future__ import annotations
+
+from collections import deque
+
+from edge_automata import ir
+from edge_automata.limits import LIMITS
+from edge_automata.schema.algebra import Algebra, Cases
+from edge_automata.schema.cases import Case
+from edge_automata.schema.containers import Arrays, Objects
+from edge_automata.schema.lower.arrays import array_rule
+from edge_automata.schema.lower.context import Context
+from edge_automata.schema.lower.graphs import Budget
+from edge_automata.schema.lower.layout import LAYOUTS
+from edge_automata.schema.lower.numbers import number_rule
+from edge_automata.schema.lower.objects import object_rule
+from edge_automata.schema.lower.strings import string_rule
+from edge_automata.schema.nodes import Term
+from edge_automata.schema.scalars import Constant, Numbers, Strings
+from edge_automata.specs import JsonSchema
+
+
+class Values:
+    def __init__(self, algebra: Algebra, spec: JsonSchema) -> None:
+        layout, budget = LAYOUTS[spec.whitespace], Budget(LIMITS.schema_steps)
+        self._context = Context(spec, algebra, layout, budget, self._value, self._distinct)
+        self._terms: dict[Term, ir.Expr] = {}
+        self._unions: dict[Cases, ir.Expr] = {}
+        self._rules: dict[Case, ir.Rule] = {}
+        self._distinct_rules: dict[ir.Expr, ir.Rule] = {}
+        self._unfilled: deque[Arrays | Objects] = deque()
+        self._place = "#"
+
+    def document(self, root: Term) -> ir.Rule:
+        gap = self._context.layout.gap
+        rule = ir.Rule(ir.seq(gap, self._value(root), gap), "#")
+        while self._unfilled:
+            case = self._unfilled.popleft()
+            self._place = case.place or "#"
+            if isinstance(case, Arrays):
+                made = array_rule(case, self._context)
+            else:
+                made = object_rule(case, self._context)
+            waiting = self._rules[case]
+            waiting.body, waiting.least, waiting.most = made.body, made.least, made.most
+        return rule
+
+    def _value(self, value: Term) -> ir.Expr:
+        if value not in self._terms:
+            algebra = self._context.algebra
+            cases = tuple(case for case in algebra.cases(value) if not algebra.is_void(case))
+            if cases not in self._unions:
+                self._unions[cases] = self._union(cases)
+            self._terms[value] = self._unions[cases]
+        return self._terms[value]
+
+    def _union(self, cases: Cases) -> ir.Expr:
+        choices = [
+            ir.Text(case.kind) if isinstance(case, Constant) else ir.Call(self._rule(case))
+            for case in cases
+        ]
+        if len(choices) < 2:
+            return choices[0] if choices else ir.NOTHING
+        return ir.Call(ir.Rule(ir.alt(*choices), self._place))
+
+    def _rule(self, case: Numbers | Strings | Arrays | Objects) -> ir.Rule:
+        if case not in self._rules:
+            if isinstance(case, Numbers):
+                self._rules[case] = number_rule(case, self._place)
+            elif isinstance(case, Strings):
+                self._rules[case] = string_rule(case)
+            else:
+                self._rules[case] = ir.Rule(place=case.place or "#")
+                self._unfilled.append(case)
+        return self._rules[case]
+
+    def _distinct(self, body: ir.Expr, place: str) -> ir.Rule:
+        return self._distinct_rules.setdefault(body, ir.Rule(body, place, distinct=True))

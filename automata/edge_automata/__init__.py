@@ -1,0 +1,18 @@
+"""Grammars compiled to flat tables for one vocabulary, and the matcher that masks tokens."""
+
+from edge_automata.errors import EdgeDecodeError, GrammarError
+from edge_automata.grammar import Grammar, compile_grammar
+from edge_automata.specs import Choice, Gbnf, JsonSchema, Regex
+from edge_automata.vocabulary import Vocabulary
+
+__all__ = [
+    "Choice",
+    "EdgeDecodeError",
+    "Gbnf",
+    "Grammar",
+    "GrammarError",
+    "JsonSchema",
+    "Regex",
+    "Vocabulary",
+    "compile_grammar",
+]

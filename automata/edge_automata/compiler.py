@@ -1,0 +1,72 @@
+"""The pipeline from a spec to tables: IR, rule automata, plans, flat arrays, rows."""
+
+from edge_automata import ir
+from edge_automata.automaton.distinct import limit_distinct_calls
+from edge_automata.automaton.plan import NEVER, plan_rules
+from edge_automata.automaton.rules import build_rules
+from edge_automata.errors import GrammarError
+from edge_automata.limits import LIMITS
+from edge_automata.specs import Choice, Gbnf, JsonSchema, Regex, Spec
+from edge_automata.tables.automaton import lay_out
+from edge_automata.tables.lexicon import lexicon_of
+from edge_automata.tables.rows import stored_rows
+from edge_automata.tables.tables import Tables
+from edge_automata.vocabulary import Vocabulary
+
+
+def compile_spec(spec: Spec, vocabulary: Vocabulary, precompute: bool) -> Tables:
+    try:
+        return compile_rule(_lower(spec), vocabulary, precompute)
+    except RecursionError:
+        raise GrammarError("the grammar nests too deeply; flatten it") from None
+
+
+def compile_rule(root: ir.Rule, vocabulary: Vocabulary, precompute: bool) -> Tables:
+    lexicon = lexicon_of(vocabulary)
+    rules = limit_distinct_calls(build_rules(root, vocabulary, lexicon.alphabet))
+    plans = plan_rules(rules)
+    if plans[0].cost == NEVER:
+        raise GrammarError(
+            "the grammar matches nothing that this vocabulary can spell; look for bounds that "
+            "contradict each other, or for a part that must contain itself",
+            root.place,
+        )
+    if plans[0].cost > LIMITS.shortest_answer_bytes:
+        raise GrammarError(
+            f"the shortest answer is over {LIMITS.shortest_answer_bytes:,} bytes; lower the minimums",
+            root.place,
+        )
+    automaton = lay_out(rules, plans)
+    return Tables(automaton, stored_rows(automaton, lexicon, precompute), lexicon)
+
+
+def _lower(spec: Spec) -> ir.Rule:
+    # Imported here, so that a device that only loads tables never pays for the front ends.
+    match spec:
+        case JsonSchema():
+            from edge_automata.schema import lower_schema
+
+            return lower_schema(spec)
+        case Regex(pattern):
+            from edge_automata.regex import lower_regex
+
+            return lower_regex(pattern)
+        case Gbnf(source):
+            from edge_automata.gbnf import lower_gbnf
+
+            return lower_gbnf(source)
+        case Choice(options):
+            return _lower_choice(options)
+
+
+def _lower_choice(options: tuple[str, ...]) -> ir.Rule:
+    if not options:
+        raise GrammarError("a choice has no options; give at least one")
+    for number, option in enumerate(options, 1):
+        try:
+            option.encode()
+        except UnicodeEncodeError:
+            raise GrammarError(
+                "it holds a lone surrogate, which is no character; remove it", f"option {number}"
+            ) from None
+    return ir.Rule(ir.Alt(tuple(map(ir.Text, options))))

@@ -1,0 +1,83 @@
+"""A compiled grammar: made from a spec or loaded from a file, for one vocabulary."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from edge_automata.automaton.symbols import TOKEN
+from edge_automata.compiler import compile_spec
+from edge_automata.errors import GrammarError
+from edge_automata.kernels import earley, witness
+from edge_automata.limits import LIMITS
+from edge_automata.matcher import Matcher
+from edge_automata.parse import Parse
+from edge_automata.specs import Spec, dump_spec, load_spec
+from edge_automata.tables import file
+from edge_automata.tables.layout import FIRST, read_only
+from edge_automata.tables.lexicon import lexicon_of
+from edge_automata.tables.tables import Tables
+from edge_automata.tables.validate import find_fault
+from edge_automata.vocabulary import Vocabulary
+
+
+def compile_grammar(spec: Spec, vocabulary: Vocabulary, precompute: bool = True) -> Grammar:
+    """Raises GrammarError. Without `precompute`, each mask is worked out when first needed."""
+    source = dump_spec(spec)
+    return Grammar(compile_spec(spec, vocabulary, precompute), source)
+
+
+class Grammar:
+    """Made by `compile_grammar` or `load`. Threads may share one."""
+
+    def __init__(self, tables: Tables, source: bytes) -> None:
+        self._tables = tables
+        self._source = source
+
+    @classmethod
+    def load(cls, path: str | PathLike[str], vocabulary: Vocabulary) -> Grammar:
+        """Maps a file that `save` wrote for the same tokenizer."""
+        stored = file.read(Path(path))
+        lexicon = lexicon_of(vocabulary)
+        if stored.fingerprint != lexicon.fingerprint:
+            raise GrammarError(
+                "was compiled for another tokenizer; compile its source for this one", str(path)
+            )
+        ends = TOKEN + lexicon.trie.ends
+        if (
+            stored.control_tokens != lexicon.control_tokens
+            or np.isin(stored.automaton.edges["low"], ends).any()
+        ):
+            # A bare tokenizer.json names neither the end tokens nor the chat template's markers.
+            return compile_grammar(load_spec(stored.source), vocabulary)
+        if fault := find_fault(stored.automaton, stored.rows, lexicon):
+            raise GrammarError(f"its table of {fault} is damaged; compile it again", str(path))
+        return cls(Tables(stored.automaton, stored.rows, lexicon), stored.source)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """The same spec, options and vocabulary give the same bytes."""
+        file.write(Path(path), self._tables, self._source)
+
+    @cached_property
+    def spec(self) -> Spec:
+        """What this grammar was compiled from."""
+        return load_spec(self._source)
+
+    @cached_property
+    def min_tokens(self) -> int:
+        """The smallest budget within which an answer is sure to be finished."""
+        trie, limit = self._tables.lexicon.trie, 8 * LIMITS.shortest_answer_bytes
+        return Parse(self._tables).run(witness.witness_tokens, FIRST, trie, limit)
+
+    def accepts(self, text: str) -> bool:
+        """Whether `text` is a whole answer that the vocabulary can spell."""
+        symbols = np.frombuffer(text.encode(errors="surrogatepass"), np.uint8).astype(np.int32)
+        parse = Parse(self._tables)
+        end = parse.run(earley.scan_all, FIRST, read_only(symbols))
+        return end != earley.REFUSED and parse.run(earley.is_accepting, end)
+
+    def matcher(self) -> Matcher:
+        return Matcher(Parse(self._tables))

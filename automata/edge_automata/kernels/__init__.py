@@ -1,0 +1,1 @@
+"""The Numba kernels. They allocate nothing, and check no bounds: tables are validated at load."""

@@ -1,0 +1,66 @@
+"""Whether an item can still finish, given its registers, and what that costs."""
+
+from edge_automata.automaton.distinct import MANY
+from edge_automata.automaton.plan import NEVER
+from edge_automata.kernels.jit import inner
+from edge_automata.tables.layout import Automaton, Chart
+
+
+@inner
+def planned_move(automaton: Automaton, state: int, count: int) -> tuple[int, int]:
+    """The cost and first edge of a way to the rule's end within its bounds; NEVER if none is."""
+    rule = automaton.rules[automaton.states[state].rule]
+    fewest = max(0, rule.least - count)
+    for ticks in range(fewest, min(rule.most - count, fewest + rule.layers) + 1):
+        layer = ticks
+        if layer >= rule.layers:
+            layer = rule.loop + (ticks - rule.loop) % (rule.layers - rule.loop)
+        move = automaton.moves[rule.moves + layer * rule.size + state - rule.start]
+        if move.cost < NEVER:
+            return min(move.cost + ticks - layer, NEVER - 1), move.edge
+    return NEVER, 0
+
+
+@inner
+def can_finish(automaton: Automaton, state: int, count: int) -> bool:
+    """The counter's guard. Other rules need none, since their dead states are pruned."""
+    if not automaton.rules[automaton.states[state].rule].counted:
+        return True
+    return planned_move(automaton, state, count)[0] < NEVER
+
+
+@inner
+def is_within_bounds(automaton: Automaton, state: int, count: int) -> bool:
+    rule = automaton.rules[automaton.states[state].rule]
+    return bool(rule.least <= count <= rule.most)
+
+
+@inner
+def count_repeats(chart: Chart, frame: int, at: int) -> tuple[int, bool]:
+    """How many earlier words start with the frame's text up to `at`, and if one is just that."""
+    own = chart.frames[frame]
+    length = at - own.start
+    starting, equal = 0, False
+    seen = own.seen
+    while seen:
+        word = chart.words[seen]
+        earlier = chart.frames[word.frame]
+        if earlier.rule == own.rule and word.end - earlier.start >= length:
+            same = 0
+            while same < length and (
+                chart.marks[earlier.start + same + 1].symbol
+                == chart.marks[own.start + same + 1].symbol
+            ):
+                same += 1
+            if same == length:
+                starting += 1
+                equal |= word.end - earlier.start == length
+        seen = word.previous
+    return starting, equal
+
+
+@inner
+def has_new_ending(automaton: Automaton, chart: Chart, state: int, frame: int, at: int) -> bool:
+    """The guard of distinct rules: some ending from here is not an earlier word's."""
+    endings = automaton.states[state].endings
+    return bool(endings == MANY or count_repeats(chart, frame, at)[0] < endings)

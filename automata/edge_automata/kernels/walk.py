@@ -1,0 +1,121 @@
+"""Working out a row: one walk of the trie from a state whose caller and count are unknown."""
+
+from edge_automata.automaton.distinct import MANY
+from edge_automata.kernels.earley import REFUSED, begin, find_edge, scan
+from edge_automata.kernels.jit import ChartFull, inner, kernel
+from edge_automata.kernels.trie import ROOT
+from edge_automata.tables.layout import (
+    DONE,
+    EXITS,
+    FIRST,
+    OPEN,
+    SPARSE,
+    Automaton,
+    Chart,
+    Ints,
+    Records,
+    Trie,
+)
+
+_NOWHERE = 1 << 30
+
+
+@inner
+def _note(finds: Records, size: int, find: tuple[int, bool, int, int, int]) -> int:
+    if size < len(finds):
+        entry = finds[size]
+        entry.kind, entry.doubtful, entry.ticks, entry.state, entry.number = find
+    return size + 1
+
+
+@inner
+def _may_repeat(automaton: Automaton, chart: Chart, at: int) -> bool:
+    """Whether an earlier word of a distinct rule could rule out an item here."""
+    for index in range(chart.marks[at - 1].items, chart.marks[at].items):
+        state = automaton.states[chart.items[index].state]
+        if state.endings < MANY or (state.final and automaton.rules[state.rule].distinct):
+            return True
+    return False
+
+
+@inner
+def _add_task(chart: Chart, size: int, state: int, count: int, frame: int) -> int:
+    for task in chart.tasks[:size]:
+        if task.state == state and task.count == count and task.frame == frame:
+            return size
+    if size == len(chart.tasks):
+        raise ChartFull
+    task = chart.tasks[size]
+    task.state, task.count, task.frame = state, count, frame
+    return size + 1
+
+
+@inner
+def _list_callers(chart: Chart, at: int) -> int:
+    """Puts the items at `at` and all that they return to in `chart.tasks`; returns how many."""
+    size = 0
+    for item in chart.items[chart.marks[at - 1].items : chart.marks[at].items]:
+        size = _add_task(chart, size, item.state, item.count, item.frame)
+    index = 0
+    while index < size:
+        link = chart.frames[chart.tasks[index].frame].links
+        while link:
+            to = chart.links[link]
+            size = _add_task(chart, size, to.state, to.count, to.frame)
+            link = to.previous
+        index += 1
+    return size
+
+
+@inner
+def _note_exits(
+    automaton: Automaton, chart: Chart, at: int, finds: Records, size: int, node: int, doubt: bool
+) -> int:
+    for item in chart.items[chart.marks[at - 1].items : chart.marks[at].items]:
+        if item.frame == OPEN and automaton.states[item.state].final:
+            size = _note(finds, size, (EXITS, doubt, item.count, DONE, node))
+    return size
+
+
+@kernel
+def walk(
+    automaton: Automaton, chart: Chart, trie: Trie, state: int, starts: Ints, finds: Records
+) -> int:
+    """Notes in `finds` what `state` allows below the nodes `starts`.
+
+    Returns how much there is, which may be more than `finds` had room for.
+    """
+    begin(automaton, chart, state, OPEN)
+    counted = automaton.rules[automaton.states[state].rule].counted
+    doubt_at_start = _may_repeat(automaton, chart, FIRST)
+    size = 0
+    for start in starts:
+        if start != ROOT:  # at the root, the callers are in the Earley set themselves
+            size = _note_exits(automaton, chart, FIRST, finds, size, start, doubt_at_start)
+        doubted = FIRST if doubt_at_start and start != ROOT else _NOWHERE  # since which position
+        index = start + 1
+        while index < trie.nodes[start].after:
+            node = trie.nodes[index]
+            at = FIRST + node.depth - trie.nodes[start].depth
+            first, end = chart.marks[at - 2].items, chart.marks[at - 1].items
+            # Most nodes are refused by the one item that there is, which needs no new position.
+            if (
+                end - first == 1
+                and find_edge(automaton, chart.items[first].state, node.symbol) == REFUSED
+            ) or not scan(automaton, chart, at - 1, node.symbol):
+                index = node.after
+                continue
+            if doubted >= at:
+                doubted = at if _may_repeat(automaton, chart, at) else _NOWHERE
+            doubt = doubted <= at
+            for token in trie.tokens[node.tokens : node.end]:
+                if not counted:
+                    size = _note(finds, size, (SPARSE, doubt, 0, DONE, token))
+                    continue
+                for task in chart.tasks[: _list_callers(chart, at)]:
+                    if task.frame == OPEN:
+                        size = _note(finds, size, (SPARSE, doubt, task.count, task.state, token))
+            if node.after > index + 1:
+                size = _note_exits(automaton, chart, at, finds, size, index, doubt)
+            index += 1
+    return size

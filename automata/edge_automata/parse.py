@@ -1,0 +1,58 @@
+"""A chart over a grammar's tables, and the calls from Python into the kernels that work on it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from copy import copy
+from typing import Any, TypeVar
+
+import numpy as np
+
+from edge_automata.kernels.earley import begin
+from edge_automata.kernels.jit import ChartFull, RowMissing
+from edge_automata.tables.chart import copied, grown, new_chart
+from edge_automata.tables.layout import ROOT_RULE, TOP
+from edge_automata.tables.tables import Tables
+
+_Result = TypeVar("_Result")
+
+
+class Parse:
+    """Callers keep the positions. Position `layout.FIRST` is the empty text."""
+
+    def __init__(self, tables: Tables) -> None:
+        self.tables = tables
+        self._chart = new_chart(tables.lexicon.mask_words)
+        self.run(begin, int(tables.automaton.rules["start"][ROOT_RULE]), TOP)
+
+    def run(self, kernel: Callable[..., _Result], *args: Any) -> _Result:
+        """Calls `kernel(automaton, chart, *args)`, and again with a larger chart if it asks."""
+        while True:
+            try:
+                return kernel(self.tables.automaton, self._chart, *args)
+            except ChartFull:
+                self._chart = grown(self._chart)
+
+    def run_with_rows(self, kernel: Callable[..., _Result], at: int, *args: Any) -> _Result:
+        """As `run`, with `at, trie, stored, overlay` before `args`; adds the rows it asks for."""
+        tables = self.tables
+        with tables.lock:
+            is_first_miss = True
+            while True:
+                try:
+                    trie = tables.lexicon.trie
+                    return self.run(kernel, at, trie, tables.stored, tables.overlay, *args)
+                except RowMissing:
+                    if not (is_first_miss and tables.drop_full_overlay()):
+                        start, stop, state, *_ = self._chart.tasks[0].item()
+                        tables.add_row(state, start, stop)
+                    is_first_miss = False
+
+    def text(self, start: int, end: int) -> bytes:
+        """The bytes between two positions."""
+        return self._chart.marks["symbol"][start + 1 : end + 1].astype(np.uint8).tobytes()
+
+    def fork(self) -> Parse:
+        other = copy(self)
+        other._chart = copied(self._chart)
+        return other

@@ -1,0 +1,128 @@
+"""A stored grammar: flat arrays in a safetensors container, mapped rather than read.
+
+Every format version keeps the metadata key, its `format`, `vocabulary` and `sha256` fields, and
+the `source` array, so that a later release can always compile the grammar again.
+"""
+
+import hashlib
+import json
+import mmap
+import os
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from edge_automata.errors import GrammarError
+from edge_automata.tables import layout
+from edge_automata.tables.layout import Automaton, Records, Rows
+from edge_automata.tables.tables import Tables
+
+FORMAT = 1
+
+_KEY = "edge_decode_grammar"
+_INT = np.dtype("<i4")
+_DTYPES: dict[str, np.dtype[Any]] = {
+    "rules": layout.RULE,
+    "states": layout.STATE,
+    "edges": layout.EDGE,
+    "moves": layout.MOVE,
+    "heads": _INT,
+    "rows": layout.ROW,
+    "parts": layout.PART,
+    "pool": _INT,
+    "control": _INT,
+    "source": np.dtype(np.uint8),
+}
+
+
+@dataclass(frozen=True)
+class _Header:
+    format: int
+    vocabulary: str
+    sha256: str  # of the arrays' bytes, in the order of their names
+
+
+@dataclass(frozen=True)
+class StoredGrammar:
+    automaton: Automaton
+    rows: Rows
+    source: bytes
+    fingerprint: str
+    control_tokens: list[int]
+
+
+def write(path: Path, tables: Tables, source: bytes) -> None:
+    """Replaces `path` in one step, which also keeps whole the tables of those who map it."""
+    arrays = {
+        **tables.automaton._asdict(),
+        **tables.stored._asdict(),
+        "control": np.array(tables.lexicon.control_tokens, _INT),
+        "source": np.frombuffer(source, np.uint8),
+    }
+    header = _Header(FORMAT, tables.lexicon.fingerprint, _checksum(arrays))
+    plain = {
+        name: array.view(_INT).reshape(-1, len(array.dtype)) if array.dtype.names else array
+        for name, array in arrays.items()
+    }
+    content = safetensors.numpy.save(plain, {_KEY: json.dumps(asdict(header))})
+    staged = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    try:
+        with staged.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        staged.replace(path)
+    except OSError as error:
+        staged.unlink(missing_ok=True)
+        raise GrammarError(f"cannot be written: {error.strerror}", str(path)) from error
+
+
+def read(path: Path) -> StoredGrammar:
+    try:
+        with path.open("rb") as file:
+            content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        return _parse(content, str(path))
+    except OSError as error:
+        raise GrammarError(f"cannot be read: {error.strerror}", str(path)) from error
+    except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
+        raise GrammarError(
+            "is not a compiled grammar, or is damaged; copy or compile it again", str(path)
+        ) from error
+
+
+def _parse(content: mmap.mmap, place: str) -> StoredGrammar:
+    data_start = 8 + int.from_bytes(content[:8], "little")
+    index = json.loads(content[8:data_start])
+    fields = json.loads(index["__metadata__"][_KEY])
+    if fields["format"] != FORMAT:
+        raise GrammarError(
+            f"has format version {fields['format']}, and this release reads version {FORMAT}; "
+            "upgrade edge-decode, or compile the grammar again",
+            place,
+        )
+    header = _Header(**fields)
+    arrays = {}
+    for name, dtype in _DTYPES.items():
+        start, stop = index[name]["data_offsets"]
+        arrays[name] = np.frombuffer(
+            memoryview(content)[data_start + start : data_start + stop], dtype
+        )
+    if _checksum(arrays) != header.sha256:
+        raise ValueError("the checksum differs")
+    return StoredGrammar(
+        Automaton._make(arrays[name] for name in Automaton._fields),
+        Rows._make(arrays[name] for name in Rows._fields),
+        arrays["source"].tobytes(),
+        header.vocabulary,
+        arrays["control"].tolist(),
+    )
+
+
+def _checksum(arrays: dict[str, Records]) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(arrays):
+        digest.update(arrays[name].view(np.uint8).data)
+    return digest.hexdigest()

@@ -1,0 +1,155 @@
+"""Adding rows: ahead of time for the stored tables, or on first need for the overlay."""
+
+from collections import deque
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from edge_automata.automaton.symbols import CALL
+from edge_automata.kernels.jit import ChartFull
+from edge_automata.kernels.trie import ROOT
+from edge_automata.kernels.walk import walk
+from edge_automata.limits import LIMITS
+from edge_automata.tables import layout
+from edge_automata.tables.chart import doubled, grown, new_chart
+from edge_automata.tables.layout import Automaton, Ints, Records, Rows, read_only
+from edge_automata.tables.lexicon import Lexicon
+
+_Part = tuple[int, int, int, int, int, int]
+_ROOT_NODES = (0, 1)
+
+
+class _Arena:
+    """An array that grows at its end. What was handed out before stays valid."""
+
+    def __init__(self, dtype: np.dtype[np.generic]) -> None:
+        self.array: Records = np.zeros(256, dtype)
+        self.size = 0
+
+    def extend(self, values: Records | list[tuple[int, ...]] | list[_Part]) -> int:
+        """Returns where the values start."""
+        start, self.size = self.size, self.size + len(values)
+        while self.size > len(self.array):
+            self.array = doubled(self.array)
+        self.array[start : self.size] = values
+        return start
+
+
+class RowBuilder:
+    """Rows on top of `stored`, or the stored rows themselves if there are none yet."""
+
+    def __init__(self, automaton: Automaton, lexicon: Lexicon, stored: Rows | None) -> None:
+        self._automaton, self._lexicon = automaton, lexicon
+        self._stored_pool = np.zeros(0, np.int32) if stored is None else stored.pool
+        self._heads = np.zeros(len(automaton.states), np.int32)
+        self._rows, self._parts = _Arena(layout.ROW), _Arena(layout.PART)
+        self._pool = _Arena(np.dtype(np.int32))
+        self._places: dict[bytes, int] = {}
+        self._chart = new_chart(0)
+        while len(self._chart.marks) < layout.FIRST + lexicon.longest_token + 1:
+            self._chart = grown(self._chart)
+        self._finds = np.zeros(1024, layout.FIND)
+        self._rows.extend([(0, 0, 0, 0)])
+        self._intern(np.array([ROOT], np.int32))
+        self.visited_tokens = 0
+
+    @property
+    def byte_size(self) -> int:
+        return sum(a.size * a.array.itemsize for a in (self._rows, self._parts, self._pool))
+
+    def rows(self) -> Rows:
+        """Valid until the next `add`."""
+        filled = [arena.array[: arena.size] for arena in (self._rows, self._parts, self._pool)]
+        return Rows._make(map(read_only, [self._heads, *filled]))
+
+    def add(self, state: int, start: int, stop: int) -> list[_Part]:
+        """Works out the row of `state` below the nodes at `start:stop` of the pool."""
+        shift = len(self._stored_pool)
+        is_stored = start < shift
+        nodes = (
+            self._stored_pool[start:stop]
+            if is_stored
+            else self._pool.array[start - shift : stop - shift]
+        )
+        parts = list(self._parts_of(self._walk(state, read_only(nodes))))
+        first = self._parts.extend(parts)
+        row = (start, first, first + len(parts), int(self._heads[state]))
+        self._heads[state] = self._rows.extend([row])
+        return parts
+
+    def _walk(self, state: int, nodes: Ints) -> Records:
+        while True:
+            try:
+                trie = self._lexicon.trie
+                size = walk(self._automaton, self._chart, trie, state, nodes, self._finds)
+            except ChartFull:
+                self._chart = grown(self._chart)
+                continue
+            if size <= len(self._finds):
+                self.visited_tokens += size
+                return self._finds[:size]
+            self._finds = np.zeros(max(2 * size, 2 * self._lexicon.size), layout.FIND)
+
+    def _parts_of(self, finds: Records) -> Iterator[_Part]:
+        if not len(finds):
+            return
+        fields = finds.view(np.int32).reshape(len(finds), -1)
+        keys = fields[:, :-1] @ _KEY_WEIGHTS
+        order = keys.argsort(kind="stable")
+        keys, numbers = keys[order], fields[:, -1][order]
+        cuts = np.flatnonzero(keys[1:] != keys[:-1]) + 1
+        for first, end in pairwise([0, *cuts.tolist(), len(keys)]):
+            kind, doubtful, ticks, state, _ = finds[order[first]].item()
+            members = numbers[first:end]
+            if kind == layout.SPARSE and 2 * len(members) > self._lexicon.mask_words:
+                bits = np.zeros(32 * self._lexicon.mask_words, np.bool_)
+                bits[members] = True
+                kind, members = layout.DENSE, np.packbits(bits, bitorder="little").view(np.int32)
+            elif len(members) > 1:
+                members = np.array(sorted(set(members.tolist())), np.int32)
+            start = self._intern(members)
+            yield kind, doubtful, ticks, state, start, start + len(members)
+
+    def _intern(self, numbers: Ints) -> int:
+        key = numbers.tobytes()
+        if key not in self._places:
+            self._places[key] = len(self._stored_pool) + self._pool.extend(numbers)
+        return self._places[key]
+
+
+_KEY_WEIGHTS = np.array([1 << 60, 1 << 59, 1 << 31, 1], np.int64)
+"""Packs a find's kind, doubt, ticks and state into one number to sort by."""
+
+
+def stored_rows(automaton: Automaton, lexicon: Lexicon, precompute: bool) -> Rows:
+    """The rows that matching can need, breadth first from each rule's start, up to the limits."""
+    builder = RowBuilder(automaton, lexicon, None)
+    if not precompute:
+        return builder.rows()
+    states, edges = automaton.states, automaton.edges
+    calls = edges[edges["low"] >= CALL]
+    returns: dict[int, list[int]] = {}
+    for symbol, target in dict.fromkeys(calls[["low", "target"]].tolist()):
+        returns.setdefault(symbol - CALL, []).append(target)
+    # Only the root's start, and states after an edge, begin a row: callers' rows cover the rest.
+    reached = np.zeros(len(states), np.bool_)
+    reached[edges["target"]] = reached[automaton.rules["start"][layout.ROOT_RULE]] = True
+    wanted = np.flatnonzero(reached & (states["edges"] < states["end"]))
+    depths = wanted - automaton.rules["start"][states["rule"][wanted]]
+    firsts = deque(wanted[depths.argsort(kind="stable")].tolist())
+    onward: deque[tuple[int, int, int]] = deque()
+    known = set()
+    while (
+        (onward or firsts)
+        and builder.byte_size < LIMITS.stored_row_bytes
+        and builder.visited_tokens < LIMITS.stored_row_tokens
+    ):
+        state, start, stop = onward.popleft() if onward else (firsts.popleft(), *_ROOT_NODES)
+        for kind, *_, first, end in builder.add(state, start, stop):
+            if kind == layout.EXITS:
+                for target in returns.get(states["rule"][state], ()):
+                    if (target, first) not in known:
+                        known.add((target, first))
+                        onward.append((target, first, end))
+    return builder.rows()

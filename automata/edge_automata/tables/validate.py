@@ -1,0 +1,79 @@
+"""The check that every index in stored tables points into its array, since kernels trust them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from edge_automata.automaton.plan import NEVER, STOP
+from edge_automata.automaton.symbols import CALL, TOKEN
+from edge_automata.tables import layout
+from edge_automata.tables.layout import Automaton, Records, Rows
+from edge_automata.tables.lexicon import Lexicon
+
+_Checks = Iterator[tuple[str, bool]]
+
+
+def find_fault(automaton: Automaton, rows: Rows, lexicon: Lexicon) -> str | None:
+    """The first table that is out of range. Each check relies on those before it."""
+    for checks in (_automaton_checks(automaton, lexicon), _row_checks(automaton, rows, lexicon)):
+        for name, holds in checks:
+            if not holds:
+                return name
+    return None
+
+
+def _ordered(*values: Records | int) -> bool:
+    return all(np.all(low <= high) for low, high in zip(values, values[1:], strict=False))
+
+
+def _automaton_checks(automaton: Automaton, lexicon: Lexicon) -> _Checks:
+    rules, states, edges, moves = automaton
+    sizes, layers = rules["size"].astype(np.int64), rules["layers"].astype(np.int64)
+    yield "rules", len(rules) > layout.ROOT_RULE and _ordered(1, sizes) and _ordered(1, layers)
+    yield "rules", _ordered(0, rules["loop"], layers - 1) and _ordered(0, rules["distinct"], 1)
+    yield "rules", _ordered(0, rules["least"]) and _are_packed(rules["start"], sizes, len(states))
+    yield "rules", _are_packed(rules["moves"], sizes * layers, len(moves))
+    yield "states", np.array_equal(states["rule"], np.repeat(np.arange(len(rules)), sizes))
+    yield "states", _ordered(0, states["edges"], states["calls"], states["end"])
+    degrees = states["end"].astype(np.int64) - states["edges"]
+    yield "states", _are_packed(states["edges"], degrees, len(edges))
+
+    sources = states[np.repeat(np.arange(len(states)), degrees)]
+    yield "edges", _ordered(0, edges["target"], len(states) - 1) and _ordered(0, edges["tick"], 1)
+    yield "edges", np.array_equal(states["rule"][edges["target"]], sources["rule"])
+    is_call = np.arange(len(edges)) >= sources["calls"]
+    calls, others = edges[is_call], edges[~is_call]
+    yield "edges", _ordered(CALL + layout.ROOT_RULE, calls["low"], CALL + len(rules) - 1)
+    text, tokens = others[others["low"] < TOKEN], others[others["low"] >= TOKEN]
+    yield "edges", _ordered(0, text["low"], text["high"], 255)
+    yield "edges", _ordered(tokens["low"], tokens["high"], TOKEN + lexicon.size - 1)
+
+    owners = np.repeat(rules, sizes * layers)
+    own = states[owners["start"] + (np.arange(len(moves)) - owners["moves"]) % owners["size"]]
+    is_own_edge = (own["edges"] <= moves["edge"]) & (moves["edge"] < own["end"])
+    yield "moves", _ordered(0, moves["cost"], NEVER)
+    yield "moves", bool(np.all(is_own_edge | (moves["edge"] == STOP)))
+
+
+def _row_checks(automaton: Automaton, stored: Rows, lexicon: Lexicon) -> _Checks:
+    heads, rows, parts, pool = stored
+    yield "heads", len(heads) == len(automaton.states) and _ordered(0, heads, len(rows) - 1)
+    yield "rows", _ordered(0, rows["parts"], rows["end"], len(parts))
+    yield "rows", _ordered(0, rows["previous"][1:], np.arange(len(rows) - 1))
+    yield "parts", len(pool) > 0 and _ordered(0, parts["start"], parts["stop"], len(pool))
+    yield "parts", _ordered(0, parts["state"], len(automaton.states) - 1)
+    yield "parts", _ordered(layout.SPARSE, parts["kind"], layout.EXITS)
+    dense = parts[parts["kind"] == layout.DENSE]
+    yield "parts", bool(np.all(dense["stop"] - dense["start"] == lexicon.mask_words))
+    spare_bits = pool[dense["stop"] - 1].view(np.uint32).astype(np.int64)
+    yield "pool", pool[0] == 0 and not np.any(spare_bits >> ((lexicon.size - 1) % 32 + 1))
+    for kind, size in ((layout.SPARSE, lexicon.size), (layout.EXITS, len(lexicon.trie.nodes))):
+        lists = parts[parts["kind"] == kind]
+        outside = np.flatnonzero(pool.view(np.uint32) >= size)
+        starts, stops = (outside.searchsorted(lists[bound]) for bound in ("start", "stop"))
+        yield "pool", np.array_equal(starts, stops)
+
+
+def _are_packed(starts: Records, sizes: Records, total: int) -> bool:
+    """Whether the pieces follow each other from 0 and fill `total`."""
+    return sizes.sum() == total and np.array_equal(starts, np.cumsum(sizes) - sizes)

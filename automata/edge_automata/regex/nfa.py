@@ -12,7 +12,7 @@ from edge_automata.regex.syntax import ANY_RUN, CharSet, Concat, Look, Node, Qua
 MATCHED = 0
 """The node where every match ends. It reads any letter and stays."""
 
-_NODE_COST = 8
+_PART_COST = 12
 
 
 class Budget:
@@ -60,13 +60,12 @@ class Nfa:
             self.reads.update((node, (letters, target)) for node, target in moves)
 
     def _node(self, *skips: int) -> int:
-        self._budget.spend(_NODE_COST)
         self.skips.append(list(skips))
         return len(self.skips) - 1
 
     def _build(self, tree: Node, target: int) -> int:
         """The node from which a match of `tree` leads to `target`."""
-        self._budget.spend(1)
+        self._budget.spend(_PART_COST)
         match tree:
             case CharSet():
                 node = self._node()

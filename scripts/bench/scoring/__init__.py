@@ -1,0 +1,1 @@
+"""The parts of schema_coverage.py."""

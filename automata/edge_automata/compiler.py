@@ -33,7 +33,7 @@ def compile_rule(root: ir.Rule, vocabulary: Vocabulary, precompute: bool) -> Tab
         )
     if plans[0].cost > LIMITS.shortest_answer_bytes:
         raise GrammarError(
-            f"the shortest answer is over {LIMITS.shortest_answer_bytes:,} bytes; lower the minimums",
+            f"the shortest answer is over {LIMITS.shortest_answer_bytes:,} bytes; lower a minimum",
             root.place,
         )
     automaton = lay_out(rules, plans)

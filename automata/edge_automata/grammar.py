@@ -11,17 +11,18 @@ import numpy as np
 from edge_automata.automaton.symbols import TOKEN
 from edge_automata.compiler import compile_spec
 from edge_automata.errors import GrammarError
-from edge_automata.kernels import earley, witness
-from edge_automata.limits import LIMITS
+from edge_automata.kernels import earley
 from edge_automata.matcher import Matcher
-from edge_automata.parse import Parse
+from edge_automata.parse import Parse, min_tokens
 from edge_automata.specs import Spec, dump_spec, load_spec
 from edge_automata.tables import file
-from edge_automata.tables.layout import FIRST, read_only
-from edge_automata.tables.lexicon import lexicon_of
+from edge_automata.tables.layout import FIRST, Automaton, read_only
+from edge_automata.tables.lexicon import Lexicon, lexicon_of
 from edge_automata.tables.tables import Tables
 from edge_automata.tables.validate import find_fault
 from edge_automata.vocabulary import Vocabulary
+
+_OTHER_TOKENIZER = "was compiled for another tokenizer; compile its source for this one"
 
 
 def compile_grammar(spec: Spec, vocabulary: Vocabulary, precompute: bool = True) -> Grammar:
@@ -43,15 +44,8 @@ class Grammar:
         stored = file.read(Path(path))
         lexicon = lexicon_of(vocabulary)
         if stored.fingerprint != lexicon.fingerprint:
-            raise GrammarError(
-                "was compiled for another tokenizer; compile its source for this one", str(path)
-            )
-        ends = TOKEN + lexicon.trie.ends
-        if (
-            stored.control_tokens != lexicon.control_tokens
-            or np.isin(stored.automaton.edges["low"], ends).any()
-        ):
-            # A bare tokenizer.json names neither the end tokens nor the chat template's markers.
+            raise GrammarError(_OTHER_TOKENIZER, str(path))
+        if not _suits(stored.automaton, stored.control_tokens, lexicon):
             return compile_grammar(load_spec(stored.source), vocabulary)
         if fault := find_fault(stored.automaton, stored.rows, lexicon):
             raise GrammarError(f"its table of {fault} is damaged; compile it again", str(path))
@@ -69,8 +63,7 @@ class Grammar:
     @cached_property
     def min_tokens(self) -> int:
         """The smallest budget within which an answer is sure to be finished."""
-        trie, limit = self._tables.lexicon.trie, 8 * LIMITS.shortest_answer_bytes
-        return Parse(self._tables).run(witness.witness_tokens, FIRST, trie, limit)
+        return min_tokens(self._tables)
 
     def accepts(self, text: str) -> bool:
         """Whether `text` is a whole answer that the vocabulary can spell."""
@@ -81,3 +74,21 @@ class Grammar:
 
     def matcher(self) -> Matcher:
         return Matcher(Parse(self._tables))
+
+
+def tables_for(grammar: Grammar, vocabulary: Vocabulary) -> Tables:
+    """The grammar's tables, bound to the end tokens of a vocabulary with the same tokens."""
+    tables, lexicon = grammar._tables, lexicon_of(vocabulary)
+    if tables.lexicon is lexicon:
+        return tables
+    if tables.lexicon.fingerprint != lexicon.fingerprint:
+        raise GrammarError(_OTHER_TOKENIZER, "the grammar")
+    if _suits(tables.automaton, tables.lexicon.control_tokens, lexicon):
+        return Tables(tables.automaton, tables.stored, lexicon)
+    return compile_spec(grammar.spec, vocabulary, precompute=False)
+
+
+def _suits(automaton: Automaton, control_tokens: list[int], lexicon: Lexicon) -> bool:
+    """A bare tokenizer.json names neither end tokens nor markers, so they can differ at load."""
+    names_an_end_token = np.isin(automaton.edges["low"], TOKEN + lexicon.trie.ends).any()
+    return control_tokens == lexicon.control_tokens and not names_an_end_token

@@ -10,8 +10,10 @@ import numpy as np
 
 from edge_automata.kernels.earley import begin
 from edge_automata.kernels.jit import ChartFull, RowMissing
+from edge_automata.kernels.witness import witness_tokens
+from edge_automata.limits import LIMITS
 from edge_automata.tables.chart import copied, grown, new_chart
-from edge_automata.tables.layout import ROOT_RULE, TOP
+from edge_automata.tables.layout import FIRST, ROOT_RULE, TOP
 from edge_automata.tables.tables import Tables
 
 _Result = TypeVar("_Result")
@@ -56,3 +58,9 @@ class Parse:
         other = copy(self)
         other._chart = copied(self._chart)
         return other
+
+
+def min_tokens(tables: Tables) -> int:
+    """The length of the first witness."""
+    limit = 8 * LIMITS.shortest_answer_bytes  # the compile checked only an estimate of it
+    return Parse(tables).run(witness_tokens, FIRST, tables.lexicon.trie, limit)

@@ -25,6 +25,7 @@ class JsonSchema:
 
     def __post_init__(self) -> None:
         if is_pydantic_model(self.schema):
+            object.__setattr__(self, "_model", self.schema)
             object.__setattr__(self, "schema", _schema_of(self.schema))
         _require(
             isinstance(self.schema, dict | bool),
@@ -87,6 +88,11 @@ _KINDS: dict[str, type[Spec]] = {
 def is_pydantic_model(value: object) -> bool:
     """Told by its method, so that Pydantic need not be installed."""
     return isinstance(value, type) and hasattr(value, "model_json_schema")
+
+
+def pydantic_model_of(spec: Spec) -> Any:
+    """The model that a JsonSchema was made from, or None."""
+    return getattr(spec, "_model", None)
 
 
 def dump_spec(spec: Spec) -> bytes:

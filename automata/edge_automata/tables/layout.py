@@ -79,6 +79,7 @@ class Trie(NamedTuple):
     symbols: Ints  # token t is spelled `symbols[offsets[t]:offsets[t + 1]]`
     offsets: Ints
     ends: Ints  # the end tokens
+    longest: int  # no spelling is longer
 
 
 ROW = record(

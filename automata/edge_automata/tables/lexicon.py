@@ -29,7 +29,6 @@ class Lexicon:
         self.control_tokens = sorted(vocabulary.control_tokens)
         self.size = len(vocabulary)
         self.mask_words = -(-self.size // 32)
-        self.longest_token = max(map(len, self.token_bytes))
         self._spellings = list(self.token_bytes)
         for token in self.control_tokens:
             self._spellings[token] = b""
@@ -55,9 +54,8 @@ class Lexicon:
         symbols = np.frombuffer(b"".join(spellings), np.uint8).astype(np.int32)
         symbols[offsets[control]] = TOKEN + control
         tokens = np.array(texts + self.control_tokens, np.int32)
+        longest = int(np.diff(offsets).max())
         nodes = np.zeros(len(symbols) + 1, NODE)
-        size = fill_nodes(
-            nodes, np.zeros(self.longest_token + 1, np.int32), tokens, symbols, offsets
-        )
+        size = fill_nodes(nodes, np.zeros(longest, np.int32), tokens, symbols, offsets)
         arrays = (nodes[:size].copy(), tokens, symbols, offsets, np.array(end_tokens, np.int32))
-        return Trie(*map(read_only, arrays))
+        return Trie._make([*map(read_only, arrays), longest])

@@ -47,8 +47,6 @@ class RowBuilder:
         self._pool = _Arena(np.dtype(np.int32))
         self._places: dict[bytes, int] = {}
         self._chart = new_chart(0)
-        while len(self._chart.marks) < layout.FIRST + lexicon.longest_token + 1:
-            self._chart = grown(self._chart)
         self._finds = np.zeros(1024, layout.FIND)
         self._rows.extend([(0, 0, 0, 0)])
         self._intern(np.array([ROOT], np.int32))

@@ -1,6 +1,7 @@
 """The check that every index in stored tables points into its array, since kernels trust them."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -23,7 +24,7 @@ def find_fault(automaton: Automaton, rows: Rows, lexicon: Lexicon) -> str | None
 
 
 def _ordered(*values: Records | int) -> bool:
-    return all(np.all(low <= high) for low, high in zip(values, values[1:], strict=False))
+    return all(np.all(low <= high) for low, high in pairwise(values))
 
 
 def _automaton_checks(automaton: Automaton, lexicon: Lexicon) -> _Checks:

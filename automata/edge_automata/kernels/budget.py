@@ -1,0 +1,106 @@
+"""Keeping an answer within its budget: a token is taken only if a witness still fits after it.
+
+The witness after a witness's first token need not be the rest of it, and may be longer. So one that
+the answer depends on is held. With `left` tokens still to spend, `held` has `left + 1` entries, and
+`held[left]` is that witness's next token, or UNSET where the position's own witness fits.
+"""
+
+from edge_automata.kernels.earley import REFUSED, advance, is_end_token
+from edge_automata.kernels.forced import can_overrun, spell_forced
+from edge_automata.kernels.jit import inner, kernel
+from edge_automata.kernels.masks import forbid, next_allowed
+from edge_automata.kernels.witness import cheapest_item, cut_into_tokens, spell_witness
+from edge_automata.tables.layout import Automaton, Chart, Ints, Trie
+
+UNSET = -1
+_ENDS = -2
+"""In `held`: the witness is over."""
+
+
+@inner
+def _fits(automaton: Automaton, chart: Chart, at: int, trie: Trie, left: int) -> bool:
+    end = spell_witness(automaton, chart, at, left * trie.longest)
+    return end != REFUSED and (end - at <= left or cut_into_tokens(chart, trie, at, end) <= left)
+
+
+@inner
+def _held_token(automaton: Automaton, chart: Chart, at: int, trie: Trie, held: Ints) -> int:
+    """The next token of a witness that fits."""
+    left = len(held) - 1
+    if held[left] == UNSET:
+        end = spell_witness(automaton, chart, at, left * trie.longest)
+        tokens = cut_into_tokens(chart, trie, at, end)
+        for step in range(tokens):
+            token = held[left - step] = chart.marks[at].token
+            at += trie.offsets[token + 1] - trie.offsets[token]
+        held[left - tokens] = _ENDS
+    return int(held[left])
+
+
+@inner
+def admit(automaton: Automaton, chart: Chart, at: int, trie: Trie, held: Ints, token: int) -> int:
+    """The position after `token` if the answer can then still be finished, or REFUSED."""
+    left = len(held) - 1
+    after = advance(automaton, chart, at, trie, token)
+    if after == REFUSED or is_end_token(trie, token):
+        return after
+    if left == 0:
+        return REFUSED
+    if _fits(automaton, chart, after, trie, left - 1):
+        held[left - 1] = UNSET
+        return after
+    if token == _held_token(automaton, chart, at, trie, held):
+        return advance(automaton, chart, at, trie, token)
+    return REFUSED
+
+
+@inner
+def narrow(automaton: Automaton, chart: Chart, at: int, trie: Trie, held: Ints, mask: Ints) -> None:
+    """Clears the tokens after which no witness fits. `admit` still has the last word.
+
+    Most tokens of a dense mask lead to the same few items, so verdicts are remembered by item.
+    """
+    left = len(held) - 1
+    kept = _held_token(automaton, chart, at, trie, held)
+    verdicts = chart.doubts
+    verdicts[:] = 0
+    token = next_allowed(mask, 0)
+    while token >= 0:
+        if token != kept and not is_end_token(trie, token):
+            fits = False
+            after = advance(automaton, chart, at, trie, token) if left else REFUSED
+            if after != REFUSED:
+                index, cost = cheapest_item(automaton, chart, after)
+                item = chart.items[index]
+                key = (1 + item.state * 1_000_003 + item.count * 8_191 + cost * 127) & 0x3FFFFFFF
+                slot = key % len(verdicts)
+                if verdicts[slot] >> 1 != key:
+                    verdicts[slot] = 2 * key + _fits(automaton, chart, after, trie, left - 1)
+                fits = verdicts[slot] & 1 == 1
+            if not fits:
+                forbid(mask, token)
+        token = next_allowed(mask, token + 1)
+
+
+@kernel
+def admit_forced(
+    automaton: Automaton, chart: Chart, at: int, trie: Trie, held: Ints, tokens: Ints
+) -> tuple[int, int, bool]:
+    """Takes the `tokens` of the forced text, up to one that could merge with what follows.
+
+    Returns how many it took, the position after them, and whether nothing can follow that.
+    """
+    end, _ = spell_forced(automaton, chart, at, len(held) * trie.longest)
+    settled, position = 0, at
+    while settled < len(tokens) and not can_overrun(automaton, chart, position, trie, end):
+        position += trie.offsets[tokens[settled] + 1] - trie.offsets[tokens[settled]]
+        settled += 1
+    taken = 0
+    while taken < settled:
+        after = admit(automaton, chart, at, trie, held[: len(held) - taken], tokens[taken])
+        if after == REFUSED:
+            break
+        at = after
+        taken += 1
+    end, is_closed = spell_forced(automaton, chart, at, 0)
+    return taken, at, is_closed

@@ -1,0 +1,20 @@
+"""What `describe=True` tells the model about the form of its answer."""
+
+import json
+
+from edge_automata.specs import Choice, Gbnf, JsonSchema, Regex, Spec
+
+
+def descriptions(spec: Spec) -> tuple[str, str]:
+    """In full, and in brief for when the context has no room for that."""
+    match spec:
+        case JsonSchema(schema):
+            text = json.dumps(schema, ensure_ascii=False)
+            return f"Answer in JSON that follows this schema:\n{text}", "Answer in JSON."
+        case Choice(options):
+            text = "\n".join(options)
+            return f"Answer with exactly one of these:\n{text}", "Answer with the name alone."
+        case Regex(pattern):
+            return f"Answer with text that matches this regex:\n{pattern}", ""
+        case Gbnf(source):
+            return f"Answer with text that follows this grammar:\n{source}", ""

@@ -1,0 +1,31 @@
+"""The errors of the runtime."""
+
+from edge_automata.errors import EdgeDecodeError
+from edge_decode.result import Result
+
+
+class BundleError(EdgeDecodeError):
+    """A folder that is no bundle, is damaged, or lacks what was asked for."""
+
+
+class DeviceError(EdgeDecodeError):
+    """The device is missing, or the model failed on it."""
+
+
+class RequestError(EdgeDecodeError):
+    """A request that cannot be answered as it stands. The model has not run."""
+
+
+class AnswerError(EdgeDecodeError):
+    """An answer that was written but is not what was asked for. `result` holds it."""
+
+    def __init__(self, message: str, result: Result) -> None:
+        super().__init__(message, result)
+        self.result = result
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+class LengthError(AnswerError):
+    """The answer was cut short, and the request said `on_length="error"`."""

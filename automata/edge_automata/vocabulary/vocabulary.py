@@ -72,6 +72,7 @@ class Vocabulary:
             ) from error
 
         ids = pieces | {token.content: token.id for token in added}
+        named: list[object]
         if isinstance(end_tokens, str | Integral):
             named = [end_tokens]
         elif isinstance(end_tokens, Iterable):

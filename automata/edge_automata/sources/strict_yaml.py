@@ -1,0 +1,171 @@
+"""YAML to JSON values, by the core schema of YAML 1.2.
+
+PyYAML's loaders follow YAML 1.1, where `no` is false, `12:30` is 750, a date is no string and
+`1e3` is no number, so the values are built here from its parser's events.
+"""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from edge_automata.errors import GrammarError
+from edge_automata.limits import LIMITS
+from edge_automata.sources.text import MAX_DEPTH, TOO_DEEP, place_of
+
+_CONSTANTS = {"": None, "~": None} | {
+    spelling: value
+    for word, value in (("null", None), ("true", True), ("false", False))
+    for spelling in (word, word.title(), word.upper())
+}
+_INTEGER = re.compile(r"[-+]?[0-9]+|0x[0-9a-fA-F]+|0o[0-7]+")
+_FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+_NOT_FINITE = re.compile(r"[-+]?\.(inf|nan)", re.IGNORECASE)
+_LEADING_ZERO = re.compile(r"[-+]?0[0-9]+")
+_STRING_TAGS = ("!", "tag:yaml.org,2002:str")
+
+
+@dataclass
+class _Node:
+    value: Any
+    size: int = 1
+    """Characters, with every alias written out."""
+    depth: int = 0
+
+
+def parse_yaml(text: str) -> Any:
+    try:
+        events = yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+        return _Builder(events).document()
+    except yaml.MarkedYAMLError as error:
+        cause = ", ".join(filter(None, (error.context, error.problem)))
+        raise GrammarError(
+            f"is not YAML: {cause}. Check the indentation and quotes", _place(error.problem_mark)
+        ) from error
+    except yaml.reader.ReaderError as error:
+        offset = text.find(chr(error.character))
+        raise GrammarError(
+            "is not YAML: remove this control character", place_of(text, offset)
+        ) from error
+
+
+class _Builder:
+    def __init__(self, events: Iterator[Any]) -> None:
+        self._events = events
+        self._anchors: dict[str, _Node] = {}
+        self._aliased = 0
+
+    def document(self) -> Any:
+        values = []
+        for event in self._events:
+            if isinstance(event, yaml.DocumentStartEvent):
+                value = self._node(next(self._events), 0).value
+                if value is not None:
+                    values.append(value)
+                if len(values) > 1:
+                    raise _fault("a second document starts here. Give it a file of its own", event)
+        if not values:
+            raise GrammarError("holds no schema. Write one in it, or remove it")
+        return values[0]
+
+    def _node(self, event: Any, level: int) -> _Node:
+        if isinstance(event, yaml.AliasEvent):
+            return self._alias(event, level)
+        if event.tag is not None and not (
+            isinstance(event, yaml.ScalarEvent) and event.tag in _STRING_TAGS
+        ):
+            raise _fault(f"the tag {event.tag} is not supported. Remove it", event)
+        if isinstance(event, yaml.ScalarEvent):
+            node = _Node(_scalar(event), len(event.value) + 1)
+        elif level >= MAX_DEPTH:
+            raise _fault(TOO_DEEP, event)
+        elif isinstance(event, yaml.SequenceStartEvent):
+            node = self._sequence(level + 1)
+        else:
+            node = self._mapping(level + 1)
+        if event.anchor:
+            self._anchors[event.anchor] = node
+        return node
+
+    def _alias(self, event: Any, level: int) -> _Node:
+        node = self._anchors.get(event.anchor)
+        if node is None:
+            raise _fault(
+                f"*{event.anchor} names no finished anchor. For recursion, use $ref", event
+            )
+        self._aliased += node.size
+        if self._aliased > LIMITS.aliased_characters:
+            raise _fault(
+                f"aliases expand to more than {LIMITS.aliased_characters:,} characters. Use $ref",
+                event,
+            )
+        if level + node.depth > MAX_DEPTH:
+            raise _fault(TOO_DEEP, event)
+        return node
+
+    def _sequence(self, level: int) -> _Node:
+        node = _Node([], depth=1)
+        while not isinstance(event := next(self._events), yaml.SequenceEndEvent):
+            node.value.append(_count_in(node, self._node(event, level)))
+        return node
+
+    def _mapping(self, level: int) -> _Node:
+        node = _Node({}, depth=1)
+        written = set()
+        while not isinstance(key := next(self._events), yaml.MappingEndEvent):
+            if not isinstance(key, yaml.ScalarEvent):
+                raise _fault("a key must be a string. Put it in quotes", key)
+            if key.value in written:
+                raise _fault(f"the key {key.value!r} appears twice here. Remove one", key)
+            written.add(key.value)
+            node.size += len(key.value)
+            value = _count_in(node, self._node(next(self._events), level))
+            if key.value == "<<" and not key.style:
+                _merge(node.value, value, key)
+            else:
+                # JSON has only string keys, so `200:` and `true:` are taken as they are written.
+                node.value[key.value] = value
+        return node
+
+
+def _count_in(parent: _Node, child: _Node) -> Any:
+    parent.size += child.size
+    parent.depth = max(parent.depth, child.depth + 1)
+    return child.value
+
+
+def _merge(target: dict[str, Any], merged: Any, key: Any) -> None:
+    for mapping in merged if isinstance(merged, list) else [merged]:
+        if not isinstance(mapping, dict):
+            raise _fault("<< merges mappings only. For a key of that name, use quotes", key)
+        for name, value in mapping.items():
+            target.setdefault(name, value)
+
+
+def _scalar(event: Any) -> Any:
+    text = event.value
+    if event.style or event.tag:
+        return text
+    if text in _CONSTANTS:
+        return _CONSTANTS[text]
+    if _LEADING_ZERO.fullmatch(text):
+        raise _fault(
+            f"{text:.30} could be octal, decimal or a string. Drop the zero, or use quotes", event
+        )
+    is_decimal = _FLOAT.fullmatch(text)
+    if _NOT_FINITE.fullmatch(text) or (is_decimal and not math.isfinite(float(text))):
+        raise _fault(f"{text:.30} is not a finite number. For a string, use quotes", event)
+    if _INTEGER.fullmatch(text):
+        return int(text, 0)
+    return float(text) if is_decimal else text
+
+
+def _place(mark: Any) -> str:
+    return f"line {mark.line + 1}, column {mark.column + 1}" if mark else ""
+
+
+def _fault(reason: str, event: Any) -> GrammarError:
+    return GrammarError(reason, _place(event.start_mark))

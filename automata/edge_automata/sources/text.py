@@ -1,0 +1,46 @@
+"""The text of a grammar file, and places in it."""
+
+from pathlib import Path
+
+from edge_automata.errors import GrammarError
+from edge_automata.limits import LIMITS
+
+MAX_DEPTH = 3 * LIMITS.nesting
+"""Brackets within brackets: each level of schemas takes two, and a constant may add more."""
+TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep. Flatten it with $ref"
+
+
+def read_text(path: Path) -> str:
+    """Without a BOM, and with "\\n" for every line end."""
+    try:
+        if path.exists() and not path.is_file():
+            raise GrammarError("is not a regular file. Give a grammar file")
+        if path.stat().st_size > LIMITS.source_bytes:
+            raise GrammarError(f"is larger than {LIMITS.source_bytes >> 20} MB. Split it")
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise GrammarError(f"cannot be read: {error.strerror}. Check the path") from error
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise GrammarError("is not UTF-8. Save the file as UTF-8", f"line {line}") from error
+    if "\0" in text:
+        raise GrammarError(
+            "holds a zero byte, as UTF-16 does. Save the file as UTF-8",
+            place_of(text, text.index("\0")),
+        )
+    if not text.strip():
+        raise GrammarError("is empty. Write a grammar in it, or remove it")
+    return text
+
+
+def place_of(text: str, offset: int) -> str:
+    line = text.count("\n", 0, offset) + 1
+    column = offset - text.rfind("\n", 0, offset)
+    return f"line {line}, column {column}"
+
+
+def in_file(error: GrammarError, origin: object) -> GrammarError:
+    """The same error, with the file at the head of its place."""
+    if error.place == str(origin) or error.place.startswith(f"{origin}: "):
+        return error
+    return GrammarError(error.reason, f"{origin}: {error.place}" if error.place else str(origin))

@@ -1,0 +1,84 @@
+"""Renders a model's chat template in Jinja's sandbox, with the names that templates expect."""
+
+import json
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from functools import cached_property
+from typing import Any, NoReturn
+
+from jinja2 import Template, TemplateError, nodes
+from jinja2.ext import Extension, loopcontrols
+from jinja2.parser import Parser
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from edge_decode.errors import RequestError
+
+
+class ChatTemplate:
+    def __init__(self, source: str, special_tokens: Mapping[str, str]) -> None:
+        self._source = source
+        self._special_tokens = special_tokens
+
+    def render(self, messages: Sequence[Mapping[str, str]]) -> str:
+        """The conversation, up to where the assistant's answer starts."""
+        try:
+            return self._template.render(
+                self._special_tokens,
+                messages=messages,
+                tools=None,
+                documents=None,
+                add_generation_prompt=True,
+            )
+        except _Refusal as error:
+            raise RequestError(
+                f"the model's chat template refuses these messages: {error}"
+            ) from error
+        except Exception as error:  # a template is a program, and can fail in any way
+            raise RequestError(
+                f"the model's chat template failed ({type(error).__name__}: {error}). "
+                "Check the messages, or mend the model's chat_template.jinja"
+            ) from error
+
+    @cached_property
+    def takes_system(self) -> bool:
+        """False for a template that refuses a system message, or leaves it out."""
+        probe = "Answer in the style of a probe"
+        try:
+            return probe in self.render(
+                [{"role": "system", "content": probe}, {"role": "user", "content": "Hello"}]
+            )
+        except RequestError:
+            return False
+
+    @cached_property
+    def _template(self) -> Template:
+        environment = ImmutableSandboxedEnvironment(
+            trim_blocks=True, lstrip_blocks=True, extensions=[loopcontrols, _GenerationTag]
+        )
+        environment.filters["tojson"] = _to_json
+        environment.globals["raise_exception"] = _refuse
+        environment.globals["strftime_now"] = lambda pattern: datetime.now().strftime(pattern)
+        return environment.from_string(self._source)
+
+
+class _Refusal(TemplateError):
+    """The template's own objection to the messages."""
+
+
+class _GenerationTag(Extension):
+    """`{% generation %}` marks the assistant's words for training. Here it is only its body."""
+
+    tags = {"generation"}  # noqa: RUF012 (Jinja declares it so)
+
+    def parse(self, parser: Parser) -> list[nodes.Node]:
+        next(parser.stream)
+        return parser.parse_statements(("name:endgeneration",), drop_needle=True)
+
+
+def _refuse(message: str) -> NoReturn:
+    raise _Refusal(message)
+
+
+def _to_json(value: Any, ensure_ascii: bool = False, **options: Any) -> str:
+    """Jinja's own filter escapes HTML and sorts keys, which no model was trained on."""
+    return json.dumps(value, ensure_ascii=ensure_ascii, **options)

@@ -1,0 +1,87 @@
+"""The part of `edge-decode run` that needs the library: stdin to the engine to stdout."""
+
+import json
+import sys
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import click
+
+from edge_automata import Grammar
+from edge_automata.sources import Source, is_source, read_source
+from edge_decode import EdgeDecodeError, Engine, RequestError, Sampling
+from edge_decode.bundle import Bundle
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    grammar: str | None
+    system: str | None
+    max_tokens: int
+    temperature: float
+    seed: int | None
+    device: str
+    threads: int | None
+
+
+class Answerer:
+    def __init__(self, bundle: Path, options: RunOptions) -> None:
+        sampling = Sampling(options.temperature, options.seed)
+        source = _source(Bundle.open(bundle), options.grammar)
+        engine = Engine.load(bundle, options.device, options.threads)
+        grammar = source.grammar(engine.vocabulary, precompute=False) if source else options.grammar
+        shortest = grammar.min_tokens if isinstance(grammar, Grammar) else 0
+        self._trial_budget = min(options.max_tokens, shortest)
+        self.answer = partial(
+            engine.generate,
+            grammar=grammar,
+            max_tokens=options.max_tokens,
+            sampling=sampling,
+            system=options.system,
+        )
+
+    def answer_lines(self) -> None:
+        # One short request first, so that whatever would fail on every line fails once.
+        self.answer("Hello", max_tokens=self._trial_budget)
+        for number, line in enumerate(sys.stdin.buffer, start=1):
+            try:
+                prompt = _decode(line)
+                if not prompt.strip():
+                    continue
+                result = self.answer(prompt)
+                record = {"value": result.value, "finish_reason": result.finish_reason}
+            except EdgeDecodeError as error:
+                record = {"error": str(error)}
+            write_line(json.dumps({"line": number, **record}, ensure_ascii=False))
+
+
+def read_prompt() -> str:
+    if sys.stdin.isatty():
+        click.echo("Type the prompt, then Ctrl-D on a new line.", err=True)
+    prompt = _decode(sys.stdin.buffer.read())
+    if not prompt.strip():
+        raise RequestError("there is no prompt. Give PROMPT, or text on stdin")
+    return prompt
+
+
+def write_line(text: str) -> None:
+    """As bytes, so that the answer is UTF-8 in any locale."""
+    sys.stdout.buffer.write(text.encode(errors="backslashreplace") + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def _source(bundle: Bundle, grammar: str | None) -> Source | None:
+    """None also for a name that the bundle lacks, which the engine reports."""
+    if grammar in bundle.grammar_names():
+        return read_source(bundle.grammar_path(grammar))
+    return read_source(grammar) if grammar and is_source(grammar) else None
+
+
+def _decode(data: bytes) -> str:
+    try:
+        return data.decode("utf-8-sig").replace("\r\n", "\n").strip("\r\n")
+    except UnicodeDecodeError as error:
+        raise RequestError(
+            f"the input is not UTF-8 at byte {error.start + 1}. Convert it, with iconv for example"
+        ) from error

@@ -1,0 +1,146 @@
+"""Is every answer valid, at any temperature and budget, and what does the constraint cost?
+
+Answers each single-tool task of a tool-call set, with the tool's parameters as the schema, and has
+jsonschema judge the text. Needs edge-decode[cpu] and jsonschema. Exits with 1 on an invalid answer.
+
+    python scripts/bench/validity.py BUNDLE ../shared/data/tool_calls.jsonl
+"""
+
+import json
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+import jsonschema
+from tqdm import tqdm
+
+from edge_automata import Grammar, GrammarError, JsonSchema, compile_grammar
+from edge_decode import Engine, Result, Sampling
+
+GREEDY = "greedy"
+
+
+@dataclass
+class Tally:
+    answers: int = 0
+    valid: int = 0
+    cut: int = 0
+    constraint_seconds: float = 0.0
+    model_seconds: float = 0.0
+
+    def add(self, result: Result, is_valid: bool) -> None:
+        self.answers += 1
+        self.valid += is_valid
+        self.cut += result.finish_reason == "length"
+        self.constraint_seconds += result.stats.constraint_seconds
+        self.model_seconds += result.stats.model_seconds
+
+    def __str__(self) -> str:
+        share = self.constraint_seconds / max(self.constraint_seconds + self.model_seconds, 1e-9)
+        return (
+            f"{self.valid} of {self.answers} | {self.cut} | {self.model_seconds:.1f} | "
+            f"{self.constraint_seconds:.3f} | {share:.2%}"
+        )
+
+
+def answers(
+    engine: Engine, task: dict[str, Any], grammar: Grammar, seed: int
+) -> Iterator[tuple[str, int, Result]]:
+    """Each run's name, budget and result."""
+    tool = task["tools"][0]["function"]
+    system = f"Give the arguments for {tool['name']}: {tool['description']}"
+
+    def run(name: str, budget: int, temperature: float = 0.0) -> tuple[str, int, Result]:
+        sampling = Sampling(temperature=temperature, seed=seed)
+        result = engine.generate(
+            task["prompt"], grammar=grammar, system=system, max_tokens=budget, sampling=sampling
+        )
+        return name, budget, result
+
+    least = grammar.min_tokens
+    greedy = run(GREEDY, 256)
+    yield greedy
+    yield run("temperature 2, min_tokens + 48", least + 48, temperature=2.0)
+    yield run("greedy, halfway to min_tokens", (least + max(least, len(greedy[2].token_ids))) // 2)
+    yield run("temperature 2, min_tokens + 2", least + 2, temperature=2.0)
+    yield run("greedy, min_tokens", least)
+
+
+def is_valid(text: str, schema: dict[str, Any]) -> bool:
+    try:
+        jsonschema.validate(json.loads(text), schema, format_checker=jsonschema.FormatChecker())
+    except (ValueError, jsonschema.ValidationError):
+        return False
+    return True
+
+
+def is_right(value: Any, listed: Any) -> bool:
+    """An object's keys each list their right values, with "" where the key may be left out."""
+    if isinstance(listed, dict):
+        return (
+            isinstance(value, dict)
+            and value.keys() <= listed.keys()
+            and all(
+                any(is_right(value[key], one) for one in right) if key in value else "" in right
+                for key, entry in listed.items()
+                for right in [entry if isinstance(entry, list) else [entry]]
+            )
+        )
+    if isinstance(listed, list):
+        same_length = isinstance(value, list) and len(value) == len(listed)
+        return same_length and all(map(is_right, value, listed))
+    if isinstance(listed, str):
+        return isinstance(value, str) and letters(value) == letters(listed)
+    return bool(value == listed) and isinstance(value, bool) == isinstance(listed, bool)
+
+
+def letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text.casefold()))
+
+
+@click.command(help=__doc__)
+@click.argument("bundle", type=click.Path(exists=True, path_type=Path))
+@click.argument("tasks_file", type=click.Path(exists=True, path_type=Path))
+@click.option("--limit", type=click.IntRange(min=1), help="Only this many tasks, evenly spread.")
+@click.option("--threads", type=int)
+def main(bundle: Path, tasks_file: Path, limit: int | None, threads: int | None) -> None:
+    with tasks_file.open(encoding="utf-8") as lines:
+        tasks = [task for task in map(json.loads, lines) if len(task["tools"]) == 1]
+    tasks = tasks[:: max(1, len(tasks) // (limit or len(tasks)))][:limit]
+    engine = Engine.load(bundle, threads=threads)
+    # Loads the kernels, which is no part of a step.
+    engine.generate("Hello", grammar=JsonSchema({"type": "string"}), max_tokens=8)
+
+    tallies: dict[str, Tally] = defaultdict(Tally)
+    right = refused = 0
+    for seed, task in enumerate(tqdm(tasks, disable=None, leave=False)):
+        schema = task["tools"][0]["function"]["parameters"]
+        try:
+            grammar = compile_grammar(JsonSchema(schema), engine.vocabulary)
+        except GrammarError as error:
+            refused += 1
+            tqdm.write(f"refused {task['id']}: {error}")
+            continue
+        for name, budget, result in answers(engine, task, grammar, seed):
+            valid = is_valid(result.text, schema) and len(result.token_ids) <= budget
+            tallies[name].add(result, valid)
+            if not valid:
+                tqdm.write(f"INVALID {task['id']} ({name}): {result.text!r}")
+            elif name == GREEDY:
+                right += is_right(json.loads(result.text), task["answer"]["arguments"])
+
+    print("| Run | Valid and in budget | Cut | Model, s | Constraint, s | Constraint's share |")
+    print("|---|---|---|---|---|---|")
+    for name, tally in tallies.items():
+        print(f"| {name} | {tally} |")
+    print(f"\nSchemas refused: {refused} of {len(tasks)}")
+    print(f"Exactly right, greedy: {right} of {len(tasks)} ({right / len(tasks):.1%})")
+    sys.exit(any(tally.valid < tally.answers for tally in tallies.values()))
+
+
+if __name__ == "__main__":
+    main()

@@ -2,7 +2,8 @@
 
 import codecs
 from abc import ABC, abstractmethod
-from os.path import commonprefix
+from itertools import takewhile
+from operator import eq
 from random import Random
 
 import numpy as np
@@ -106,8 +107,8 @@ class GrammarAnswer(Answer):
         )
         if token != wanted:
             texts = self._vocabulary.token_bytes
-            agreed = b"" if token == NO_TOKEN else commonprefix([texts[wanted], texts[token]])
-            self.cuts.append(len(self.data) + len(agreed))
+            same = map(eq, texts[wanted], b"" if token == NO_TOKEN else texts[token])
+            self.cuts.append(len(self.data) + sum(takewhile(bool, same)))
         return self._write(token)
 
     @property

@@ -1,7 +1,7 @@
 """Adding rows: ahead of time for the stored tables, or on first need for the overlay."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -27,7 +27,7 @@ class _Arena:
         self.array: Records = np.zeros(256, dtype)
         self.size = 0
 
-    def extend(self, values: Records | list[tuple[int, ...]] | list[_Part]) -> int:
+    def extend(self, values: Records | Sequence[tuple[int, ...]]) -> int:
         """Returns where the values start."""
         start, self.size = self.size, self.size + len(values)
         while self.size > len(self.array):

@@ -27,8 +27,9 @@ GRAMMARS = [
 
 
 def main(kind: str, options: list[str]) -> None:
-    front_ends = ["edge_automata.gbnf", "edge_automata.regex"]
-    with atheris.instrument_imports(include=front_ends, enable_loader_override=False):
+    # Arithmetic on the large sets of Unicode would take nearly all the time, if instrumented.
+    plain = ["edge_automata.ranges", "edge_automata.regex.unicode"]
+    with atheris.instrument_imports(["edge_automata"], plain, enable_loader_override=False):
         from edge_automata.errors import GrammarError
         from edge_automata.gbnf import lower_gbnf
         from edge_automata.limits import LIMITS
@@ -36,7 +37,7 @@ def main(kind: str, options: list[str]) -> None:
 
         lower_gbnf('root ::= ""')  # imports the parser
     # Instrumented code is slow, and reaches the same refusals sooner under a lower limit.
-    object.__setattr__(LIMITS, "automaton_steps", 50_000)
+    object.__setattr__(LIMITS, "automaton_steps", 5_000)
 
     def lower(data: bytes) -> None:
         source = data.decode(errors="replace")

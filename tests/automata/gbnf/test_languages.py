@@ -85,6 +85,9 @@ def test_random_grammars(seed):
         ('root ::= "ab"{ 2 , 3 } "c"{1,} "d"{0}', ["ababc", "abababcc"], ["abc", "ababcd"]),
         ('root ::= "a"{2}{3}', ["a" * 6], ["aa", "aaa"]),
         ('root ::= "a"{3,3000}', ["aaa", "a" * 3000], ["aa", "a" * 3001]),
+        ('root ::= (w " "?){1,50}\nw ::= [a-z]{1,20}', ["ab c", "a " * 50], ["a " * 51]),
+        ('root ::= w{2,1000}\nw ::= [a-z]+ " "?', ["ab", "ab cd "], ["a ", "a  b"]),
+        ('root ::= l{1,30}\nl ::= .{1,40} "\\n"', ["a\n\n\n"], ["a" * 41 + "\n"]),
         ('root ::= | "a" | ()', ["", "a"], ["aa"]),
         ('root ::= x "b"\nx ::=', ["b"], [""]),
         ('root ::=\n  "a"\n  "b" # why\n\n  | x\nx ::= "c"', ["ab", "c"], ["a"]),
@@ -108,6 +111,7 @@ def test_forms(source, accept, reject):
     [
         'root ::= "\\"" char* "\\""\nchar ::= [^"\\\\] | "\\\\u" hex{4}\nhex ::= [0-9a-f]',
         'root ::= "a" ws "b" ws\nws ::= ([ \\t\\n] ws)?',
+        'root ::= char{1,100000}\nchar ::= [a-z] | "%" [0-9]{2}',
         'root ::= "a" odd | ""\nodd ::= "b" root',
         "root ::= root digit | digit\ndigit ::= [0-9]",
     ],

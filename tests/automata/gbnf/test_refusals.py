@@ -36,6 +36,7 @@ def compiled(source):
         ("root ::= [+-*/]", 1, 11, "backwards"),
         ("root ::= []", 1, 10, "empty"),
         ("root ::= <think", 1, 10, "token is never closed"),
+        pytest.param("root ::= <\ud800>", 1, 10, "token", id="surrogate in a token"),
         ("root ::= <[3-1]>", 1, 10, "token ids are written"),
         ("root ::= <[x]>", 1, 10, "token ids are written"),
         ("root ::= <[0-4000000000]>", 1, 10, "token ids"),

@@ -32,7 +32,7 @@ class Session:
             raise DeviceError(str(error)) from error
 
     def forward(self, tokens: Sequence[int]) -> Logits:
-        """Append tokens. Returns the logits after the last, in a buffer that the next call reuses."""
+        """Append tokens. Returns the logits after the last, in a buffer that is reused."""
         ids = self._checked(tokens)
         for start in range(0, len(ids), CHUNK):
             self._run(ids[start : start + CHUNK], self._logits)

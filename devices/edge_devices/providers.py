@@ -69,5 +69,5 @@ def _preload_cuda(runtime: Any) -> None:
 def _did_not_start(device: str, cause: str) -> ProviderError:
     return ProviderError(
         f"device {device}: {_PROVIDERS[device]} did not start ({cause}). Check the driver with "
-        "nvidia-smi, and that the CUDA and cuDNN versions suit this ONNX Runtime, or use device cpu."
+        "nvidia-smi, and that CUDA and cuDNN suit this ONNX Runtime, or use device cpu."
     )

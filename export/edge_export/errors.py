@@ -8,5 +8,6 @@ class ExportError(EdgeDecodeError):
 
 
 def gist(error: BaseException) -> str:
-    """The first line of another library's error. The rest is mostly advice for its own users."""
-    return (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(". ")
+    """The first sentence of another library's error. The rest is advice for its own users."""
+    lines = str(error).strip().splitlines() or [type(error).__name__]
+    return lines[0].split(". ")[0].rstrip(". ")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from edge_decode.bundle import Bundle
 from edge_decode.manifest import FileEntry, GraphEntry, Manifest
+from edge_export.balance import balance
 from edge_export.check import check, reference
 from edge_export.layout import GRAPHS
 from edge_export.options import ExportOptions
@@ -25,7 +26,7 @@ def build_bundle(
     tell(f"Loading {model}")
     source = load_source(model)
     write_tokenizer(source, folder)
-    expected = reference(source)  # before optimum, which patches the model
+    expected = reference(source)  # first: writing a graph alters the model
 
     devices = ("cpu",) if options.device == "cpu" else (options.device, "cpu")
     untuned_reason = obstacle(source)
@@ -60,8 +61,9 @@ def _write_tuned(
     source: Source, folder: Path, precision: str, devices: tuple[str, ...]
 ) -> tuple[GraphEntry, ...]:
     graphs = tuple(_entry(device, "tuned", precision, f"decoder-{device}") for device in devices)
+    grown = None if precision == "fp32" else balance(source)
     for graph in graphs:
-        save(tuned_graph(source, precision, graph.provider), folder / graph.path)
+        save(tuned_graph(source, precision, graph.provider, grown), folder / graph.path)
     return graphs
 
 

@@ -26,7 +26,7 @@ class ExportReport:
         graph = "tuned graph" if self.tuned else "optimum's plain graph"
         lines = [f"{self.model}: {graph}, {self.precision}, for {' and '.join(self.devices)}"]
         if not self.tuned:
-            lines.append(f"It is slower than a tuned graph, but {self.untuned_reason}.")
+            lines.append(f"Not tuned, and so slower: {self.untuned_reason}.")
         lines.append(
             f"Against PyTorch on {self.positions} tokens: top-1 agreement "
             f"{self.top1_agreement:.1%}, KL divergence {self.kl_divergence:.2g}"

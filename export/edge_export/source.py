@@ -1,4 +1,4 @@
-"""Loads the model to export, and refuses what is no text decoder. Runs no code that comes with it."""
+"""Loads the model to export, if it is a text decoder. Runs no code that comes with it."""
 
 import json
 import shutil
@@ -83,7 +83,7 @@ def _load_config(model: str) -> Any:
             raise ExportError(f"{model}: config.json cannot be read: {gist(error)}.") from error
         raise ExportError(
             f"{model}: no such folder, and no model of that name could be fetched from the Hugging "
-            "Face Hub. Check the name and the connection, and for a gated model run `hf auth login`."
+            "Face Hub. Check the name and the connection, or log in with `hf auth login`."
         ) from error
     kind = settings.get("model_type")
     if not isinstance(kind, str) or kind not in transformers.CONFIG_MAPPING:

@@ -1,4 +1,4 @@
-"""The tuned graph of a Llama-like decoder: about a dozen operators a layer.
+"""The tuned graph of a Llama-like decoder: fused attention, norms and projections.
 
 Attention, norms, projections and head all differ from the traced graph's, so it is written straight
 from the weights. docs/export.md lists its inputs and outputs.
@@ -11,6 +11,8 @@ import onnx_ir as ir
 import torch
 
 from edge_export.products import BITS, Products
+from edge_export.quantize import Floats
+from edge_export.rotated import rotated_product
 from edge_export.source import Source
 from edge_export.tape import CONTRIB, Tape
 
@@ -34,10 +36,11 @@ def obstacle(source: Source) -> str | None:
     return None
 
 
-def tuned_graph(source: Source, precision: str, device: str) -> ir.Model:
-    graph = ir.Graph([], [], nodes=[], opset_imports={"": 21, CONTRIB: 1}, name="decoder")
-    _Decoder(Tape(graph), source, BITS[precision], device).write()
-    return ir.Model(graph, ir_version=10, producer_name="edge-decode")
+def tuned_graph(source: Source, precision: str, device: str, grown: Floats | None) -> ir.Model:
+    """`grown` is what `balance` returned, if the model went through it."""
+    graph = ir.Graph([], [], nodes=[], opset_imports={"": 18, CONTRIB: 1}, name="decoder")
+    _Decoder(Tape(graph), source, BITS[precision], device).write(grown)
+    return ir.Model(graph, ir_version=9, producer_name="edge-decode")
 
 
 class _Decoder:
@@ -48,6 +51,7 @@ class _Decoder:
         self.model = source.model
         self.config = source.model.config
         self.bits = bits
+        self.rotated = (bits, device) == (8, "cpu")
         # CUDA has no float32 kernel for GroupQueryAttention.
         self.cache_type = np.float16 if device == "cuda" else np.float32
         self.work_type = np.float32 if bits == 32 else self.cache_type
@@ -60,15 +64,18 @@ class _Decoder:
         )
         self.rotary = self._rotary_tables(source.context)
 
-    def write(self) -> None:
+    def write(self, grown: Floats | None) -> None:
         body, op = self.model.model, self.tape.op
         table_bits = max(self.bits, 8)
         embedding = body.embed_tokens.weight
         table = head = self.products.store("embedding", embedding.numpy(), table_bits)
-        if self.model.lm_head.weight is not embedding:
+        tied = self.model.lm_head.weight is embedding
+        if not tied:
             head = self.products.store("head", self.model.lm_head.weight.numpy(), table_bits)
 
         stream = self.tape.cast(self.products.look_up(self.ids, table), self.work_type, np.float32)
+        if tied and grown is not None:
+            stream = op("Div", stream, self.tape.weight("embedding.grown", grown))
         update = None
         for index, layer in enumerate(body.layers):
             x, stream = self._add_norm(f"{index}.norm1", stream, update, layer.input_layernorm)
@@ -149,14 +156,17 @@ class _Decoder:
         """Linear layers with one input, as one product whose outputs lie side by side."""
         weights = [part.weight.numpy() for part in parts]
         weight = np.concatenate(weights) if len(weights) > 1 else weights[0]
-        y = self.products.multiply(x, self.products.store(name, weight, self.bits))
+        if self.rotated:
+            y = rotated_product(self.tape, name, x, weight)
+        else:
+            y = self.products.multiply(x, self.products.store(name, weight, self.bits))
         if parts[0].bias is None:
             return y
         bias = np.concatenate([part.bias.numpy() for part in parts])
         return self.tape.op("Add", y, self.tape.weight(f"{name}.bias", bias, self.work_type))
 
     def _rotary_tables(self, context: int) -> list[ir.Value]:
-        """Cosines and sines of [context, head size / 2] from the model's own code, scaling and all."""
+        """Cosines and sines of [context, head size / 2] from the model's own code."""
         tables = self.model.model.rotary_emb(torch.zeros(1), torch.arange(context)[None])
         return [
             self.tape.weight(name, table[0, :, : table.shape[2] // 2].numpy(), self.cache_type)

@@ -1,0 +1,99 @@
+import random
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import edge_devices
+from edge_decode.bundle import Bundle
+from edge_decode.errors import DeviceError, RequestError
+from edge_decode.session import CHUNK, Session
+
+TOKENS = random.Random(0).choices(range(265), k=320)
+
+
+@pytest.fixture
+def opened(tiny_bundle):
+    return Bundle.open(tiny_bundle)
+
+
+@pytest.fixture
+def session(opened):
+    return Session(opened, "cpu", threads=1)
+
+
+@pytest.fixture
+def no_cuda(monkeypatch):
+    runtime = edge_devices.onnxruntime()
+    monkeypatch.setattr(runtime, "get_available_providers", lambda: ["CPUExecutionProvider"])
+
+
+def test_any_split_and_trim_gives_the_logits_of_one_prompt(session):
+    assert len(TOKENS) > CHUNK
+    expected = session.score(TOKENS)
+    draw = random.Random(1)
+    errors = []
+    for _ in range(60):
+        session.trim(draw.randrange(session.length))
+        session.forward([7] * min(3, session.context - session.length))
+        session.trim(max(session.length - 3, 0))
+        end = min(session.length + draw.choice([1, 1, 2, 5, 40, 300]), len(TOKENS))
+        logits = session.forward(TOKENS[session.length : end])
+        assert session.length == end
+        errors.append(np.abs(logits - expected[end - 1]).max())
+    # Attention's last bits depend on the split, and now and then tip an 8-bit rounding.
+    assert np.median(errors) < 1e-4
+    assert max(errors) < 0.15
+
+
+def test_logits_are_one_writable_buffer(session):
+    first = session.forward([3, 4])
+    expected = first.copy()
+    assert (first.dtype, first.shape, first.flags.c_contiguous) == (np.float32, (272,), True)
+    first[:] = np.nan
+    session.trim(1)
+    assert np.shares_memory(session.forward(np.array([4], np.int32)), first)
+    np.testing.assert_allclose(first, expected, atol=0.05)
+
+
+def test_the_context_can_be_filled_and_no_more(session):
+    session.forward(TOKENS[:-1])
+    with pytest.raises(RequestError, match=r"321 tokens.*context of 320"):
+        session.forward([1, 2])
+    assert np.isfinite(session.forward([1])).all()
+
+
+@pytest.mark.parametrize("tokens", [[], [-1], [5, 272]])
+def test_bad_tokens_change_nothing(session, tokens):
+    with pytest.raises(ValueError, match="from 0 to 271"):
+        session.forward(tokens)
+    assert session.length == 0
+
+
+@pytest.mark.parametrize("length", [-1, 1])
+def test_trim_cannot_grow(session, length):
+    with pytest.raises(ValueError, match="cannot trim"):
+        session.trim(length)
+
+
+def test_auto_takes_the_cpu_where_cuda_is_missing(opened, no_cuda):
+    assert Session(opened).device == "cpu"
+
+
+def test_cuda_never_falls_back(opened, no_cuda):
+    with pytest.raises(DeviceError, match=r"no CUDAExecutionProvider.*edge-decode\[gpu\]"):
+        Session(opened, "cuda")
+
+
+def test_cuda_with_a_cpu_bundle_says_how_to_export(opened):
+    manifest = replace(opened.manifest, graphs=opened.manifest.graphs[1:])
+    with pytest.raises(DeviceError, match=r"no graph for device cuda.*export .* --device cuda"):
+        Session(replace(opened, manifest=manifest), "cuda")
+
+
+def test_bad_options(opened):
+    with pytest.raises(DeviceError, match=r"'tpu'.*auto, cpu or cuda"):
+        Session(opened, "tpu")
+    for threads in (0, -2, 1.5, 10**9):
+        with pytest.raises(DeviceError, match="threads is"):
+            Session(opened, threads=threads)

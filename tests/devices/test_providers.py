@@ -1,0 +1,58 @@
+import subprocess
+import sys
+
+import pytest
+
+import edge_devices
+from edge_devices.threads import count_cores
+
+
+def test_onnxruntime_is_imported_late_and_without_telemetry(monkeypatch):
+    monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "0")
+    program = """
+import os, sys, edge_devices
+assert "onnxruntime" not in sys.modules
+seen = []
+def watch(event, args):
+    if event == "import" and args[0] == "onnxruntime":
+        seen.append(os.environ["ORT_DISABLE_TELEMETRY"])
+sys.addaudithook(watch)
+edge_devices.onnxruntime()
+assert seen == ["1"], seen
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_missing_runtime_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    with pytest.raises(edge_devices.ProviderError, match=r"edge-decode\[cpu\]"):
+        edge_devices.onnxruntime()
+
+
+def test_a_provider_that_is_listed_but_dropped_is_an_error(tiny_bundle, monkeypatch):
+    runtime = edge_devices.onnxruntime()
+    real = runtime.InferenceSession
+    monkeypatch.setattr(runtime, "get_available_providers", lambda: ["CUDAExecutionProvider"])
+    monkeypatch.setattr(
+        runtime,
+        "InferenceSession",
+        lambda path, *_, **__: real(path, None, ["CPUExecutionProvider"]),
+    )
+    with pytest.raises(edge_devices.ProviderError, match="did not start"):
+        edge_devices.open_graph(tiny_bundle / "graphs" / "decoder-cpu.onnx", "cuda", 1)
+
+
+def test_threads_reach_the_session(tiny_bundle):
+    path = tiny_bundle / "graphs" / "decoder-cpu.onnx"
+    for asked, used in ((3, 3), (None, edge_devices.default_threads())):
+        options = edge_devices.open_graph(path, "cpu", asked).get_session_options()
+        assert options.intra_op_num_threads == used
+
+
+def test_sibling_cpus_count_as_one_core(tmp_path):
+    for cpu, siblings in enumerate(["0,2", "1,3", "0,2", "1,3"]):
+        (tmp_path / f"cpu{cpu}" / "topology").mkdir(parents=True)
+        (tmp_path / f"cpu{cpu}" / "topology" / "thread_siblings_list").write_text(siblings)
+    assert count_cores({0, 1, 2, 3}, tmp_path) == 2
+    assert count_cores({0, 2}, tmp_path) == 1
+    assert count_cores({0, 1, 2}, tmp_path / "no sysfs") == 3

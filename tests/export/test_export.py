@@ -1,0 +1,240 @@
+"""What export writes, what it refuses, and what it leaves alone."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import safetensors.torch
+import transformers
+
+from edge_automata import Choice, Grammar, Vocabulary, compile_grammar
+from edge_decode.bundle import Bundle
+from edge_export import ExportError, ExportOptions, export_bundle, tuned
+from tests.export.tiny import MERGES, tiny_model, tiny_tokenizer
+
+
+@pytest.fixture
+def model(tmp_path):
+    tiny_model(tmp_path / "model")
+    return tmp_path / "model"
+
+
+@pytest.fixture
+def output(tmp_path):
+    return tmp_path / "bundles" / "tiny"
+
+
+def contents(folder):
+    return {p.relative_to(folder): p.is_file() and p.read_bytes() for p in folder.rglob("*")}
+
+
+def edit(path, **changes):
+    path.write_text(json.dumps(json.loads(path.read_bytes()) | changes))
+
+
+def add_grammar(folder, name, *options):
+    path = Bundle.open(folder).grammar_path(name)
+    path.parent.mkdir(exist_ok=True)
+    compile_grammar(Choice(options), Vocabulary.load(folder)).save(path)
+
+
+def load_grammar(folder, name):
+    return Grammar.load(Bundle.open(folder).grammar_path(name), Vocabulary.load(folder))
+
+
+def test_the_bundle_holds_what_a_device_needs(model, output):
+    edit(model / "generation_config.json", eos_token_id=[0])
+    stages = []
+    report = export_bundle(str(model), output, progress=stages.append)
+    manifest = Bundle.open(output).manifest
+    assert (manifest.model, manifest.architecture, manifest.context) == ("model", "llama", 512)
+    written = {path.as_posix() for path, data in contents(output).items() if data}
+    assert written == {*manifest.files, "manifest.json"}
+    assert "chat_template.jinja" in written
+    assert set(Vocabulary.load(output).end_tokens) == {0, 1}
+    assert f"top-1 agreement {report.top1_agreement:.1%}" in str(report)
+    assert stages[-1] == "Comparing it with PyTorch"
+    assert list(output.parent.iterdir()) == [output]
+    assert output.stat().st_mode == output.parent.stat().st_mode
+
+
+def test_the_context_is_modest(tmp_path, output):
+    tiny_model(tmp_path / "long", max_position_embeddings=131072)
+    export_bundle(str(tmp_path / "long"), output)
+    assert Bundle.open(output).manifest.context == 4096
+
+
+def test_another_process_and_folder_give_the_same_bytes_in_silence(tmp_path):
+    for kind in ("llama", "gpt2"):
+        tiny_model(tmp_path / "here" / kind, kind)
+    shutil.copytree(tmp_path / "here", tmp_path / "there")
+    for kind in ("llama", "gpt2"):
+        export_bundle(str(tmp_path / "here" / kind), tmp_path / "here" / "out" / kind)
+    program = """
+import pathlib, sys, edge_export
+assert "torch" not in sys.modules
+for kind in ("llama", "gpt2"):
+    edge_export.export_bundle(kind, pathlib.Path("out", kind))
+"""
+    environment = os.environ | {"PYTHONHASHSEED": "7", "OMP_NUM_THREADS": "1"}
+    command = [sys.executable, "-c", program]
+    done = subprocess.run(command, cwd=tmp_path / "there", env=environment, capture_output=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
+    assert contents(tmp_path / "here" / "out") == contents(tmp_path / "there" / "out")
+
+
+def test_a_missing_extra_is_named(model, output, monkeypatch):
+    monkeypatch.setitem(sys.modules, "optimum", None)
+    with pytest.raises(ExportError, match=r"\(optimum\).*edge-decode\[export\]"):
+        export_bundle(str(model), output)
+
+
+@pytest.mark.parametrize("options", [{"precision": "int3"}, {"device": "tpu"}])
+def test_bad_options(options):
+    with pytest.raises(ExportError, match="Use "):
+        ExportOptions(**options)
+
+
+def without(*names):
+    return lambda model: [(model / name).unlink() for name in names]
+
+
+def with_weights(change):
+    def damage(model):
+        weights = safetensors.torch.load_file(model / "model.safetensors")
+        weights = {name: weight.clone() for name, weight in weights.items()}
+        change(weights)
+        safetensors.torch.save_file(weights, model / "model.safetensors", {"format": "pt"})
+
+    return damage
+
+
+def with_config(**changes):
+    return lambda model: edit(model / "config.json", **changes)
+
+
+BERT = transformers.BertConfig(architectures=["BertForMaskedLM"])
+MORE_MERGES = [*MERGES, *(("x", letter) for letter in "abcdefghij")]
+FAULTS = [
+    (shutil.rmtree, "no such folder"),
+    (without("config.json"), "not a model folder"),
+    (lambda model: (model / "config.json").write_text("{"), "config.json cannot be read"),
+    (BERT.save_pretrained, "BertForMaskedLM is not a decoder-only"),
+    (transformers.T5Config().save_pretrained, "t5 is not a decoder-only"),
+    (with_config(architectures=["LlamaForSequenceClassification"]), "not a decoder-only"),
+    (with_config(model_type="own", auto_map={"AutoConfig": "own.Config"}), "runs no code"),
+    (with_config(quantization_config={"quant_method": "gptq"}), "quantized already"),
+    (without("tokenizer.json"), "no tokenizer"),
+    (without("tokenizer.json", "tokenizer_config.json"), "no tokenizer"),
+    (tiny_tokenizer(MORE_MERGES).save_pretrained, "tokenizer, of 275 tokens, does not fit"),
+    (without("model.safetensors"), "weights cannot be loaded"),
+    (lambda model: os.truncate(model / "model.safetensors", 9999), "weights cannot be loaded"),
+    (with_weights(lambda weights: weights.pop("lm_head.weight")), "lack lm_head.weight"),
+    (with_weights(lambda weights: weights["lm_head.weight"].div_(0)), "NaN or infinite"),
+    (lambda model: tiny_model(model, "mamba"), "optimum cannot export this mamba"),
+]
+
+
+@pytest.mark.parametrize(("damage", "message"), FAULTS, ids=[message for _, message in FAULTS])
+def test_a_bad_model_gets_one_line(model, output, damage, message):
+    damage(model)
+    with pytest.raises(ExportError, match=message) as caught:
+        export_bundle(str(model), output)
+    assert "\n" not in str(caught.value)
+    assert not output.exists()
+
+
+def test_code_that_comes_with_a_model_is_not_run(model, output):
+    marker = model / "ran"
+    (model / "own.py").write_text(f"open({str(marker)!r}, 'w')")
+    names = {"AutoConfig": "own.Config", "AutoModelForCausalLM": "own.Model"}
+    edit(model / "config.json", auto_map=names)
+    assert export_bundle(str(model), output).tuned
+    assert not marker.exists()
+
+
+def test_only_a_bundle_or_an_empty_folder_is_replaced(model, output, monkeypatch):
+    before = contents(model)
+    with pytest.raises(ExportError, match="something other than a bundle"):
+        export_bundle(str(model), model)
+    with pytest.raises(ExportError, match="is a file"):
+        export_bundle(str(model), model / "config.json")
+    with pytest.raises(ExportError, match="cannot write the bundle"):
+        export_bundle(str(model), model / "config.json" / "bundle")
+    assert contents(model) == before
+    output.mkdir(parents=True)
+    with monkeypatch.context() as patch, pytest.raises(ExportError, match="current folder"):
+        patch.chdir(output)
+        export_bundle(str(model), Path())
+    export_bundle(str(model), output)
+    assert Bundle.open(output).manifest.model == "model"
+
+
+@pytest.mark.parametrize("precision", ["fp32", "int8"])
+def test_a_wrong_graph_fails_and_leaves_the_old_bundle(model, output, monkeypatch, precision):
+    export_bundle(str(model), output)
+    before = contents(output.parent)
+    tables = tuned._Decoder._rotary_tables
+    monkeypatch.setattr(tuned._Decoder, "_rotary_tables", lambda *args: tables(*args)[::-1])
+    with pytest.raises(ExportError, match=r"has parted.*top-1 agreement.*KL"):
+        export_bundle(str(model), output, ExportOptions(precision))
+    assert contents(output.parent) == before
+
+
+def test_an_interrupt_or_a_failed_swap_leaves_the_old_bundle(model, output, monkeypatch):
+    export_bundle(str(model), output, ExportOptions("fp32"))
+    before = contents(output.parent)
+
+    def interrupt(folder):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        export_bundle(str(model), output, finish=interrupt)
+    assert contents(output.parent) == before
+
+    rename = Path.rename
+
+    def full_disk(path, target):
+        if path.name == "new":
+            raise OSError(28, "No space left on device")
+        return rename(path, target)
+
+    monkeypatch.setattr(Path, "rename", full_disk)
+    with pytest.raises(ExportError, match="No space left"):
+        export_bundle(str(model), output)
+    assert contents(output.parent) == before
+
+
+def test_exporting_again_keeps_what_was_added(model, output, tmp_path):
+    export_bundle(str(model), output, ExportOptions("fp32", "cuda"))
+    add_grammar(output, "kept", "old")
+    add_grammar(output, "replaced", "old")
+    (output / "NOTES.txt").write_text("mine")
+    (output / "graphs" / "decoder-cpu.data").unlink()  # exporting again is the cure for damage
+    link = tmp_path / "current"
+    link.symlink_to(output)
+    export_bundle(str(model), link, finish=lambda folder: add_grammar(folder, "replaced", "new"))
+    assert link.is_symlink()
+    assert load_grammar(output, "kept").accepts("old")
+    assert load_grammar(output, "replaced").accepts("new")
+    assert (output / "NOTES.txt").read_text() == "mine"
+    assert not (output / "graphs" / "decoder-cuda.data").exists()
+
+
+def test_grammars_follow_a_new_tokenizer_or_stop_the_export(model, output):
+    export_bundle(str(model), output)
+    add_grammar(output, "kept", "the inner")
+    broken = output / "grammars" / "broken.grammar"
+    broken.write_bytes(b"no tables")
+    tiny_tokenizer(MERGES[::-1]).save_pretrained(model)
+    before = contents(output)
+    with pytest.raises(ExportError, match=r"broken\.grammar.*another tokenizer"):
+        export_bundle(str(model), output)
+    assert contents(output) == before
+    broken.unlink()
+    export_bundle(str(model), output)
+    assert load_grammar(output, "kept").accepts("the inner")

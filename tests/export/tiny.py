@@ -1,0 +1,53 @@
+"""Tiny models with random weights, saved as model folders."""
+
+import tokenizers
+import torch
+import transformers
+
+TEMPLATE = (
+    "{% for message in messages %}<|start|>{{ message.role }}\n{{ message.content }}<|end|>\n"
+    "{% endfor %}{% if add_generation_prompt %}<|start|>assistant\n{% endif %}"
+)
+MERGES = [("t", "h"), ("th", "e"), ("Ġ", "the"), ("i", "n"), ("e", "r"), ('"', ":"), ("{", '"')]
+SIZES = {
+    "vocab_size": 272,  # wider than the tokenizer's 265
+    "hidden_size": 64,
+    "intermediate_size": 96,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "max_position_embeddings": 512,
+}
+
+
+def tiny_tokenizer(merges=MERGES):
+    pieces = ["<|start|>", "<|end|>", *sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())]
+    pieces += [left + right for left, right in merges]
+    model = tokenizers.models.BPE({piece: i for i, piece in enumerate(pieces)}, merges)
+    tokenizer = tokenizers.Tokenizer(model)
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = tokenizers.decoders.ByteLevel()
+    return transformers.PreTrainedTokenizerFast(
+        tokenizer_object=tokenizer,
+        bos_token="<|start|>",
+        eos_token="<|end|>",
+        chat_template=TEMPLATE,
+    )
+
+
+def tiny_model(folder, kind="llama", **settings):
+    """Saves the model in `folder`, and returns it. No bias is 0 and no gain 1: each must count."""
+    settings = {**SIZES, "bos_token_id": 0, "eos_token_id": 1, "pad_token_id": 1, **settings}
+    torch.manual_seed(0)
+    config = transformers.AutoConfig.for_model(kind, **settings)
+    model = transformers.AutoModelForCausalLM.from_config(config).eval().requires_grad_(False)
+    for name, weight in model.named_parameters():
+        is_gain = weight.ndim == 1 and name.endswith("weight")
+        weight.normal_(1.0 if is_gain else 0.0, 0.3 if weight.ndim == 1 else 0.12)
+    model.save_pretrained(folder)
+    tiny_tokenizer().save_pretrained(folder)
+    return model
+
+
+def torch_logits(model, tokens):
+    return model(torch.tensor([tokens]), use_cache=False).logits[0].numpy()

@@ -14,14 +14,14 @@ from edge_automata.kernels.guards import (
     is_within_bounds,
     planned_move,
 )
-from edge_automata.kernels.jit import ChartFull, inner, kernel
+from edge_automata.kernels.jit import ChartFull, inlined, inner, kernel
 from edge_automata.tables.layout import DONE, FIRST, OPEN, TOP, Automaton, Chart, Ints, Trie
 
 REFUSED = -1
 """In place of a position: the symbols do not lead on."""
 
 
-@inner
+@inlined
 def open_set(chart: Chart, at: int, symbol: int) -> None:
     """Makes position `at`, with no items, after the one before it."""
     if at >= len(chart.marks):
@@ -32,7 +32,7 @@ def open_set(chart: Chart, at: int, symbol: int) -> None:
     mark.links, mark.words = before.links, before.words
 
 
-@inner
+@inlined
 def add_item(chart: Chart, at: int, state: int, count: int, seen: int, frame: int) -> None:
     mark = chart.marks[at]
     for index in range(chart.marks[at - 1].items, mark.items):
@@ -51,7 +51,7 @@ def add_item(chart: Chart, at: int, state: int, count: int, seen: int, frame: in
     mark.items += 1
 
 
-@inner
+@inlined
 def add_frame(chart: Chart, at: int, rule: int, seen: int) -> int:
     mark = chart.marks[at]
     if mark.frames == len(chart.frames):
@@ -81,7 +81,7 @@ def add_link(
     mark.links += 1
 
 
-@inner
+@inlined
 def add_word(chart: Chart, at: int, frame: int) -> int:
     mark = chart.marks[at]
     if mark.words == len(chart.words):
@@ -92,7 +92,7 @@ def add_word(chart: Chart, at: int, frame: int) -> int:
     return int(mark.words - 1)
 
 
-@inner
+@inlined
 def find_edge(automaton: Automaton, state: int, symbol: int) -> int:
     low, high = automaton.states[state].edges, automaton.states[state].calls
     while low < high:
@@ -215,7 +215,7 @@ def scan_all(automaton: Automaton, chart: Chart, at: int, symbols: Ints) -> int:
     return at + len(symbols)
 
 
-@inner
+@inlined
 def is_end_token(trie: Trie, token: int) -> bool:
     found = False
     for end in trie.ends:

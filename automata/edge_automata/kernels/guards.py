@@ -2,11 +2,11 @@
 
 from edge_automata.automaton.distinct import MANY
 from edge_automata.automaton.plan import NEVER
-from edge_automata.kernels.jit import inner
+from edge_automata.kernels.jit import inlined, inner
 from edge_automata.tables.layout import Automaton, Chart
 
 
-@inner
+@inlined
 def planned_move(automaton: Automaton, state: int, count: int) -> tuple[int, int]:
     """The cost and first edge of a way to the rule's end within its bounds; NEVER if none is."""
     rule = automaton.rules[automaton.states[state].rule]
@@ -21,7 +21,7 @@ def planned_move(automaton: Automaton, state: int, count: int) -> tuple[int, int
     return NEVER, 0
 
 
-@inner
+@inlined
 def can_finish(automaton: Automaton, state: int, count: int) -> bool:
     """The counter's guard. Other rules need none, since their dead states are pruned."""
     if not automaton.rules[automaton.states[state].rule].counted:
@@ -29,7 +29,7 @@ def can_finish(automaton: Automaton, state: int, count: int) -> bool:
     return planned_move(automaton, state, count)[0] < NEVER
 
 
-@inner
+@inlined
 def is_within_bounds(automaton: Automaton, state: int, count: int) -> bool:
     rule = automaton.rules[automaton.states[state].rule]
     return bool(rule.least <= count <= rule.most)
@@ -59,7 +59,7 @@ def count_repeats(chart: Chart, frame: int, at: int) -> tuple[int, bool]:
     return starting, equal
 
 
-@inner
+@inlined
 def has_new_ending(automaton: Automaton, chart: Chart, state: int, frame: int, at: int) -> bool:
     """The guard of distinct rules: some ending from here is not an earlier word's."""
     endings = automaton.states[state].endings

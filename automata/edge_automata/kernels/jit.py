@@ -50,6 +50,11 @@ def inner(function: _Function) -> _Function:
     return cast(_Function, _dispatcher(function, no_cpython_wrapper=True))
 
 
+def inlined(function: _Function) -> _Function:
+    """An `inner` function so small that passing it the arrays would cost more than its work."""
+    return cast(_Function, _dispatcher(function, no_cpython_wrapper=True, forceinline=True))
+
+
 def _dispatcher(function: Callable[..., Any], **options: bool) -> Any:
     # Without Numba's runtime there is no reference counting, which would dominate these loops.
     compiled = numba.njit(_nrt=False, error_model="numpy", no_cfunc_wrapper=True, **options)(

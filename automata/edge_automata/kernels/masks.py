@@ -8,21 +8,21 @@ import numpy as np
 
 from edge_automata.kernels.earley import REFUSED, advance, is_accepting
 from edge_automata.kernels.guards import can_finish, is_within_bounds
-from edge_automata.kernels.jit import ChartFull, RowMissing, inner, kernel
+from edge_automata.kernels.jit import ChartFull, RowMissing, inlined, inner, kernel
 from edge_automata.tables.layout import DENSE, DONE, EXITS, Automaton, Chart, Ints, Rows, Trie
 
 
-@inner
+@inlined
 def allow(mask: Ints, token: int) -> None:
     mask[token >> 5] |= 1 << (token & 31)
 
 
-@inner
+@inlined
 def forbid(mask: Ints, token: int) -> None:
     mask[token >> 5] &= ~(1 << (token & 31))
 
 
-@inner
+@inlined
 def next_allowed(mask: Ints, token: int) -> int:
     """The first token from `token` on that the mask allows, or -1."""
     while token >> 5 < len(mask):
@@ -33,7 +33,7 @@ def next_allowed(mask: Ints, token: int) -> int:
     return -1
 
 
-@inner
+@inlined
 def _find_row(rows: Rows, state: int, nodes: int) -> int:
     row = rows.heads[state]
     while row and rows.rows[row].nodes != nodes:
@@ -41,7 +41,7 @@ def _find_row(rows: Rows, state: int, nodes: int) -> int:
     return int(row)
 
 
-@inner
+@inlined
 def _add_task(chart: Chart, size: int, new: tuple[int, int, int, int, int, int]) -> int:
     for task in chart.tasks[:size]:
         if (task.start, task.stop, task.state, task.count, task.frame, task.doubtful) == new:

@@ -1,6 +1,6 @@
 """Building and descending the token trie."""
 
-from edge_automata.kernels.jit import inner, kernel
+from edge_automata.kernels.jit import inlined, kernel
 from edge_automata.tables.layout import Ints, Records, Trie
 
 ROOT = 0
@@ -39,7 +39,7 @@ def fill_nodes(nodes: Records, path: Ints, tokens: Ints, symbols: Ints, offsets:
     return size
 
 
-@inner
+@inlined
 def find_child(trie: Trie, parent: int, symbol: int) -> int:
     child, after = parent + 1, trie.nodes[parent].after
     while child < after and trie.nodes[child].symbol < symbol:

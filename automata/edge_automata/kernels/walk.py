@@ -1,8 +1,8 @@
 """Working out a row: one walk of the trie from a state whose caller and count are unknown."""
 
 from edge_automata.automaton.distinct import MANY
-from edge_automata.kernels.earley import REFUSED, begin, find_edge, scan
-from edge_automata.kernels.jit import ChartFull, inner, kernel
+from edge_automata.kernels.earley import REFUSED, add_item, begin, find_edge, open_set, scan
+from edge_automata.kernels.jit import ChartFull, inlined, inner, kernel
 from edge_automata.kernels.trie import ROOT
 from edge_automata.tables.layout import (
     DONE,
@@ -18,9 +18,10 @@ from edge_automata.tables.layout import (
 )
 
 _NOWHERE = 1 << 30
+_DEAD, _PLAIN, _UNKNOWN = range(3)
 
 
-@inner
+@inlined
 def _note(finds: Records, size: int, find: tuple[int, bool, int, int, int]) -> int:
     if size < len(finds):
         entry = finds[size]
@@ -28,7 +29,7 @@ def _note(finds: Records, size: int, find: tuple[int, bool, int, int, int]) -> i
     return size + 1
 
 
-@inner
+@inlined
 def _may_repeat(automaton: Automaton, chart: Chart, at: int) -> bool:
     """Whether an earlier word of a distinct rule could rule out an item here."""
     for index in range(chart.marks[at - 1].items, chart.marks[at].items):
@@ -51,23 +52,26 @@ def _add_task(chart: Chart, size: int, state: int, count: int, frame: int) -> in
 
 
 @inner
-def _list_callers(chart: Chart, at: int) -> int:
-    """Puts the items at `at` and all that they return to in `chart.tasks`; returns how many."""
-    size = 0
+def _note_counts(chart: Chart, at: int, finds: Records, size: int, token: int, doubt: bool) -> int:
+    """Notes a token once for each state and count that it can leave the outermost rule in."""
+    tasks = 0
     for item in chart.items[chart.marks[at - 1].items : chart.marks[at].items]:
-        size = _add_task(chart, size, item.state, item.count, item.frame)
+        tasks = _add_task(chart, tasks, item.state, item.count, item.frame)
     index = 0
-    while index < size:
-        link = chart.frames[chart.tasks[index].frame].links
+    while index < tasks:
+        task = chart.tasks[index]
+        if task.frame == OPEN:
+            size = _note(finds, size, (SPARSE, doubt, task.count, task.state, token))
+        link = chart.frames[task.frame].links
         while link:
             to = chart.links[link]
-            size = _add_task(chart, size, to.state, to.count, to.frame)
+            tasks = _add_task(chart, tasks, to.state, to.count, to.frame)
             link = to.previous
         index += 1
     return size
 
 
-@inner
+@inlined
 def _note_exits(
     automaton: Automaton, chart: Chart, at: int, finds: Records, size: int, node: int, doubt: bool
 ) -> int:
@@ -75,6 +79,28 @@ def _note_exits(
         if item.frame == OPEN and automaton.states[item.state].final:
             size = _note(finds, size, (EXITS, doubt, item.count, DONE, node))
     return size
+
+
+@inlined
+def _step_plainly(automaton: Automaton, chart: Chart, at: int, symbol: int) -> int:
+    """`scan` for the usual case: one item, which meets no call, guard or end of its rule."""
+    first = chart.marks[at - 1].items
+    if chart.marks[at].items != first + 1:
+        return _UNKNOWN
+    item = chart.items[first]
+    found = find_edge(automaton, item.state, symbol)
+    if found == REFUSED:
+        return _DEAD
+    edge = automaton.edges[found]
+    target = automaton.states[edge.target]
+    is_guarded = target.endings < MANY or (
+        item.frame != OPEN and automaton.rules[target.rule].counted != 0
+    )
+    if is_guarded or target.final or target.calls < target.end:
+        return _UNKNOWN
+    open_set(chart, at + 1, symbol)
+    add_item(chart, at + 1, edge.target, item.count + edge.tick, item.seen, item.frame)
+    return _PLAIN
 
 
 @kernel
@@ -97,25 +123,25 @@ def walk(
         while index < trie.nodes[start].after:
             node = trie.nodes[index]
             at = FIRST + node.depth - trie.nodes[start].depth
-            first, end = chart.marks[at - 2].items, chart.marks[at - 1].items
-            # Most nodes are refused by the one item that there is, which needs no new position.
-            if (
-                end - first == 1
-                and find_edge(automaton, chart.items[first].state, node.symbol) == REFUSED
-            ) or not scan(automaton, chart, at - 1, node.symbol):
+            outcome = _step_plainly(automaton, chart, at - 1, node.symbol)
+            if outcome == _DEAD or (
+                outcome == _UNKNOWN and not scan(automaton, chart, at - 1, node.symbol)
+            ):
                 index = node.after
                 continue
             if doubted >= at:
-                doubted = at if _may_repeat(automaton, chart, at) else _NOWHERE
+                is_doubt = outcome == _UNKNOWN and _may_repeat(automaton, chart, at)
+                doubted = at if is_doubt else _NOWHERE
             doubt = doubted <= at
+            item = chart.items[chart.marks[at - 1].items]
             for token in trie.tokens[node.tokens : node.end]:
                 if not counted:
                     size = _note(finds, size, (SPARSE, doubt, 0, DONE, token))
-                    continue
-                for task in chart.tasks[: _list_callers(chart, at)]:
-                    if task.frame == OPEN:
-                        size = _note(finds, size, (SPARSE, doubt, task.count, task.state, token))
-            if node.after > index + 1:
+                elif outcome == _PLAIN and item.frame == OPEN:
+                    size = _note(finds, size, (SPARSE, doubt, item.count, item.state, token))
+                else:
+                    size = _note_counts(chart, at, finds, size, token, doubt)
+            if outcome == _UNKNOWN and node.after > index + 1:
                 size = _note_exits(automaton, chart, at, finds, size, index, doubt)
             index += 1
     return size

@@ -1,20 +1,18 @@
 """Adding rows: ahead of time for the stored tables, or on first need for the overlay."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Sequence
 
 import numpy as np
 
 from edge_automata.automaton.symbols import CALL
-from edge_automata.kernels.jit import ChartFull
 from edge_automata.kernels.trie import ROOT
-from edge_automata.kernels.walk import walk
 from edge_automata.limits import LIMITS
 from edge_automata.tables import layout
-from edge_automata.tables.chart import doubled, grown, new_chart
+from edge_automata.tables.chart import doubled
 from edge_automata.tables.layout import Automaton, Ints, Records, Rows, read_only
 from edge_automata.tables.lexicon import Lexicon
+from edge_automata.tables.walker import Walker
 
 _Part = tuple[int, int, int, int, int, int]
 _ROOT_NODES = (0, 1)
@@ -40,14 +38,13 @@ class RowBuilder:
     """Rows on top of `stored`, or the stored rows themselves if there are none yet."""
 
     def __init__(self, automaton: Automaton, lexicon: Lexicon, stored: Rows | None) -> None:
-        self._automaton, self._lexicon = automaton, lexicon
+        self._automaton = automaton
+        self._walker = Walker(automaton, lexicon)
         self._stored_pool = np.zeros(0, np.int32) if stored is None else stored.pool
         self._heads = np.zeros(len(automaton.states), np.int32)
         self._rows, self._parts = _Arena(layout.ROW), _Arena(layout.PART)
         self._pool = _Arena(np.dtype(np.int32))
         self._places: dict[bytes, int] = {}
-        self._chart = new_chart(0)
-        self._finds = np.zeros(1024, layout.FIND)
         self._rows.extend([(0, 0, 0, 0)])
         self._intern(np.array([ROOT], np.int32))
         self.visited_tokens = 0
@@ -70,54 +67,24 @@ class RowBuilder:
             if is_stored
             else self._pool.array[start - shift : stop - shift]
         )
-        parts = list(self._parts_of(self._walk(state, read_only(nodes))))
+        found = self._walker.row(state, nodes)
+        self.visited_tokens += found.visited_tokens
+        first_state = int(self._automaton.rules["start"][self._automaton.states["rule"][state]])
+        parts = []
+        for kind, doubtful, ticks, local, numbers in found.parts:
+            place = self._intern(numbers)
+            reached = layout.DONE if local is None else first_state + local
+            parts.append((kind, doubtful, ticks, reached, place, place + len(numbers)))
         first = self._parts.extend(parts)
         row = (start, first, first + len(parts), int(self._heads[state]))
         self._heads[state] = self._rows.extend([row])
         return parts
-
-    def _walk(self, state: int, nodes: Ints) -> Records:
-        while True:
-            try:
-                trie = self._lexicon.trie
-                size = walk(self._automaton, self._chart, trie, state, nodes, self._finds)
-            except ChartFull:
-                self._chart = grown(self._chart)
-                continue
-            if size <= len(self._finds):
-                self.visited_tokens += size
-                return self._finds[:size]
-            self._finds = np.zeros(max(2 * size, 2 * self._lexicon.size), layout.FIND)
-
-    def _parts_of(self, finds: Records) -> Iterator[_Part]:
-        if not len(finds):
-            return
-        fields = finds.view(np.int32).reshape(len(finds), -1)
-        keys = fields[:, :-1] @ _KEY_WEIGHTS
-        order = keys.argsort(kind="stable")
-        keys, numbers = keys[order], fields[:, -1][order]
-        cuts = np.flatnonzero(keys[1:] != keys[:-1]) + 1
-        for first, end in pairwise([0, *cuts.tolist(), len(keys)]):
-            kind, doubtful, ticks, state, _ = finds[order[first]].item()
-            members = numbers[first:end]
-            if kind == layout.SPARSE and 2 * len(members) > self._lexicon.mask_words:
-                bits = np.zeros(32 * self._lexicon.mask_words, np.bool_)
-                bits[members] = True
-                kind, members = layout.DENSE, np.packbits(bits, bitorder="little").view(np.int32)
-            elif len(members) > 1:
-                members = np.array(sorted(set(members.tolist())), np.int32)
-            start = self._intern(members)
-            yield kind, doubtful, ticks, state, start, start + len(members)
 
     def _intern(self, numbers: Ints) -> int:
         key = numbers.tobytes()
         if key not in self._places:
             self._places[key] = len(self._stored_pool) + self._pool.extend(numbers)
         return self._places[key]
-
-
-_KEY_WEIGHTS = np.array([1 << 60, 1 << 59, 1 << 31, 1], np.int64)
-"""Packs a find's kind, doubt, ticks and state into one number to sort by."""
 
 
 def stored_rows(automaton: Automaton, lexicon: Lexicon, precompute: bool) -> Rows:

@@ -1,0 +1,194 @@
+import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Literal
+
+import jsonschema
+import numpy as np
+import pydantic
+import pytest
+
+from edge_automata import Choice, GrammarError, JsonSchema, Regex, Vocabulary, compile_grammar
+from edge_decode import (
+    AnswerError,
+    BundleError,
+    DeviceError,
+    Engine,
+    LengthError,
+    RequestError,
+    Sampling,
+)
+from tests.families import family_vocabulary
+
+TASKS = Path(__file__).parents[3] / "shared" / "data" / "tool_calls.jsonl"
+PERSON = {
+    "type": "object",
+    "properties": {"name": {"type": "string"}, "age": {"type": "integer"}},
+    "required": ["name", "age"],
+}
+SENTENCE = "The oak called Major is 1500 years old."
+
+
+class Person(pydantic.BaseModel):
+    name: str
+    age: int
+
+
+@pytest.fixture(scope="module")
+def engine(bundle):
+    return Engine.load(bundle, device="cpu")
+
+
+@pytest.fixture
+def tiny(tiny_bundle):
+    return Engine.load(tiny_bundle, device="cpu", threads=1)
+
+
+def test_the_real_model_fills_a_pydantic_model(engine):
+    result = engine.generate(SENTENCE, grammar=Person)
+    assert isinstance(result.value, Person)
+    assert result.value.age == 1500
+    assert (result.finish_reason, result.steered) == ("stop", ())
+    assert result.token_ids == engine.vocabulary.encode(result.text)
+
+
+def test_forced_text_is_not_sampled(engine):
+    stats = engine.generate(SENTENCE, grammar=JsonSchema(PERSON)).stats
+    assert stats.forced_tokens >= 6
+    assert stats.forward_passes == stats.output_tokens - stats.forced_tokens
+    fixed = engine.generate(SENTENCE, grammar=JsonSchema({"const": {"all": "forced"}}))
+    assert (fixed.value, fixed.stats.forward_passes) == ({"all": "forced"}, 0)
+
+
+def test_a_cut_answer_is_valid_and_says_where(engine):
+    whole = engine.generate(SENTENCE, PERSON)
+    exact = engine.generate(SENTENCE, PERSON, len(whole.token_ids))
+    assert (exact.text, exact.finish_reason) == (whole.text, "stop")
+    cut = engine.generate(SENTENCE, PERSON, len(whole.token_ids) - 2)
+    assert cut.value == whole.value | {"age": 15}
+    assert (cut.finish_reason, cut.steered) == ("length", ("/age",))
+    with pytest.raises(LengthError, match="cut short") as caught:
+        engine.generate(SENTENCE, PERSON, len(whole.token_ids) - 2, on_length="error")
+    assert caught.value.result.text == cut.text
+
+
+@pytest.mark.parametrize("prompt", ["Name three rivers.", "What is 2 + 2? Be brief."])
+def test_without_a_grammar_fp32_writes_what_transformers_writes(fp32_bundle, model_folder, prompt):
+    transformers = pytest.importorskip("transformers")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(model_folder)
+    model = transformers.AutoModelForCausalLM.from_pretrained(model_folder, dtype="float32")
+    ids = tokenizer.apply_chat_template(
+        [{"role": "user", "content": prompt}], add_generation_prompt=True, return_tensors="pt"
+    )
+    expected = model.generate(ids, max_new_tokens=24, do_sample=False)[0, ids.shape[1] :].tolist()
+    result = Engine.load(fp32_bundle, device="cpu").generate(prompt, max_tokens=24)
+    end = [tokenizer.eos_token_id] if result.finish_reason == "stop" else []
+    assert result.token_ids + end == expected
+
+
+@pytest.mark.skipif(not TASKS.is_file(), reason="../shared/data/tool_calls.jsonl is absent")
+def test_tool_schemas_are_met_by_a_random_model_at_any_budget(tiny):
+    tasks = [json.loads(line) for line in TASKS.read_text(encoding="utf-8").splitlines()]
+    schemas = [task["tools"][0]["function"]["parameters"] for task in tasks[::6]]
+    for seed, schema in enumerate(schemas):
+        grammar = compile_grammar(JsonSchema(schema), tiny.vocabulary, precompute=False)
+        for slack, temperature in ((0, 0), (0, 2), (1, 2), (7, 0), (20, 2)):
+            budget = grammar.min_tokens + slack
+            result = tiny.generate("x", grammar, budget, Sampling(temperature, seed), False)
+            jsonschema.validate(json.loads(result.text), schema)
+            assert len(result.token_ids) <= budget
+
+
+def test_a_seed_repeats_an_answer_also_across_threads(tiny):
+    def text(seed):
+        return tiny.generate("x", Regex("[a-z]{20}"), sampling=Sampling(1.5, seed)).text
+
+    seeds = [0, 1, -1, 2**70] * 3
+    alone = [text(seed) for seed in seeds]
+    assert len(set(alone)) == 4
+    assert text(None) != text(None)
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(text, seeds)) == alone
+
+
+def test_the_context_is_a_budget_too(tiny):
+    context = tiny._session.context
+    spent = tiny.generate("", max_tokens=0).stats.prompt_tokens
+    prompt = "\x7f" * (context - spent - 12)
+    result = tiny.generate(prompt, Regex("[xq]{1,900}!"), sampling=Sampling(1, 0), describe=False)
+    assert result.text.endswith("!")
+    assert result.stats.prompt_tokens + len(result.token_ids) <= context
+    assert tiny.generate(prompt, Regex("x{5}(?:[^!]{500})?"), describe=False).text == "xxxxx"
+    with pytest.raises(RequestError, match=f"context holds {context}"):
+        tiny.generate(prompt, Regex("\x7f{13}"), describe=False)
+    with pytest.raises(RequestError, match="Shorten the prompt"):
+        tiny.generate(prompt * 2)
+
+
+def test_describe_adds_the_form_unless_it_would_fill_the_context(tiny):
+    def prompt_tokens(options, **keywords):
+        return tiny.generate("x", Choice(options), **keywords).stats.prompt_tokens
+
+    bare = tiny.generate("x", max_tokens=0).stats.prompt_tokens
+    assert prompt_tokens(["a", "b"], describe=False) == bare
+    assert prompt_tokens(["a", "b", "c"]) > prompt_tokens(["a", "b"]) > bare
+    assert bare < prompt_tokens(map(str, range(5000))) < prompt_tokens(["a", "b"])
+
+
+def test_a_grammar_by_name_or_compiled_for_a_bare_tokenizer(tiny_bundle, tmp_path):
+    copy = shutil.copytree(tiny_bundle, tmp_path / "bundle")
+    grammar = compile_grammar(Regex("[ab]{1,3}"), Vocabulary.load(copy / "tokenizer.json"))
+    (copy / "grammars").mkdir(exist_ok=True)
+    grammar.save(copy / "grammars" / "letters.grammar")
+    engine = Engine.load(copy, device="cpu")
+    assert engine.generate("x", "letters").text == engine.generate("x", grammar).text
+    with pytest.raises(BundleError, match=r"no grammar named 'leters'.*letters"):
+        engine.generate("x", "leters")
+    with pytest.raises(GrammarError, match="another tokenizer"):
+        engine.generate("x", compile_grammar(Regex("a"), family_vocabulary("small_bytes")))
+
+
+def test_a_failed_pydantic_validator_keeps_the_answer(tiny):
+    class Picky(pydantic.BaseModel):
+        word: Literal["no"]
+
+        @pydantic.field_validator("word")
+        @classmethod
+        def refuse(cls, word):
+            raise ValueError("never")
+
+    with pytest.raises(AnswerError, match="never") as caught:
+        tiny.generate("x", JsonSchema(Picky, whitespace="compact"), describe=False)
+    assert caught.value.result.text == '{"word":"no"}'
+
+
+def test_nan_logits_are_an_error_and_not_an_answer(tiny, monkeypatch):
+    nan = np.full(len(tiny.vocabulary), np.nan, np.float32)
+    monkeypatch.setattr(tiny._session, "forward", lambda tokens: nan)
+    for grammar in (None, Choice(["a", "b"])):
+        with pytest.raises(DeviceError, match="NaN"):
+            tiny.generate("x", grammar)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({"grammar": PERSON, "max_tokens": 3}, "shortest answer takes"),
+        ({"max_tokens": -1}, "max_tokens is -1"),
+        ({"max_tokens": 2.5}, "max_tokens is 2.5"),
+        ({"sampling": 0.7}, "sampling is 0.7"),
+        ({"system": 1}, "system must be a string"),
+        ({"on_length": "cut"}, "on_length is 'cut'"),
+    ],
+)
+def test_a_bad_request_fails_before_the_model_runs(tiny, monkeypatch, keywords, message):
+    monkeypatch.delattr(type(tiny._session), "forward")
+    with pytest.raises(RequestError, match=message):
+        tiny.generate("x", **keywords)
+
+
+@pytest.mark.parametrize("options", [(-1,), (float("nan"),), (float("inf"),), ("1",), (1, "a")])
+def test_bad_sampling(options):
+    with pytest.raises(RequestError):
+        Sampling(*options)

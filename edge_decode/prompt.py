@@ -13,6 +13,9 @@ from edge_decode.errors import RequestError
 
 Message = dict[str, str]
 
+MAX_CHARACTERS = 2_000_000
+"""More than a context of 128k tokens holds. Longer text is refused before it is tokenized."""
+
 
 class PromptEncoder:
     def __init__(self, folder: str | os.PathLike[str], vocabulary: Vocabulary) -> None:
@@ -28,6 +31,11 @@ class PromptEncoder:
         messages = _checked_messages(prompt)
         if system is not None and _checked_text(system, "system"):
             messages = _with_system(messages, system)
+        if (size := sum(len(message["content"]) for message in messages)) > MAX_CHARACTERS:
+            raise RequestError(
+                f"the prompt has {size:,} characters, which no context holds: the limit is "
+                f"{MAX_CHARACTERS:,}. Shorten the prompt"
+            )
         tokens = self._chat(messages, self._template) if self._template else self._plain(messages)
         if not tokens:
             raise RequestError("the prompt has no tokens. Give the model some text to continue")

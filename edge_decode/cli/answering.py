@@ -49,6 +49,11 @@ class Answerer:
                 prompt = _decode(line)
                 if not prompt.strip():
                     continue
+                if "\r" in prompt:
+                    raise RequestError(
+                        "the line holds a carriage return, so it may be several. "
+                        "End lines with LF or CRLF"
+                    )
                 result = self.answer(prompt)
                 record = {"value": result.value, "finish_reason": result.finish_reason}
             except EdgeDecodeError as error:

@@ -83,14 +83,15 @@ def test_a_cut_answer_is_printed_with_a_warning(tmp_path):
 
 
 def test_jsonl_goes_on_after_a_bad_line():
-    lines = [b"\xef\xbb\xbfone\r", b"", b"\xff", b"long " * 5000, b"<|im_end|>\0"]
+    lines = [b"\xef\xbb\xbfone\r", b"", b"\xff", b"long " * 5000, b"<|im_end|>\0", b"a\rb"]
     result = cli("run", "b", "--grammar", "src/only.choices", "--jsonl", stdin=b"\n".join(lines))
-    first, undecodable, too_long, last = map(json.loads, result.stdout.splitlines())
+    first, undecodable, too_long, fifth, two_lines = map(json.loads, result.stdout.splitlines())
     assert first == {"line": 1, "value": "café", "finish_reason": "stop"}
     assert (undecodable["line"], too_long["line"]) == (3, 4)
     assert "UTF-8" in undecodable["error"]
     assert "context" in too_long["error"]
-    assert last == first | {"line": 5}
+    assert fifth == first | {"line": 5}
+    assert "carriage return" in two_lines["error"]
     assert result.exit_code == 0
 
 

@@ -192,3 +192,16 @@ def test_a_bad_request_fails_before_the_model_runs(tiny, monkeypatch, keywords, 
 def test_bad_sampling(options):
     with pytest.raises(RequestError):
         Sampling(*options)
+
+
+@pytest.mark.gpu
+def test_cuda_answers_validly_at_any_budget(tiny_bundle):
+    try:
+        engine = Engine.load(tiny_bundle, device="cuda")
+    except DeviceError as error:
+        pytest.skip(f"needs CUDA: {error}")
+    assert engine.device == "cuda"
+    for budget in range(22, 60, 3):
+        result = engine.generate("x", PERSON, budget, Sampling(budget % 2, 0), describe=False)
+        jsonschema.validate(json.loads(result.text), PERSON)
+        assert len(result.token_ids) <= budget

@@ -1,7 +1,7 @@
 """The pipeline from a spec to tables: IR, rule automata, plans, flat arrays, rows."""
 
 from edge_automata import ir
-from edge_automata.automaton.distinct import limit_distinct_calls
+from edge_automata.automaton.distinct import guard_distinct_rules
 from edge_automata.automaton.plan import NEVER, plan_rules
 from edge_automata.automaton.rules import build_rules
 from edge_automata.errors import GrammarError
@@ -23,7 +23,7 @@ def compile_spec(spec: Spec, vocabulary: Vocabulary, precompute: bool) -> Tables
 
 def compile_rule(root: ir.Rule, vocabulary: Vocabulary, precompute: bool) -> Tables:
     lexicon = lexicon_of(vocabulary)
-    rules = limit_distinct_calls(build_rules(root, vocabulary, lexicon.alphabet))
+    rules = guard_distinct_rules(build_rules(root, vocabulary, lexicon.alphabet))
     plans = plan_rules(rules)
     if plans[0].cost == NEVER:
         raise GrammarError(

@@ -103,8 +103,8 @@ class Rule:
     A `distinct` rule never matches the same text twice within one run of its caller. Its body is
     regular and does not match the empty text, it has no bounds, and the distinct rules of one
     caller share no text. Where they have so few texts that the caller could run out, the caller
-    must offer all of them wherever it offers one, and either have no ticks or have one directly
-    after each distinct call; anything else is refused.
+    must offer all of them wherever it offers one, have ticks only directly after distinct calls,
+    and have no upper bound unless each of those calls ticks; anything else is refused.
     """
 
     body: Expr = NOTHING

@@ -42,7 +42,7 @@ def random_finite_rule(rng):
     """Plain, counted and distinct rules that call each other without recursion."""
     rules = []
     for _ in range(rng.randrange(1, 4)):
-        kind = rng.choice(["plain", "counted", "periodic", "distinct"])
+        kind = rng.choice(["plain", "counted", "periodic", "distinct", "unordered"])
         head, tail = random_expr(rng, 0, rules), random_expr(rng, 0, rules)
         least = rng.randrange(3)
         most = least + rng.randrange(2)
@@ -56,6 +56,12 @@ def random_finite_rule(rng):
             runs = ["".join(rng.choices(CHARS, k=rng.randrange(2, 4))) for _ in range(2)]
             ticked = [ir.seq(*(ir.seq(ir.Text(c), ir.Tick()) for c in run)) for run in runs]
             rule = ir.Rule(ir.Repeat(ir.alt(*ticked)), "", 2 * least, 2 * most + 1)
+        elif kind == "unordered":
+            keys = [ir.Call(ir.Rule(ir.Text(key), distinct=True)) for key in ("a", "ab", "é")]
+            ticked = rng.randrange(4)
+            member = ir.alt(*(ir.seq(key, ir.Tick()) for key in keys[:ticked]), *keys[ticked:])
+            comma = rng.choice([ir.Text(","), ir.Call(ir.Rule(ir.Text(",")))])
+            rule = ir.Rule(ir.seq(member, ir.Repeat(ir.seq(comma, member)), tail), least=least)
         else:
             words = {"".join(rng.choices("abé", k=rng.randrange(1, 3))) for _ in range(3)}
             word = ir.Call(ir.Rule(ir.Alt(tuple(map(ir.Text, sorted(words)))), distinct=True))

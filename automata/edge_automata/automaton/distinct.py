@@ -1,14 +1,16 @@
 """What keeps distinct rules, which never repeat a text, free of dead ends.
 
 Inside such a rule, a prefix is alive while it has more endings than earlier texts have used up.
-Its caller must not ask for more texts than there are, which its counter sees to.
+Its caller must not ask for more texts than there are. Its counter sees to that where it counts
+just those texts; otherwise each of its states is alive while enough texts are left to finish.
 """
 
+from collections import deque
 from dataclasses import replace
 
 from edge_automata.automaton.algebra import Dfa
 from edge_automata.automaton.minimize import minimize
-from edge_automata.automaton.rules import RuleAutomaton
+from edge_automata.automaton.rules import UNBOUNDED, RuleAutomaton
 from edge_automata.automaton.symbols import CALL
 from edge_automata.errors import GrammarError
 
@@ -16,7 +18,7 @@ MANY = 1 << 22
 """More texts than one answer can use up."""
 
 
-def count_endings(dfa: Dfa) -> list[int]:
+def _count_endings(dfa: Dfa) -> list[int]:
     """For each state of a pruned automaton, how many texts finish from it, up to `MANY`."""
     sources: list[list[int]] = [[] for _ in dfa.edges]
     for state, edges in enumerate(dfa.edges):
@@ -35,41 +37,75 @@ def count_endings(dfa: Dfa) -> list[int]:
     return endings
 
 
-def limit_distinct_calls(rules: list[RuleAutomaton]) -> list[RuleAutomaton]:
-    rules = [replace(rule, dfa=minimize(rule.dfa)) if rule.distinct else rule for rule in rules]
+def guard_distinct_rules(rules: list[RuleAutomaton]) -> list[RuleAutomaton]:
+    rules = [_with_endings(rule) if rule.distinct else rule for rule in rules]
     supplies = {
-        CALL + number: count_endings(rule.dfa)[0]
+        CALL + number: rule.quotas[0]
         for number, rule in enumerate(rules)
-        if rule.distinct and not rule.dfa.is_empty
+        if rule.distinct and rule.quotas[0]
     }
     if all(supply == MANY for supply in supplies.values()):
         return rules
-    return [_limited(rule, supplies) for rule in rules]
+    return [_within_supply(rule, supplies) for rule in rules]
 
 
-def _limited(rule: RuleAutomaton, supplies: dict[int, int]) -> RuleAutomaton:
+def _with_endings(rule: RuleAutomaton) -> RuleAutomaton:
+    dfa = minimize(rule.dfa)
+    return replace(rule, dfa=dfa, quotas=_count_endings(dfa))
+
+
+def _within_supply(rule: RuleAutomaton, supplies: dict[int, int]) -> RuleAutomaton:
     offers = {
         tuple(edge[0] for edge in edges if edge[0] in supplies) for edges in rule.dfa.edges
     } - {()}
-    totals = [sum(supplies[symbol] for symbol in offer) for offer in offers]
-    if all(total >= MANY for total in totals):
+    if not offers:
         return rule
-    supply = min(totals)
-    kinds = {(edge[0] in supplies, edge[3]) for edges in rule.dfa.edges for edge in edges}
-    if (True, 0) not in kinds and rule.most <= supply:
+    supply = min(sum(supplies[symbol] for symbol in offer) for offer in offers)
+    ticked = {edge[0] for edges in rule.dfa.edges for edge in edges if edge[3]}
+    counts_only_texts = ticked <= supplies.keys()
+    if counts_only_texts and rule.least > sum(supplies[symbol] for symbol in ticked):
+        return replace(rule, dfa=Dfa([[]], [False]))
+    if supply >= MANY:
         return rule
-    if len(offers) == 1 and (False, 1) not in kinds:
-        if (True, 0) not in kinds:
+    counts_every_text = all(
+        edge[3] for edges in rule.dfa.edges for edge in edges if edge[0] in supplies
+    )
+    if counts_every_text and rule.most <= supply:
+        return rule
+    if len(offers) == 1 and counts_only_texts:
+        if counts_every_text:
             return replace(rule, most=supply)
-        if (True, 1) not in kinds:
-            ticking = [
-                [(low, high, to, int(low in supplies)) for low, high, to, _ in edges]
-                for edges in rule.dfa.edges
-            ]
-            most = supply if rule.least == 0 else -1
-            return replace(rule, dfa=Dfa(ticking, rule.dfa.finals), most=most)
+        if rule.most == UNBOUNDED:
+            return _with_quotas(rule, supplies, supply)
     raise GrammarError(
         f"only {supply:,} different keys or items exist here, and running out of them cannot be "
         "tracked beside the other bounds; list them one by one, or drop a bound",
         rule.place,
     )
+
+
+def _with_quotas(rule: RuleAutomaton, supplies: dict[int, int], supply: int) -> RuleAutomaton:
+    arrivals: list[list[tuple[int, bool]]] = [[] for _ in rule.dfa.edges]
+    for state, edges in enumerate(rule.dfa.edges):
+        for low, _, target, _ in edges:
+            arrivals[target].append((state, low in supplies))
+    owed = [0 if final else MANY for final in rule.dfa.finals]  # the fewest texts that finish
+    pending = deque(state for state, final in enumerate(rule.dfa.finals) if final)
+    while pending:
+        state = pending.popleft()
+        for source, takes_text in arrivals[state]:
+            if owed[state] + takes_text < owed[source]:
+                owed[source] = owed[state] + takes_text
+                pending.append(source)
+    if owed[0] > supply:
+        return replace(rule, dfa=Dfa([[]], [False]))
+    # A state that only calls on to an owing one gets a quota too, so that masks know to check it.
+    is_guarded = [
+        owes or any(low >= CALL and owed[target] for low, _, target, _ in edges)
+        for owes, edges in zip(owed, rule.dfa.edges, strict=True)
+    ]
+    quotas = [
+        max(0, supply + 1 - owes) if guarded else MANY
+        for owes, guarded in zip(owed, is_guarded, strict=True)
+    ]
+    return replace(rule, quotas=quotas)

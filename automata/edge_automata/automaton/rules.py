@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -29,6 +30,7 @@ class RuleAutomaton:
     most: int
     distinct: bool
     place: str
+    quotas: Sequence[int] = ()  # per state, as `layout.STATE` has it; empty where none applies
 
     @property
     def callees(self) -> set[int]:

@@ -11,6 +11,7 @@ from edge_automata.kernels.guards import (
     can_finish,
     count_repeats,
     has_new_ending,
+    has_words_left,
     is_within_bounds,
     planned_move,
 )
@@ -111,10 +112,13 @@ def find_edge(automaton: Automaton, state: int, symbol: int) -> int:
 def _predict(automaton: Automaton, chart: Chart, at: int, caller: int, call: int) -> None:
     item, edge = chart.items[caller], automaton.edges[call]
     count = item.count + edge.tick
-    if item.frame != OPEN and not can_finish(automaton, edge.target, count):
-        return
     number = edge.low - CALL
     rule = automaton.rules[number]
+    if item.frame != OPEN and not (
+        can_finish(automaton, edge.target, count)
+        and has_words_left(automaton, chart, edge.target, item.seen, rule.distinct)
+    ):
+        return
     seen = item.seen * rule.distinct
     frame = chart.marks[at - 1].frames
     while frame < chart.marks[at].frames and (
@@ -176,6 +180,7 @@ def scan(automaton: Automaton, chart: Chart, at: int, symbol: int) -> bool:
         if item.frame == OPEN or (
             can_finish(automaton, edge.target, count)
             and has_new_ending(automaton, chart, edge.target, item.frame, after)
+            and has_words_left(automaton, chart, edge.target, item.seen, 0)
         ):
             add_item(chart, after, edge.target, count, item.seen, item.frame)
     if chart.marks[after].items == chart.marks[at].items:

@@ -61,6 +61,18 @@ def count_repeats(chart: Chart, frame: int, at: int) -> tuple[int, bool]:
 
 @inlined
 def has_new_ending(automaton: Automaton, chart: Chart, state: int, frame: int, at: int) -> bool:
-    """The guard of distinct rules: some ending from here is not an earlier word's."""
-    endings = automaton.states[state].endings
-    return bool(endings == MANY or count_repeats(chart, frame, at)[0] < endings)
+    """The guard inside a distinct rule: some ending from here is not an earlier word's."""
+    own = automaton.states[state]
+    if own.quota == MANY or not automaton.rules[own.rule].distinct:
+        return True
+    return bool(count_repeats(chart, frame, at)[0] < own.quota)
+
+
+@inlined
+def has_words_left(automaton: Automaton, chart: Chart, state: int, seen: int, taken: int) -> bool:
+    """The guard of its caller: after `seen` and `taken` more words, enough are left to finish."""
+    quota = automaton.states[state].quota
+    while seen and quota != MANY:
+        taken += 1
+        seen = chart.words[seen].previous
+    return bool(taken < quota)

@@ -34,7 +34,7 @@ def _may_repeat(automaton: Automaton, chart: Chart, at: int) -> bool:
     """Whether an earlier word of a distinct rule could rule out an item here."""
     for index in range(chart.marks[at - 1].items, chart.marks[at].items):
         state = automaton.states[chart.items[index].state]
-        if state.endings < MANY or (state.final and automaton.rules[state.rule].distinct):
+        if state.quota < MANY or (state.final and automaton.rules[state.rule].distinct):
             return True
     return False
 
@@ -93,7 +93,7 @@ def _step_plainly(automaton: Automaton, chart: Chart, at: int, symbol: int) -> i
         return _DEAD
     edge = automaton.edges[found]
     target = automaton.states[edge.target]
-    is_guarded = target.endings < MANY or (
+    is_guarded = target.quota < MANY or (
         item.frame != OPEN and automaton.rules[target.rule].counted != 0
     )
     if is_guarded or target.final or target.calls < target.end:
@@ -118,7 +118,7 @@ def walk(
     for start in starts:
         if start != ROOT:  # at the root, the callers are in the Earley set themselves
             size = _note_exits(automaton, chart, FIRST, finds, size, start, doubt_at_start)
-        doubted = FIRST if doubt_at_start and start != ROOT else _NOWHERE  # since which position
+        doubted = FIRST if doubt_at_start else _NOWHERE  # since which position
         index = start + 1
         while index < trie.nodes[start].after:
             node = trie.nodes[index]

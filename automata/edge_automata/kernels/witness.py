@@ -43,7 +43,7 @@ def _new_move(
             open_set(chart, end + 1, symbol)
             repeats = count_repeats(chart, frame, end + 1)[0]
             cost = 2 * planned_move(automaton, edge.target, 0)[0] + min(repeats, 1)
-            if cost < least and repeats < automaton.states[edge.target].endings:
+            if cost < least and repeats < automaton.states[edge.target].quota:
                 best, least = (index, symbol), cost
             if not repeats:
                 break
@@ -57,17 +57,21 @@ def _open_call(
     """Makes the frame for the planned call, or for another if that rule has no new text left."""
     state, count, seen, caller = item
     own = automaton.states[state]
-    for offset in range(own.end - own.calls):
-        edge = automaton.edges[own.calls + (planned - own.calls + offset) % (own.end - own.calls)]
+    calls = own.end - own.calls
+    # Twice round from the planned call, the first time taking only those that tick as it does.
+    for offset in range(2 * calls):
+        edge = automaton.edges[own.calls + (planned - own.calls + offset) % calls]
         rule = automaton.rules[edge.low - CALL]
+        is_alike = edge.tick == automaton.edges[planned].tick
+        if offset and not (rule.distinct and is_alike == (offset < calls)):
+            continue
         frame = add_frame(chart, end, edge.low - CALL, seen * rule.distinct)
-        if (
-            (offset == 0 or rule.distinct)
-            and can_finish(automaton, edge.target, count + edge.tick)
-            and has_new_ending(automaton, chart, rule.start, frame, end)
+        if can_finish(automaton, edge.target, count + edge.tick) and has_new_ending(
+            automaton, chart, rule.start, frame, end
         ):
             add_link(automaton, chart, end, frame, (edge.target, count + edge.tick, seen, caller))
             return frame
+        chart.marks[end].frames -= 1
     return REFUSED
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from edge_automata.automaton.algebra import Dfa, Edge
-from edge_automata.automaton.distinct import MANY, count_endings
+from edge_automata.automaton.distinct import MANY
 from edge_automata.automaton.plan import NEVER, STOP, Plan
 from edge_automata.automaton.rules import UNBOUNDED, RuleAutomaton
 from edge_automata.automaton.symbols import CALL
@@ -26,9 +26,9 @@ def lay_out(rules: list[RuleAutomaton], plans: list[Plan]) -> layout.Automaton:
             (start, size, rule.least, rule.most, *flags, len(moves), layers, plan.loop)
         )
         alive = [min(costs) < NEVER for costs in zip(*(x.costs for x in plan.layers), strict=True)]
-        endings = count_endings(rule.dfa) if rule.distinct else [MANY] * size
+        quotas = rule.quotas or [MANY] * size
         kept: list[dict[int, int]] = []  # per state: where each of its edges now lies
-        for own, final, ways in zip(rule.dfa.edges, rule.dfa.finals, endings, strict=True):
+        for own, final, quota in zip(rule.dfa.edges, rule.dfa.finals, quotas, strict=True):
             first = calls = len(edges)
             kept.append({STOP: STOP})
             for move, (low, high, target, tick) in enumerate(own):
@@ -37,7 +37,7 @@ def lay_out(rules: list[RuleAutomaton], plans: list[Plan]) -> layout.Automaton:
                     shift = layout.ROOT_RULE if low >= CALL else 0
                     edges.append((low + shift, high + shift, start + target, tick))
                     calls += low < CALL
-            states.append((number + layout.ROOT_RULE, first, calls, len(edges), final, ways))
+            states.append((number + layout.ROOT_RULE, first, calls, len(edges), final, quota))
         for layer in plan.layers:
             moves += zip(layer.costs, map(dict.__getitem__, kept, layer.moves), strict=True)
     return layout.Automaton(

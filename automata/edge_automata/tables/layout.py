@@ -41,7 +41,9 @@ STATE = record(
     "calls",  # where the calls among them start
     "end",  # where they end
     "final",
-    "endings",  # in a distinct rule, how many texts finish from here; otherwise MANY
+    # How many earlier words make this state a dead end, or MANY. In a distinct rule those count
+    # that start with the text so far, and in its caller all do.
+    "quota",
 )
 EDGE = record("low", "high", "target", "tick")
 MOVE = record(

@@ -75,7 +75,7 @@ class Walker:
                 if not np.any(edges["low"] >= CALL):
                     head = np.array([own["size"], own["counted"], own["distinct"]])
                     degrees = states["end"] - states["edges"]
-                    columns = (head, degrees, states["final"], states["endings"], edges)
+                    columns = (head, degrees, states["final"], states["quota"], edges)
                     self._shapes[rule] = b"".join(column.tobytes() for column in columns)
         return self._shapes[rule]
 

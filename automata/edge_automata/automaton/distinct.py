@@ -18,7 +18,7 @@ MANY = 1 << 22
 """More texts than one answer can use up."""
 
 
-def _count_endings(dfa: Dfa) -> list[int]:
+def count_endings(dfa: Dfa) -> list[int]:
     """For each state of a pruned automaton, how many texts finish from it, up to `MANY`."""
     sources: list[list[int]] = [[] for _ in dfa.edges]
     for state, edges in enumerate(dfa.edges):
@@ -51,7 +51,7 @@ def guard_distinct_rules(rules: list[RuleAutomaton]) -> list[RuleAutomaton]:
 
 def _with_endings(rule: RuleAutomaton) -> RuleAutomaton:
     dfa = minimize(rule.dfa)
-    return replace(rule, dfa=dfa, quotas=_count_endings(dfa))
+    return replace(rule, dfa=dfa, quotas=count_endings(dfa))
 
 
 def _within_supply(rule: RuleAutomaton, supplies: dict[int, int]) -> RuleAutomaton:

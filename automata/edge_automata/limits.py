@@ -18,13 +18,15 @@ class Limits:
     token_references: int = 20_000
     """The token ids that one GBNF grammar names, with ranges spelled out."""
     schema_cases: int = 2_000
-    """The alternatives that one value of a JSON Schema expands into, enum values apart."""
+    """The alternatives that one value of a JSON Schema multiplies into."""
     schema_steps: int = 300_000
     """The work of expanding one JSON Schema, and again of laying out its objects and arrays."""
-    number_states: int = 20_000
+    number_states: int = 15_000
     """The automaton of one number, which grows with the remainders of its `multipleOf`."""
     key_groups: int = 256
     """The groups that the patterns of one object cut its keys into."""
+    demands: int = 8
+    """What some item of one array, or some member of one object, must match."""
     unordered: int = 10
     """The keys of an object in any order, or the listed values of an array of unique items."""
     automaton_steps: int = 6_000_000

@@ -3,7 +3,9 @@
 The intersection of two cases is a case, and the complement of one is a union of cases.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable
+from fractions import Fraction
 
 from edge_automata.schema.containers import Arrays, Objects
 from edge_automata.schema.nodes import Leaf
@@ -39,16 +41,23 @@ def where_applicable(case: Case) -> Leaf:
 
 
 def union(cases: Iterable[Case]) -> tuple[Case, ...]:
-    """The same values, with no case twice and all listed strings in one case."""
+    """The same values, with no case twice and listed values gathered."""
     distinct = dict.fromkeys(cases)
     if len(distinct) < 2:
         return tuple(distinct)
-    listed = [case for case in distinct if isinstance(case, Strings) and case.values]
-    if len(listed) > 1:
-        for case in listed:
-            del distinct[case]
-        distinct[Strings(frozenset(text for case in listed for text in case.values or ()))] = None
-    for whole in (Strings(), Numbers()):
-        if whole in distinct:
-            distinct = {case: None for case in distinct if case.kind != whole.kind or case == whole}
-    return tuple(distinct)
+    kept: list[Case] = []
+    texts: set[str] = set()
+    numbers: dict[bool, set[Fraction]] = defaultdict(set)
+    whole = {case.kind: case for case in (Strings(), Numbers()) if case in distinct}
+    for case in distinct:
+        if case != whole.get(case.kind, case):
+            continue
+        if isinstance(case, Strings) and case.values:
+            texts |= case.values
+        elif isinstance(case, Numbers) and case.values:
+            numbers[case.integer] |= case.values
+        else:
+            kept.append(case)
+    kept += [Strings(frozenset(texts))] if texts else []
+    kept += [Numbers(frozenset(values), integer=flag) for flag, values in numbers.items()]
+    return tuple(kept)

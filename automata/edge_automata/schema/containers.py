@@ -103,6 +103,8 @@ class Objects:
     """Holds for at least one such member, named or not."""
     least: int = 0
     most: int | None = None
+    needs: tuple[tuple[str, str], ...] = ()
+    """If the first key is there, so is the second. Both are named."""
     declared: tuple[str, ...] | None = None
     """The keys under `properties`, in order. This and `open` only bear on what is written."""
     open: bool = False
@@ -131,6 +133,7 @@ class Objects:
             joined(self.some, other.some),
             least,
             most,
+            joined(self.needs, other.needs),
             None if silent else joined(self.declared or (), other.declared or ()),
             self.open or other.open,
             self.place or other.place,
@@ -149,6 +152,8 @@ class Objects:
                 yield Objects(some=(Members(each.keys, negate(each.value)),), place=self.place)
         for each in self.some:
             yield Objects(every=(Members(each.keys, negate(each.value)),), place=self.place)
+        for key, needed in self.needs:
+            yield Objects(((key, ()), (needed, (FALSE,))), frozenset([key]))
         if self.least:
             yield Objects(most=self.least - 1)
         if self.most is not None:

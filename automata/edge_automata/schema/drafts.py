@@ -1,5 +1,6 @@
 """The drafts of JSON Schema, and which one a schema names."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,7 +21,37 @@ class Draft:
         return self.year < 2019
 
 
-UNNAMED = Draft(2020, jsonschema.DRAFT202012, named=False)
+def _identifier(schema: Any) -> str | None:
+    return jsonschema.DRAFT202012.id_of(schema) if not _names_anchor(schema) else None
+
+
+def _anchors(_: Specification[Any], schema: Any) -> Iterable[Any]:
+    draft = jsonschema.DRAFT7 if _names_anchor(schema) else jsonschema.DRAFT202012
+    return list(draft.anchors_in(schema))
+
+
+def _names_anchor(schema: Any) -> bool:
+    return isinstance(schema, dict) and schema.get("$id", "").startswith("#")
+
+
+def _subschemas(schema: Any) -> Iterable[Any]:
+    drafts = (jsonschema.DRAFT202012, jsonschema.DRAFT7)
+    found = (each for draft in drafts for each in draft.subresources_of(schema))
+    return {id(each): each for each in found if isinstance(each, dict)}.values()
+
+
+UNNAMED = Draft(
+    2020,
+    Specification(  # type: ignore[call-arg]  # its fields are hidden from type checkers
+        name="unnamed",
+        id_of=_identifier,
+        subresources_of=_subschemas,
+        maybe_in_subresource=jsonschema.DRAFT202012.maybe_in_subresource,
+        anchors_in=_anchors,
+    ),
+    named=False,
+)
+"""2020-12, and what earlier drafts spell otherwise: `$id: "#name"`, a list under `items`."""
 
 _DRAFTS = {
     "draft-04": Draft(2013, jsonschema.DRAFT4),

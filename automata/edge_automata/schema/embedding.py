@@ -6,7 +6,6 @@ path of this machine enters the result, so the same sources give the same bytes 
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -54,7 +53,7 @@ class _File:
 class _Bundle:
     def __init__(self, schema: Any, path: Path, read: Callable[[Path], Any]) -> None:
         self._read = read
-        self._root = _File(path, "", Document(_copy(schema)))
+        self._root = _File(path, "", Document(schema))
         self.files = {path: self._root}
         self._reached: dict[int, tuple[_File, Site]] = {}
         self._links: list[tuple[Site, _File, Site]] = []
@@ -106,7 +105,7 @@ class _Bundle:
             name = Path(os.path.relpath(path, self._root.path.parent)).as_posix()
             if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises for too long a name)
                 raise GrammarError(f"there is no file {name}; mend the reference", place)
-            document = Document(_copy(self._read(path)), self._root.document.root.draft)
+            document = Document(self._read(path), self._root.document.root.draft)
             self.files[path] = _File(path, name, document)
         return self.files[path]
 
@@ -152,8 +151,3 @@ def _drop_identifiers(value: Any, place: str) -> None:
         if step is not None:
             key = step.replace("~1", "/").replace("~0", "~")
             value = value[int(key) if isinstance(value, list) else key]
-
-
-def _copy(schema: Any) -> Any:
-    """With no part shared, as YAML's aliases share them."""
-    return json.loads(json.dumps(schema))

@@ -75,14 +75,16 @@ class Reader:
         leaf = self._share(self._leaves.read(site, read))
         if "properties" not in schema:
             yield leaf
-        for keyword, value in schema.items():
+        for keyword in schema:
             if keyword == "properties":
                 yield leaf
             elif keyword in _REFERENCES:
                 yield self._reference(site, keyword)
-            elif keyword in _GROUPS:
-                items = tuple([read(keyword, index) for index in range(len(value))])
-                yield self._share(_GROUPS[keyword](items, pointer(site.place, keyword)))
+            elif keyword == "allOf":
+                yield self._group(site, keyword, read)
+        for keyword in ("anyOf", "oneOf"):
+            if keyword in schema:
+                yield self._group(site, keyword, read)
         if "enum" in schema:
             yield self._share(one_of_values(schema["enum"], site.place + "/enum"))
         if "const" in schema:
@@ -95,9 +97,19 @@ class Reader:
         for keyword in _DEPENDENCIES:
             for key, value in schema.get(keyword, {}).items():
                 place = pointer(site.place, keyword, key)
-                listed = isinstance(value, list) and keyword != "dependentSchemas"
-                then = where_applicable(_having(value, place)) if listed else read(keyword, key)
-                yield nodes.Branch(only(_having([key], place)), then, TRUE, place)
+                check_names([key], place)
+                if isinstance(value, list) and keyword != "dependentSchemas":
+                    check_names(value, place)
+                    named = tuple(dict.fromkeys((name, ()) for name in (key, *value)))
+                    needs = tuple((key, name) for name, _ in named[1:])
+                    yield where_applicable(Objects(named, needs=needs))
+                else:
+                    present = only(Objects(((key, ()),), frozenset([key])))
+                    yield nodes.Branch(present, read(keyword, key), TRUE, place)
+
+    def _group(self, site: Site, keyword: str, read: Read) -> Node:
+        items = tuple([read(keyword, index) for index in range(len(site.schema[keyword]))])
+        return self._share(_GROUPS[keyword](items, pointer(site.place, keyword)))
 
     def _reference(self, site: Site, keyword: str) -> Node:
         target = self._document.follow(site, keyword)
@@ -115,11 +127,6 @@ class Reader:
                 return TRUE
             return self._alike.setdefault((*node.cases.values(), node.evaluated), node)
         return self._alike.setdefault((type(node), node.parts), node)
-
-
-def _having(keys: list[str], place: str) -> Objects:
-    check_names(keys, place)
-    return Objects(tuple((key, ()) for key in dict.fromkeys(keys)), frozenset(keys))
 
 
 def _refuse_idle_cycles(refs: list[nodes.Ref]) -> None:

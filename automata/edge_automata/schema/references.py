@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import json
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -45,7 +47,7 @@ class Site:
         if not isinstance(schema, dict):
             return Site(schema, place, self.draft, resolver)
         draft = draft_of(schema, self.draft) if "$schema" in schema else self.draft
-        if "$id" in schema or "id" in schema:
+        if isinstance(schema.get("$id"), str) or isinstance(schema.get("id"), str):
             try:
                 resolver = resolver.in_subresource(draft.addressing.create_resource(schema))
             except _MALFORMED:
@@ -55,6 +57,10 @@ class Site:
 
 class Document:
     def __init__(self, schema: Any, draft: Draft = UNNAMED) -> None:
+        # As a stored grammar holds it: a tree, whose parts are then told by their identity. If
+        # it is no JSON, the reader names the place.
+        with suppress(TypeError, ValueError, RecursionError):
+            schema = json.loads(json.dumps(schema))
         draft = draft_of(schema, draft)
         resource = draft.addressing.create_resource(schema)
         try:

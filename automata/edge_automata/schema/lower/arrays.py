@@ -32,6 +32,9 @@ def array_rule(case: Arrays, context: Context) -> ir.Rule:
             "an array cannot be made to repeat an item; keep uniqueItems out of not, if and oneOf"
         )
         raise GrammarError(reason, case.unique_place)
+    if len(case.contains) > LIMITS.demands:
+        reason = f"an array may have to contain up to {LIMITS.demands} different things; ask fewer"
+        raise GrammarError(reason, case.place or "#")
     if case.most is not None and case.most <= 1:
         case = replace(case, unique=None)
     return _Array(case, context).rule()

@@ -99,10 +99,23 @@ class Digits:
             at + 1 if self.high else min(at + 1, len(low) + 1),
             1 if at >= len(low) else state.to_low or _compare(digit, low[at]),
             state.to_high or _compare(digit, high[at]),
-            ((state.remainder or 0) * 10 + int(digit)) % self._whole_modulus,
+            self._reduced((state.remainder or 0) * 10 + int(digit)),
             is_zero=at == 0 and digit == "0",
             room=max(state.room - 1, 0),
         )
+
+    def _reduced(self, number: int) -> int:
+        """Its remainder, or the first one met that the same digits would make a multiple.
+
+        The shortest such digits settle all longer ones, so a step of 86,400 needs few states.
+        """
+        remainder = number % self._whole_modulus
+        if self._scale or self.off_steps:
+            return remainder
+        shift = 1
+        while (ending := -remainder * shift % self._modulus) >= shift:
+            shift *= 10
+        return self._by_ending.setdefault((shift, ending), remainder)
 
     def _point(self, state: _State) -> _State | None:
         to_low = _compare(state.length, len(self._low[0])) or state.to_low
@@ -139,6 +152,10 @@ class Digits:
             return True
         value = Fraction(state.remainder, 10**self._scale)
         return not (self.step and value % self.step) and all(value % off for off in self.off_steps)
+
+    @cached_property
+    def _by_ending(self) -> dict[tuple[int, int], int]:
+        return {}
 
     @cached_property
     def _shuns_whole(self) -> bool:

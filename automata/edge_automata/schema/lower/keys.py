@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from edge_automata import ir
+from edge_automata.automaton.algebra import Dfa
 from edge_automata.automaton.dfa import minimal_dfa
+from edge_automata.automaton.distinct import MANY, count_endings
 from edge_automata.errors import GrammarError
 from edge_automata.limits import LIMITS
 from edge_automata.schema.containers import Objects
@@ -27,12 +30,29 @@ class Slot:
     required: bool = False
 
 
-def named_slots(case: Objects, context: Context) -> list[Slot]:
-    """The declared keys in order, and then the other named ones, less those never written."""
+_Groups = dict[tuple[Term, tuple[int, ...]], ir.Expr]
+"""The language of the unnamed keys that share a value and `Slot.answers`."""
+
+
+def slots_of(case: Objects, context: Context) -> tuple[list[Slot], list[Slot]]:
+    """The named keys that may be written, declared ones first, and the groups of other keys.
+
+    The groups share no key, and each is a call to a distinct rule.
+    """
+    place = case.place or "#"
+    groups = _groups(case, context)
+    names = dict.fromkeys([*(case.declared or ()), *case.terms, *_name_scarce(case, groups)])
+    unnamed = [
+        Slot(ir.Call(context.distinct(canonical(keys, place), place)), *group)
+        for group, keys in groups.items()
+    ]
+    return list(_named(case, names, context)), unnamed
+
+
+def _named(case: Objects, names: Iterable[str], context: Context) -> Iterator[Slot]:
     algebra = context.algebra
-    declared = dict.fromkeys(case.declared or ())
-    slots = []
-    for name in {**declared, **case.terms}:
+    declared = {*(case.declared or ()), *(needed for _, needed in case.needs)}
+    for name in names:
         value, required = algebra.member(case, name), name in case.required
         if not required:
             if algebra.is_empty(value):
@@ -41,27 +61,49 @@ def named_slots(case: Objects, context: Context) -> list[Slot]:
             if _is_closed(case, context) and not spoken_of:
                 continue
         answers = tuple(at for at, each in enumerate(case.some) if algebra.holds(name, each.keys))
-        slots.append(Slot(quoted(name), value, answers, name, required))
-    return slots
+        yield Slot(quoted(name), value, answers, name, required)
 
 
-def unnamed_slots(case: Objects, context: Context) -> list[Slot]:
-    """Groups of the remaining keys. They share no key, and each is a call to a distinct rule."""
+def _groups(case: Objects, context: Context) -> _Groups:
     if _is_closed(case, context) and not case.every:
-        return []
+        return {}
     groups: dict[tuple[Term, tuple[int, ...]], list[Strings]] = {}
     for keys, inside in _regions(case, context):
         if _is_closed(case, context) and not any(each.keys in inside for each in case.every):
             continue
         value = term(*(each.value for each in case.every if each.keys in inside))
         answers = tuple(at for at, each in enumerate(case.some) if each.keys in inside)
-        if not context.algebra.is_empty(value):
+        if context.value(value) is not ir.NOTHING:
             groups.setdefault((value, answers), []).extend(keys)
+    return {group: language_of(keys) for group, keys in groups.items()}
+
+
+def _name_scarce(case: Objects, groups: _Groups) -> list[str]:
+    """Takes out the groups that could be used up before a demand is met, and lists their keys."""
+    if not case.some and not (case.named and (case.least > 1 or case.most is not None)):
+        return []
     place = case.place or "#"
-    return [
-        Slot(ir.Call(context.distinct(canonical(language_of(keys), place), place)), *group)
-        for group, keys in groups.items()
-    ]
+    automata = {group: minimal_dfa(keys, place) for group, keys in groups.items()}
+    sizes = {group: count_endings(dfa)[0] for group, dfa in automata.items()}
+    all_scarce = sum(sizes.values()) <= LIMITS.key_groups
+    names: list[str] = []
+    for (value, answers), size in sizes.items():
+        if all_scarce or (answers and size <= LIMITS.key_groups):
+            names += _texts(automata[value, answers])
+            del groups[value, answers]
+        elif answers and size < MANY:
+            reason = f"one of only {size:,} keys must be written, which is too many to list"
+            raise GrammarError(f"{reason}; name them, or widen the pattern", place)
+    return names
+
+
+def _texts(dfa: Dfa) -> list[str]:
+    """Of a finite language."""
+    prefixes = [("", 0)]
+    for text, state in prefixes:
+        for low, high, target, _ in dfa.edges[state]:
+            prefixes += [(text + chr(code), target) for code in range(low, high + 1)]
+    return sorted(text for text, state in prefixes if dfa.finals[state])
 
 
 def _is_closed(case: Objects, context: Context) -> bool:

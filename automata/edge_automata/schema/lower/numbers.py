@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import json
 import math
-import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
@@ -25,14 +24,12 @@ from edge_automata.schema.scalars import Bound, Numbers
 _MOST_DIGITS = 308
 """Before the point, or zeros after it: within these, a float is neither infinite nor zero."""
 _HUGE = Fraction(10**_MOST_DIGITS)
-_FLOAT_DIGITS = sys.float_info.dig
 _LISTED = 1_000
 
 _SIGN = ir.optional(ir.Text("-"))
 _NONZERO = chars("123456789")
 _POINT = ir.Text(".")
 _FRACTION = ir.optional(ir.seq(_POINT, ir.Repeat(DIGIT, 1)))
-_ZEROS = ir.Repeat(ir.Text("0"), 1, _FLOAT_DIGITS)
 
 
 def _positive(most: int | None) -> ir.Expr:
@@ -102,8 +99,7 @@ def _spellings(value: Fraction, integer: bool) -> ir.Expr:
     plain = ir.Text(plain_text(value))
     if integer or abs(value) >= _HUGE or Fraction(repr(float(value))) != value:
         return plain
-    padded = ir.seq(plain, _POINT if value.denominator == 1 else ir.EMPTY, _ZEROS)
-    return ir.alt(plain, padded, ir.Text(json.dumps(float(value))))
+    return ir.alt(plain, ir.Text(json.dumps(float(value))))
 
 
 @lru_cache(maxsize=256)

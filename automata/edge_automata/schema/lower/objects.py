@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import combinations
 from typing import NamedTuple
@@ -12,11 +13,14 @@ from edge_automata.limits import LIMITS
 from edge_automata.schema.containers import Objects
 from edge_automata.schema.lower.context import Context
 from edge_automata.schema.lower.graphs import explore
-from edge_automata.schema.lower.keys import Slot, named_slots, unnamed_slots
+from edge_automata.schema.lower.keys import Slot, slots_of
 from edge_automata.schema.nodes import TRUE, term
 
 _LOOSE_KEYS = 4
 """Up to this many keys that are named but not declared may come in any order."""
+
+_Names = frozenset[str | None]
+_NONE: _Names = frozenset()
 
 
 class _State(NamedTuple):
@@ -24,10 +28,14 @@ class _State(NamedTuple):
     """A member comes next, and not a comma or the end."""
     position: int
     """The first ordered key that may still come."""
-    written: frozenset[int]
-    """Of the keys in any order."""
     unmet: tuple[int, ...]
     """Of the demands for `some` member."""
+    written: _Names = _NONE
+    """Of the keys in any order."""
+    owed: _Names = _NONE
+    """The keys that one already written needs."""
+    barred: _Names = _NONE
+    """The keys yet to come that need one that was passed over."""
 
 
 def object_rule(case: Objects, context: Context) -> ir.Rule:
@@ -37,16 +45,30 @@ def object_rule(case: Objects, context: Context) -> ir.Rule:
 class _Object:
     def __init__(self, case: Objects, context: Context) -> None:
         self._case, self._context = case, context
-        named = named_slots(case, context)
-        self._unnamed = unnamed_slots(case, context)
+        self._refusal = GrammarError(
+            "this object has too many states; tell the branches of oneOf apart by a required "
+            "constant property, and declare keys next to those that they depend on",
+            case.place or "#",
+        )
+        named, self._unnamed = slots_of(case, context)
         ordered = self._count_ordered(named)
         self._ordered, self._loose = named[:ordered], named[ordered:]
-        needed = [at + 1 for at, slot in enumerate(self._ordered) if slot.required]
-        self._first_end = max(needed, default=0)
-        self._loose_needed = {at for at, slot in enumerate(self._loose) if slot.required}
+        self._loose_names = {slot.name for slot in self._loose}
+        self._loose_required = self._loose_names & case.required
+        ends = (at + 1 for at, slot in enumerate(self._ordered) if slot.required)
+        self._first_end = max(ends, default=0)
         may_pass = case.most is not None and (self._unnamed or len(named) > case.most)
         self._counted = bool(may_pass) or case.least > max(1, len(case.required))
         self._members: dict[tuple[int, tuple[int, ...]], ir.Expr] = {}
+        # Whichever of two keys comes first leaves a mark for the other.
+        self._owes: dict[str | None, _Names] = defaultdict(frozenset)
+        self._bars: dict[str | None, _Names] = defaultdict(frozenset)
+        positions = {slot.name: at for at, slot in enumerate(self._ordered)}
+        for key, needed in case.needs:
+            if positions.get(needed, ordered) < positions.get(key, ordered):
+                self._bars[needed] |= {key}
+            else:
+                self._owes[key] |= {needed}
 
     def _count_ordered(self, named: list[Slot]) -> int:
         if self._context.spec.key_order == "any":
@@ -63,49 +85,50 @@ class _Object:
 
     def rule(self) -> ir.Rule:
         case, gap = self._case, self._context.layout.gap
-        start = _State(True, 0, frozenset(), tuple(range(len(case.some))))
-        refusal = GrammarError(
-            "this object has too many states; tell the branches of oneOf apart by a required "
-            "constant property",
-            case.place or "#",
-        )
-        members = explore(start, self._moves, self._context.budget, refusal)
+        start = _State(True, 0, tuple(range(len(case.some))))
+        members = explore(start, self._moves, self._context.budget, self._refusal)
         may_be_empty = not (case.least or case.required or case.some)
         inner = ir.optional(members) if may_be_empty else members
         body = ir.seq(ir.Text("{"), gap, inner, ir.Text("}"))
         return ir.Rule(body, "", case.least, case.most) if self._counted else ir.Rule(body)
 
     def _moves(self, state: _State) -> Iterator[tuple[ir.Expr, _State | None]]:
-        _, position, written, unmet = state
         if not state.in_member:
-            yield self._context.layout.comma, _State(True, position, written, unmet)
-            if position >= self._first_end and self._loose_needed <= written and not unmet:
+            yield self._context.layout.comma, state._replace(in_member=True)
+            has_required = (
+                state.position >= self._first_end and self._loose_required <= state.written
+            )
+            if has_required and not state.owed and not state.unmet:
                 yield ir.EMPTY, None
-        elif position < len(self._ordered):
-            slot = self._ordered[position]
-            for member, left in self._ways(slot, unmet):
-                yield member, _State(False, position + 1, written, left)
-            if not slot.required:
-                yield ir.EMPTY, _State(True, position + 1, written, unmet)
+        elif state.position < len(self._ordered):
+            slot = self._ordered[state.position]
+            later = state._replace(position=state.position + 1, barred=state.barred - {slot.name})
+            if slot.name not in state.barred:
+                yield from self._write(slot, later)
+            if not slot.required and slot.name not in state.owed:
+                yield ir.EMPTY, later._replace(barred=later.barred | self._bars[slot.name])
         else:
-            for at, slot in enumerate(self._loose):
-                for member, left in () if at in written else self._ways(slot, unmet):
-                    yield member, _State(False, position, written | {at}, left)
+            for slot in self._loose:
+                if slot.name not in state.written and slot.name not in state.barred:
+                    yield from self._write(
+                        slot, state._replace(written=state.written | {slot.name})
+                    )
             for slot in self._unnamed:
-                for member, left in self._ways(slot, unmet):
-                    yield member, _State(False, position, written, left)
+                yield from self._write(slot, state)
 
-    def _ways(
-        self, slot: Slot, unmet: tuple[int, ...]
-    ) -> Iterator[tuple[ir.Expr, tuple[int, ...]]]:
-        """A member for each choice of the demands that it is to meet, and the demands left."""
-        open_to = [at for at in slot.answers if at in unmet]
+    def _write(self, slot: Slot, state: _State) -> Iterator[tuple[ir.Expr, _State]]:
+        """A member for each choice of the demands that it is to meet."""
+        owed = (state.owed | self._owes[slot.name]) - state.written - {slot.name}
+        open_to = [at for at in slot.answers if at in state.unmet]
         free = [at for at in open_to if self._case.some[at].value is TRUE]
         costly = [at for at in open_to if at not in free]
+        if len(costly) > LIMITS.demands:
+            raise self._refusal
         for size in range(len(costly) + 1):
             for chosen in combinations(costly, size):
-                left = tuple(at for at in unmet if at not in chosen and at not in free)
-                yield self._member(slot, chosen), left
+                unmet = tuple(at for at in state.unmet if at not in chosen and at not in free)
+                after = state._replace(in_member=False, unmet=unmet, owed=owed)
+                yield self._member(slot, chosen), after
 
     def _member(self, slot: Slot, meets: tuple[int, ...]) -> ir.Expr:
         if (id(slot), meets) not in self._members:
@@ -113,7 +136,7 @@ class _Object:
             value = term(*slot.value, *(self._case.some[at].value for at in meets))
             tick = ir.Tick() if self._counted else ir.EMPTY
             rest = ir.seq(layout.colon, self._context.value(value), layout.gap)
-            if slot.name is not None and len(self._loose) > _LOOSE_KEYS:
+            if len(self._loose) > 2 and slot.name in self._loose_names:
                 # Called, so that its text is not spelled out again for each subset of the keys.
                 member = ir.seq(ir.Call(ir.Rule(ir.seq(slot.key, rest), self._case.place)), tick)
             else:

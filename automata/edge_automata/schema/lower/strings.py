@@ -5,12 +5,13 @@ from __future__ import annotations
 import json
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 from edge_automata import ir, ranges
 from edge_automata.automaton.dfa import minimal_dfa
 from edge_automata.ranges import Ranges
-from edge_automata.schema.scalars import Strings
+from edge_automata.schema.scalars import Strings, tighter
 
 
 def chars(letters: str) -> ir.Chars:
@@ -44,6 +45,8 @@ def string_rule(case: Strings) -> ir.Rule:
         return ir.Rule(body)
     if not case.languages and not case.excluded:
         return ir.Rule(_FREE_COUNTED if counted else _FREE, "", case.least, case.most)
+    if counted:
+        case = _repeats_as_length(case)
     content = _content(case)
     inner = _graph(content, case.place, ir.Tick()) if counted else _escaped(content, case.place)
     return ir.Rule(ir.seq(_QUOTE, inner, _QUOTE), case.place, case.least, case.most)
@@ -66,6 +69,18 @@ def language_of(cases: Sequence[Strings]) -> ir.Expr:
 def canonical(language: ir.Expr, place: str) -> ir.Expr:
     """Each text of a language in quotes, in one spelling only, as a regular expression."""
     return ir.seq(_QUOTE, _graph(language, place, ir.EMPTY), _QUOTE)
+
+
+def _repeats_as_length(case: Strings) -> Strings:
+    """A pattern such as `^[a-z]{1,5000}$` need not be spelled out beside a length: it is one."""
+    least, most, languages = case.least, case.most, []
+    for language, inside in case.languages:
+        match language.inside:
+            case ir.Repeat(ir.Chars() as letter, fewest, longest) if inside:
+                least, most = max(least, fewest), tighter(most, longest)
+                language = replace(language, inside=ir.Repeat(letter))
+        languages.append((language, inside))
+    return replace(case, least=least, most=most, languages=tuple(languages))
 
 
 def _content(case: Strings) -> ir.Expr:

@@ -6,9 +6,10 @@ from collections import deque
 
 from edge_automata import ir
 from edge_automata.limits import LIMITS
-from edge_automata.schema.algebra import Algebra, Cases
+from edge_automata.schema.algebra import Algebra
 from edge_automata.schema.cases import Case
 from edge_automata.schema.containers import Arrays, Objects
+from edge_automata.schema.expansion import Cases
 from edge_automata.schema.lower.arrays import array_rule
 from edge_automata.schema.lower.context import Context
 from edge_automata.schema.lower.graphs import Budget

@@ -55,7 +55,7 @@ def open_graph(path: Path, device: str, threads: int | None) -> Any:
         raise _did_not_start(device, str(error).strip()) from error
     # A provider whose libraries are missing is dropped, even with fallback off.
     if session.get_providers()[0] != provider:
-        raise _did_not_start(device, "its libraries did not load")
+        raise _did_not_start(device, "ONNX Runtime dropped it; its log says why")
     session.disable_fallback()
     return session
 

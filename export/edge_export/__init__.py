@@ -5,7 +5,7 @@ from pathlib import Path
 
 from edge_export.errors import ExportError
 from edge_export.options import ExportOptions
-from edge_export.quiet import quiet
+from edge_export.quiet import quietly
 from edge_export.report import ExportReport
 from edge_export.requirements import require_extra
 from edge_export.staging import staged
@@ -28,11 +28,9 @@ def export_bundle(
     require_extra()
     tell = progress or (lambda stage: None)
     with staged(Path(output)) as folder:
-        tell("Loading PyTorch")
-        with quiet():
+        with quietly("Loading PyTorch", tell):
             from edge_export.pipeline import build_bundle
-
-            report = build_bundle(str(model), folder, options or ExportOptions(), tell)
+        report = build_bundle(str(model), folder, options or ExportOptions(), tell)
         if finish is not None:
             finish(folder)
     return report

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from edge_automata.errors import EdgeDecodeError
+from edge_automata import EdgeDecodeError, Grammar, GrammarError, Vocabulary, compile_grammar
 from edge_decode.bundle import GRAMMAR_SUFFIX, GRAMMARS, Bundle
 from edge_export.errors import ExportError
 from edge_export.layout import EXPORTED, TOKENIZER_FILES
@@ -33,21 +33,25 @@ def _copy_missing(source: Path, destination: Path) -> None:
 
 def _recompile_grammars(old: Path, new: Bundle) -> None:
     """Tables hold token ids, so they are of no use with another tokenizer. Their sources are."""
-    stored = sorted((old / GRAMMARS).glob(f"[!.]*{GRAMMAR_SUFFIX}"))
-    stale = [path for path in stored if not new.grammar_path(path.stem).exists()]
-    if not stale:
-        return
-    from edge_automata import Grammar, Vocabulary, compile_grammar
+    vocabulary = Vocabulary.load(new.path)
+    for path in sorted((old / GRAMMARS).glob(f"[!.]*{GRAMMAR_SUFFIX}")):
+        destination = new.grammar_path(path.stem)
+        if destination.exists() or _fits(path, vocabulary):
+            continue
+        destination.parent.mkdir(exist_ok=True)
+        try:
+            spec = Grammar.load(path, Vocabulary.load(old)).spec
+            compile_grammar(spec, vocabulary).save(destination)
+        except EdgeDecodeError as error:
+            raise ExportError(
+                f"{path}: the new model has another tokenizer, and this grammar cannot be compiled "
+                f"for it ({error}). Delete the grammar, or export to another folder."
+            ) from error
 
-    (new.path / GRAMMARS).mkdir(exist_ok=True)
-    path = stale[0]
+
+def _fits(path: Path, vocabulary: Vocabulary) -> bool:
     try:
-        before, after = Vocabulary.load(old), Vocabulary.load(new.path)
-        for path in stale:
-            spec = Grammar.load(path, before).spec
-            compile_grammar(spec, after).save(new.grammar_path(path.stem))
-    except EdgeDecodeError as error:
-        raise ExportError(
-            f"{path}: the new model has another tokenizer, and this grammar cannot be compiled for "
-            f"it ({error}). Delete the grammar, or export to another folder."
-        ) from error
+        Grammar.load(path, vocabulary)
+    except GrammarError:
+        return False
+    return True

@@ -12,6 +12,7 @@ from edge_export.check import check, reference
 from edge_export.layout import GRAPHS
 from edge_export.options import ExportOptions
 from edge_export.plain import plain_graph
+from edge_export.quiet import quietly
 from edge_export.report import ExportReport
 from edge_export.source import Source, load_source, write_tokenizer
 from edge_export.tape import save
@@ -23,29 +24,30 @@ _MIN_ONNXRUNTIME = "1.23"
 def build_bundle(
     model: str, folder: Path, options: ExportOptions, tell: Callable[[str], None]
 ) -> ExportReport:
-    tell(f"Loading {model}")
-    source = load_source(model)
-    write_tokenizer(source, folder)
-    expected = reference(source)  # first: writing a graph alters the model
+    with quietly(f"Loading {model}", tell):
+        source = load_source(model)
+        write_tokenizer(source, folder)
+        expected = reference(source)  # first: writing a graph alters the model
 
-    devices = ("cpu",) if options.device == "cpu" else (options.device, "cpu")
-    untuned_reason = obstacle(source)
-    (folder / GRAPHS).mkdir()
-    tell(f"Writing the {options.precision} graph")
-    write = _write_tuned if untuned_reason is None else _write_plain
-    graphs = write(source, folder, options.precision, devices)
-    Manifest(
-        model=source.name,
-        architecture=source.model.config.model_type,
-        context=source.context,
-        logits_width=expected.logits.shape[1],
-        graphs=graphs,
-        files=_describe_files(folder),
-    ).write(folder)
+    with quietly(f"Writing the {options.precision} graph", tell):
+        devices = ("cpu",) if options.device == "cpu" else (options.device, "cpu")
+        untuned_reason = obstacle(source)
+        (folder / GRAPHS).mkdir()
+        write = _write_tuned if untuned_reason is None else _write_plain
+        graphs = write(source, folder, options.precision, devices)
+        Manifest(
+            model=source.name,
+            architecture=source.model.config.model_type,
+            context=source.context,
+            logits_width=expected.logits.shape[1],
+            graphs=graphs,
+            files=_describe_files(folder),
+        ).write(folder)
 
-    tell("Comparing it with PyTorch")
-    bundle = Bundle.open(folder)
-    found = [check(bundle, graph, expected) for graph in {g.path: g for g in graphs}.values()]
+    with quietly("Comparing it with PyTorch", tell):
+        bundle = Bundle.open(folder)
+        distinct = {graph.path: graph for graph in graphs}.values()
+        found = [check(bundle, graph, expected) for graph in distinct]
     return ExportReport(
         model=source.name,
         precision=options.precision,

@@ -66,12 +66,12 @@ def _quantize(model: ir.Model, bits: int, width: int) -> None:
     products = Products(tape, np.float32, "cpu")
     for index, node in enumerate(list(model.graph)):
         weight = _stored_weight(node)
-        if weight is None:
+        # The head stays exact: in GPT-2 a few huge channels drown the rest of its 8-bit input.
+        if weight is None or len(weight) == width:
             continue
         x, _, *bias = node.inputs
         assert x is not None
-        is_head = len(weight) == width
-        y = products.multiply(x, products.store(f"product.{index}", weight, 8 if is_head else bits))
+        y = products.multiply(x, products.store(f"product.{index}", weight, bits))
         if bias:
             y = tape.op("Add", y, *bias)
         ir.convenience.replace_nodes_and_values(model.graph, node, [node], [], node.outputs, [y])

@@ -3,12 +3,14 @@
 import logging
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
 @contextmanager
-def quiet() -> Iterator[None]:
+def quietly(stage: str, tell: Callable[[str], None]) -> Iterator[None]:
+    """Announces the stage first, since `tell` may well use logging."""
+    tell(stage)
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # optimum imports ONNX Runtime by itself
     disabled = logging.root.manager.disable
     logging.disable(logging.CRITICAL)

@@ -11,6 +11,8 @@ import torch
 import transformers
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 
+from edge_automata import Vocabulary
+from edge_automata.errors import VocabularyError
 from edge_export.errors import ExportError, gist
 from edge_export.layout import TOKENIZER_FILES
 
@@ -37,7 +39,7 @@ class Source:
     @property
     def end_tokens(self) -> list[int]:
         """Chat models often name the end of a turn in only one of these three places."""
-        tokens: list[int] = []
+        tokens: list[int | None] = []
         for holder in (self.model.generation_config, self.model.config, self.tokenizer):
             named = getattr(holder, "eos_token_id", None)
             tokens += named if isinstance(named, list) else [named]
@@ -67,6 +69,10 @@ def write_tokenizer(source: Source, folder: Path) -> None:
                 shutil.copyfile(Path(scratch, name), folder / name)
     generation = json.dumps({"eos_token_id": source.end_tokens})
     (folder / "generation_config.json").write_bytes(generation.encode() + b"\n")
+    try:
+        Vocabulary.load(folder)
+    except VocabularyError as error:  # better now than on the device
+        raise ExportError(str(error).replace(str(folder), source.name)) from error
 
 
 def _load_config(model: str) -> Any:

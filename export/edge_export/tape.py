@@ -1,5 +1,6 @@
 """Writes ONNX graphs: a few short verbs over onnx-ir."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +53,9 @@ class Tape:
     def op(self, kind: str, *inputs: ir.Value | None, **attributes: Any) -> ir.Value:
         return self.ops(kind, 1, *inputs, **attributes)[0]
 
-    def ops(self, kind: str, outputs: int, /, *inputs: ir.Value | None, **attributes: Any) -> Any:
+    def ops(
+        self, kind: str, outputs: int, /, *inputs: ir.Value | None, **attributes: Any
+    ) -> Sequence[ir.Value]:
         """An operator with several outputs."""
         domain = CONTRIB if kind in _CONTRIB_OPS else ""
         node = ir.node(kind, inputs, attributes, domain=domain, num_outputs=outputs)

@@ -119,6 +119,8 @@ def with_config(**changes):
 
 BERT = transformers.BertConfig(architectures=["BertForMaskedLM"])
 MORE_MERGES = [*MERGES, *(("x", letter) for letter in "abcdefghij")]
+WORD_PIECES = {"decoder": {"type": "WordPiece", "prefix": "##", "cleanup": True}}
+WORD_PIECES |= {"pre_tokenizer": {"type": "BertPreTokenizer"}}
 FAULTS = [
     (shutil.rmtree, "no such folder"),
     (without("config.json"), "not a model folder"),
@@ -131,6 +133,7 @@ FAULTS = [
     (without("tokenizer.json"), "no tokenizer"),
     (without("tokenizer.json", "tokenizer_config.json"), "no tokenizer"),
     (tiny_tokenizer(MORE_MERGES).save_pretrained, "tokenizer, of 275 tokens, does not fit"),
+    (lambda model: edit(model / "tokenizer.json", **WORD_PIECES), "^model"),
     (without("model.safetensors"), "weights cannot be loaded"),
     (lambda model: os.truncate(model / "model.safetensors", 9999), "weights cannot be loaded"),
     (with_weights(lambda weights: weights.pop("lm_head.weight")), "lack lm_head.weight"),
@@ -214,7 +217,7 @@ def test_exporting_again_keeps_what_was_added(model, output, tmp_path):
     add_grammar(output, "kept", "old")
     add_grammar(output, "replaced", "old")
     (output / "NOTES.txt").write_text("mine")
-    (output / "graphs" / "decoder-cpu.data").unlink()  # exporting again is the cure for damage
+    without("graphs/decoder-cpu.data", "tokenizer.json")(output)  # exporting again cures damage
     link = tmp_path / "current"
     link.symlink_to(output)
     export_bundle(str(model), link, finish=lambda folder: add_grammar(folder, "replaced", "new"))

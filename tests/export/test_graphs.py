@@ -94,7 +94,7 @@ def test_plain(tmp_path, reason):
 def test_a_plain_graph_is_quantized(tmp_path):
     expected, bundle, _ = export(tmp_path, "gpt2", {}, "int8")
     graph = ir.load(bundle.path / bundle.manifest.graphs[0].path).graph
-    assert sum(node.op_type == "MatMulNBits" for node in graph) == 2 * 4 + 1
+    assert sum(node.op_type == "MatMulNBits" for node in graph) == 2 * 4
     assert error(bundle, expected) < 0.08
 
 

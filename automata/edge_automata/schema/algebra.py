@@ -8,6 +8,7 @@ ends on recursive schemas too.
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterable
 
 from edge_automata import ir
 from edge_automata.automaton.dfa import minimal_dfa
@@ -23,12 +24,13 @@ _PROOF_DEPTH = 12
 
 
 class Algebra(Expansion):
-    """The exact expansion."""
+    """The exact expansion. Its proofs take the objects in `void` to have no value."""
 
-    def __init__(self) -> None:
+    def __init__(self, void: Iterable[Objects] = ()) -> None:
         super().__init__()
         self._loose = Expansion()
         self._empty: dict[Term, bool] = {}
+        self._void = frozenset(void)
 
     def member(self, case: Objects, key: str) -> Term:
         """All that an object asks of the value under one key."""
@@ -54,6 +56,8 @@ class Algebra(Expansion):
     def is_void(self, case: Case, depth: int = 0) -> bool:
         """As `is_empty`, for a case."""
         if isinstance(case, Objects):
+            if self._void and case in self._void:
+                return True
             required = (key for key, _ in case.named if key in case.required)
             return any(self.is_empty(self.member(case, key), depth) for key in required)
         if isinstance(case, Arrays):

@@ -22,7 +22,15 @@ def lower_schema(spec: JsonSchema) -> ir.Rule:
                 "this schema matches nothing, so no answer can be valid; loosen it",
                 _culprit(document, reader.by_place, algebra),
             )
-        return Values(algebra, spec).document(root)
+        values = Values(algebra, spec)
+        rule = values.document(root)
+        if values.starved and Algebra(values.starved).is_empty(root):
+            raise GrammarError(
+                "this object matches nothing, since minProperties asks for more keys than may be "
+                "written; declare more, or allow others with additionalProperties or extra_keys",
+                values.starved[0].place or "#",
+            )
+        return rule
     except RecursionError:
         reason = "references and combinations of schemas nest too deeply; flatten them"
         raise GrammarError(reason, "#") from None

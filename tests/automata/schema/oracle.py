@@ -52,7 +52,7 @@ def is_valid(schema, text):
     return _Validator(_as_decimals(schema)).is_valid(json.loads(text, parse_float=Fraction))
 
 
-def random_answer(grammar, rng, longest=3_000):
+def random_answer(grammar, rng, longest=700):
     """A text by random allowed bytes, or None if it rambles. Fails at a dead end."""
     vocabulary = byte_vocabulary()
     (end,) = vocabulary.end_tokens

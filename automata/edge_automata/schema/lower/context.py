@@ -1,10 +1,11 @@
 """What the rules of arrays and objects need from the rest of the lowering."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from edge_automata import ir
 from edge_automata.schema.algebra import Algebra
+from edge_automata.schema.containers import Objects
 from edge_automata.schema.lower.graphs import Budget
 from edge_automata.schema.lower.layout import Layout
 from edge_automata.schema.nodes import Term
@@ -21,3 +22,5 @@ class Context:
     """Any value of a term, as a call. `ir.NOTHING` itself where the term plainly has none."""
     distinct: Callable[[ir.Expr, str], ir.Rule]
     """The distinct rule for a regular expression, given the place to name for it."""
+    starved: list[Objects] = field(default_factory=list)
+    """The objects that need more keys than may be written."""

@@ -51,6 +51,8 @@ class _Object:
             case.place or "#",
         )
         named, self._unnamed = slots_of(case, context)
+        if not self._unnamed and len(named) < case.least:
+            context.starved.append(case)
         ordered = self._count_ordered(named)
         self._ordered, self._loose = named[:ordered], named[ordered:]
         self._loose_names = {slot.name for slot in self._loose}

@@ -33,6 +33,10 @@ class Values:
         self._unfilled: deque[Arrays | Objects] = deque()
         self._place = "#"
 
+    @property
+    def starved(self) -> list[Objects]:
+        return self._context.starved
+
     def document(self, root: Term) -> ir.Rule:
         gap = self._context.layout.gap
         rule = ir.Rule(ir.seq(gap, self._value(root), gap), "#")

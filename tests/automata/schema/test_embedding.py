@@ -1,0 +1,82 @@
+"""Schemas of several files."""
+
+import json
+
+import pytest
+
+from edge_automata import GrammarError
+from edge_automata.schema import embed_references
+from tests.automata.schema.harness import DRAFTS, compiled
+
+
+def embedded(folder, files):
+    for name, schema in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(json.dumps(schema))
+    name, schema = next(iter(files.items()))
+    return embed_references(schema, folder / name, lambda path: json.loads(path.read_text()))
+
+
+def test_a_schema_of_one_file_is_unchanged(tmp_path):
+    schema = {"$id": "https://example.org/a", "items": {"$ref": "#"}, "const": {"$ref": "b.json"}}
+    assert embedded(tmp_path, {"a.json": schema}) is schema
+
+
+def test_files_that_refer_to_each_other(tmp_path):
+    files = {
+        "main/a.json": {
+            "$id": "https://example.org/a.json",
+            "properties": {"b": {"$ref": "../parts/b%20c.json#/$defs/list"}},
+            "$defs": {"name": {"$anchor": "name", "type": "string"}},
+        },
+        "parts/b c.json": {
+            "$id": "https://example.org/elsewhere/b.json",
+            "$defs": {
+                "list": {
+                    "prefixItems": [{"$ref": "#/$defs/name"}, {"$ref": "../main/a.json#name"}]
+                },
+                "name": {"type": "integer"},
+            },
+        },
+    }
+    schema = embedded(tmp_path / "here", files)
+    assert schema == embedded(tmp_path / "there", files)
+    assert files["main/a.json"]["$defs"].keys() == {"name"}
+    grammar = compiled(schema)
+    assert grammar.accepts('{"b": [1, "x"]}')
+    assert not grammar.accepts('{"b": ["x"]}')
+    assert not grammar.accepts('{"b": [1, 1]}')
+
+
+def test_each_file_keeps_its_draft(tmp_path):
+    old = {"$schema": DRAFTS["draft7"], "$ref": "#/definitions/n", "maximum": 1}
+    files = {
+        "a.json": {"$ref": "old.json", "maximum": 5},
+        "old.json": {**old, "definitions": {"n": {"type": "integer"}}},
+    }
+    grammar = compiled(embedded(tmp_path, files))
+    assert [text for text in ("3", "6", "2.5") if grammar.accepts(text)] == ["3"]
+
+
+def test_a_file_that_was_read_is_found_by_its_identifier(tmp_path):
+    files = {
+        "a.json": {"prefixItems": [{"$ref": "b.json"}, {"$ref": "urn:example:b"}]},
+        "b.json": {"$id": "urn:example:b", "type": "null"},
+    }
+    grammar = compiled(embedded(tmp_path, files))
+    assert grammar.accepts("[null, null]")
+    assert not grammar.accepts("[null, 1]")
+
+
+@pytest.mark.parametrize(
+    ("reference", "message"),
+    [
+        ("gone.json", r"^b.json#/items/\$ref: there is no file gone.json"),
+        ("a.json#/nowhere", r"^b.json#/items/\$ref: .* leads nowhere"),
+        ("https://example.org/c.json", r"^#/\$defs/b.json/items/\$ref: .* nothing is fetched"),
+    ],
+)
+def test_a_broken_reference_is_named(tmp_path, reference, message):
+    files = {"a.json": {"$ref": "b.json"}, "b.json": {"items": {"$ref": reference}}}
+    with pytest.raises(GrammarError, match=message):
+        compiled(embedded(tmp_path, files))

@@ -1,0 +1,79 @@
+"""Formats and numbers against the standard library."""
+
+import datetime
+import ipaddress
+import random
+import uuid
+from fractions import Fraction
+
+import pytest
+
+from edge_automata import GrammarError
+from tests.automata.schema.harness import compiled, spell
+from tests.automata.schema.oracle import is_valid, random_answer
+
+PARSERS = {
+    "date": datetime.date.fromisoformat,
+    "ipv4": ipaddress.IPv4Address,
+    "ipv6": ipaddress.IPv6Address,
+    "uuid": uuid.UUID,
+}
+
+
+def parses(name, text):
+    try:
+        PARSERS[name](text)
+    except ValueError:
+        return False
+    return True
+
+
+@pytest.mark.parametrize("name", PARSERS)
+def test_what_is_written_parses(name):
+    grammar, rng = compiled({"type": "string", "format": name}), random.Random(0)
+    answers = [random_answer(grammar, rng) for _ in range(60)]
+    assert [answer for answer in answers if not parses(name, answer[1:-1])] == []
+
+
+def test_the_calendar():
+    grammar = compiled({"format": "date"})
+    days = [f"{year:04}-02-29" for year in range(10_000)]
+    days += [f"2031-{month:02}-{day:02}" for month in range(14) for day in range(33)]
+    assert [day for day in days if grammar.accepts(spell(day)) != parses("date", day)] == []
+
+
+def test_ipv6_addresses():
+    grammar, rng = compiled({"format": "ipv6"}), random.Random(0)
+    pieces = ["", "0", "a1", "FFFF", "b", "c", "12345", "1.2.3.4"]
+    texts = [":".join(rng.choices(pieces, k=rng.randint(1, 9))) for _ in range(3_000)]
+    assert sum(parses("ipv6", text) for text in texts) > 100
+    assert [text for text in texts if grammar.accepts(spell(text)) != parses("ipv6", text)] == []
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_bounds_and_steps(seed):
+    rng = random.Random(seed)
+
+    def number():
+        return round(rng.uniform(-1, 1) * 10 ** rng.randint(0, 4), rng.randint(0, 3))
+
+    low, high = sorted([number(), number()])
+    keywords = {
+        rng.choice(["minimum", "exclusiveMinimum"]): low,
+        rng.choice(["maximum", "exclusiveMaximum"]): high,
+        "multipleOf": rng.choice([0.01, 0.25, 1.5, 7, 24, 100, 360]),
+        "not": {"multipleOf": rng.choice([0.5, 1, 3])},
+    }
+    schema = {"type": "number", **dict(rng.sample(sorted(keywords.items()), rng.randint(1, 4)))}
+    near = [end + change for end in (low, high) for change in (-1, -0.001, 0, 0.001, 1)]
+    multiples = [float(Fraction(str(keywords["multipleOf"])) * count) for count in range(-30, 30)]
+    texts = [spell(round(value, 3) + 0.0) for value in near + multiples]
+    texts += [text.removesuffix(".0") for text in texts]
+    valid = [text for text in texts if is_valid(schema, text)]
+    try:
+        grammar = compiled(schema)
+    except GrammarError as error:
+        assert "matches nothing" in error.reason and not valid
+        return
+    assert [text for text in texts if grammar.accepts(text)] == valid
+    assert all(is_valid(schema, random_answer(grammar, rng)) for _ in range(10))

@@ -32,8 +32,8 @@ class Parse:
         while True:
             try:
                 return kernel(self.tables.automaton, self._chart, *args)
-            except ChartFull:
-                self._chart = grown(self._chart)
+            except ChartFull as full:
+                self._chart = grown(self._chart, *full.args)
 
     def run_with_rows(self, kernel: Callable[..., _Result], at: int, *args: Any) -> _Result:
         """As `run`, with `at, trie, stored, overlay` before `args`; adds the rows it asks for."""

@@ -26,7 +26,7 @@ REFUSED = -1
 def open_set(chart: Chart, at: int, symbol: int) -> None:
     """Makes position `at`, with no items, after the one before it."""
     if at >= len(chart.marks):
-        raise ChartFull
+        raise ChartFull("marks")
     before, mark = chart.marks[at - 1], chart.marks[at]
     mark.symbol = symbol
     mark.items, mark.frames = before.items, before.frames
@@ -46,7 +46,7 @@ def add_item(chart: Chart, at: int, state: int, count: int, seen: int, frame: in
         ):
             return
     if mark.items == len(chart.items):
-        raise ChartFull
+        raise ChartFull("items")
     item = chart.items[mark.items]
     item.state, item.count, item.seen, item.frame = state, count, seen, frame
     mark.items += 1
@@ -56,7 +56,7 @@ def add_item(chart: Chart, at: int, state: int, count: int, seen: int, frame: in
 def add_frame(chart: Chart, at: int, rule: int, seen: int) -> int:
     mark = chart.marks[at]
     if mark.frames == len(chart.frames):
-        raise ChartFull
+        raise ChartFull("frames")
     frame = chart.frames[mark.frames]
     frame.rule, frame.start, frame.seen = rule, at, seen
     frame.links, frame.best, frame.cost = 0, 0, NEVER
@@ -71,7 +71,7 @@ def add_link(
     """Lets frame `callee` return to the item `to`."""
     mark, frame = chart.marks[at], chart.frames[callee]
     if mark.links == len(chart.links):
-        raise ChartFull
+        raise ChartFull("links")
     link = chart.links[mark.links]
     link.state, link.count, link.seen, link.frame = to
     link.previous = frame.links
@@ -86,7 +86,7 @@ def add_link(
 def add_word(chart: Chart, at: int, frame: int) -> int:
     mark = chart.marks[at]
     if mark.words == len(chart.words):
-        raise ChartFull
+        raise ChartFull("words")
     word = chart.words[mark.words]
     word.frame, word.end, word.previous = frame, at, chart.frames[frame].seen
     mark.words += 1

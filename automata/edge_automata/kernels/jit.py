@@ -12,7 +12,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 class ChartFull(Exception):
-    """An arena is full. Nothing has changed: grow the chart and call again."""
+    """The arena that is named is full. Nothing has changed: grow it and call again."""
 
 
 class RowMissing(Exception):

@@ -47,7 +47,7 @@ def _add_task(chart: Chart, size: int, new: tuple[int, int, int, int, int, int])
         if (task.start, task.stop, task.state, task.count, task.frame, task.doubtful) == new:
             return size
     if size == len(chart.tasks):
-        raise ChartFull
+        raise ChartFull("tasks")
     task = chart.tasks[size]
     task.start, task.stop, task.state, task.count, task.frame, task.doubtful = new
     return size + 1

@@ -45,7 +45,7 @@ def _add_task(chart: Chart, size: int, state: int, count: int, frame: int) -> in
         if task.state == state and task.count == count and task.frame == frame:
             return size
     if size == len(chart.tasks):
-        raise ChartFull
+        raise ChartFull("tasks")
     task = chart.tasks[size]
     task.state, task.count, task.frame = state, count, frame
     return size + 1

@@ -14,8 +14,8 @@ def new_chart(mask_words: int) -> Chart:
     return Chart._make([*arenas, np.zeros(mask_words, np.int32)])
 
 
-def grown(chart: Chart) -> Chart:
-    return Chart._make([*map(doubled, chart[: len(_ARENAS)]), chart.doubts])
+def grown(chart: Chart, arena: str) -> Chart:
+    return chart._replace(**{arena: doubled(getattr(chart, arena))})
 
 
 def copied(chart: Chart) -> Chart:

@@ -84,8 +84,8 @@ class Walker:
         while True:
             try:
                 size = walk(self._automaton, self._chart, trie, state, nodes, self._finds)
-            except ChartFull:
-                self._chart = grown(self._chart)
+            except ChartFull as full:
+                self._chart = grown(self._chart, *full.args)
                 continue
             if size <= len(self._finds):
                 return self._finds[:size]

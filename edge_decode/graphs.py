@@ -84,19 +84,14 @@ class PlainGraph:
             else:
                 binding.bind_ortvalue_input(name, self._cache[name])
             binding.bind_output(name.replace("past_key_values.", "present."), self._device)
-        logits, *present = _run(self._session, binding)
-        out[:] = logits[0, -len(out) :]
+        self._session.run_with_iobinding(binding)
+        logits, *present = binding.get_outputs()
+        out[:] = logits.numpy()[0, -len(out) :]
         self._cache = dict(zip(self._empty, present, strict=True))
         self._length = total
 
 
 INTERFACES: dict[str, Callable[[Any, str, int], Graph]] = {"tuned": TunedGraph, "plain": PlainGraph}
-
-
-def _run(session: Any, binding: Any) -> list[Any]:
-    session.run_with_iobinding(binding)
-    logits, *present = binding.get_outputs()
-    return [logits.numpy(), *present]
 
 
 def _empty_cache(session: Any, prefix: str, length: int) -> dict[str, NDArray[Any]]:

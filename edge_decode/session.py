@@ -11,7 +11,7 @@ from edge_decode.graphs import INTERFACES, Graph, Logits, Tokens
 from edge_decode.manifest import GraphEntry, damaged
 
 CHUNK = 256
-"""The most tokens in one pass. Attention's scratch memory grows with it; speed no longer does."""
+"""The most tokens in one pass. More would take more scratch memory, and be no faster."""
 
 
 class Session:

@@ -85,13 +85,15 @@ class Engine:
             else FreeAnswer(self.vocabulary, budget, request.sampling)
         )
         with self._turn:
+            turn_start = perf_counter()
             try:
-                meter = decode(self._session, prompt, answer)
+                passes = decode(self._session, prompt, answer)
             except BadLogits:
                 raise DeviceError(
                     f"the model gave NaN or infinite logits after {len(answer.tokens)} tokens on "
                     f"device {self.device}. Export it again, at a higher precision"
                 ) from None
+        turn_seconds = perf_counter() - turn_start
         data = answer.data
         text = data.decode(errors="replace")  # only an answer without a grammar can be broken UTF-8
         is_json = form is not None and form.is_json
@@ -106,9 +108,10 @@ class Engine:
                 prompt_tokens=len(prompt),
                 output_tokens=len(answer.tokens),
                 forced_tokens=answer.forced_tokens,
-                forward_passes=meter.passes,
-                model_seconds=meter.model_seconds,
-                constraint_seconds=meter.seconds - meter.model_seconds,
+                forward_passes=len(passes),
+                model_seconds=sum(passes, 0.0),
+                prefill_seconds=sum(passes[:1], 0.0),
+                constraint_seconds=turn_seconds - sum(passes),
                 total_seconds=perf_counter() - start,
             ),
         )

@@ -14,6 +14,8 @@ class Stats:
     """The output tokens that the grammar left no choice about, so that none was sampled."""
     forward_passes: int
     model_seconds: float
+    prefill_seconds: float
+    """The part of `model_seconds` that the first pass took, which reads the prompt."""
     constraint_seconds: float
     """All the time between passes: masking, picking, advancing and finding forced text."""
     total_seconds: float

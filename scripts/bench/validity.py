@@ -30,20 +30,26 @@ class Tally:
     valid: int = 0
     cut: int = 0
     constraint_seconds: float = 0.0
-    model_seconds: float = 0.0
+    decode_seconds: float = 0.0
+    passes: int = 0
+    prompts: int = 0
 
     def add(self, result: Result, is_valid: bool) -> None:
         self.answers += 1
         self.valid += is_valid
         self.cut += result.finish_reason == "length"
         self.constraint_seconds += result.stats.constraint_seconds
-        self.model_seconds += result.stats.model_seconds
+        self.decode_seconds += result.stats.model_seconds - result.stats.prefill_seconds
+        self.passes += result.stats.forward_passes
+        self.prompts += result.stats.forward_passes > 0
 
     def __str__(self) -> str:
-        share = self.constraint_seconds / max(self.constraint_seconds + self.model_seconds, 1e-9)
+        """A step is one pass after the prompt's, and all the work that follows a pass."""
+        model = 1000 * self.decode_seconds / max(self.passes - self.prompts, 1)
+        rest = 1000 * self.constraint_seconds / max(self.passes, 1)
+        share = rest / max(model + rest, 1e-9)
         return (
-            f"{self.valid} of {self.answers} | {self.cut} | {self.model_seconds:.1f} | "
-            f"{self.constraint_seconds:.3f} | {share:.2%}"
+            f"{self.valid} of {self.answers} | {self.cut} | {model:.1f} | {rest:.3f} | {share:.1%}"
         )
 
 
@@ -133,7 +139,7 @@ def main(bundle: Path, tasks_file: Path, limit: int | None, threads: int | None)
             elif name == GREEDY:
                 right += is_right(json.loads(result.text), task["answer"]["arguments"])
 
-    print("| Run | Valid and in budget | Cut | Model, s | Constraint, s | Constraint's share |")
+    print("| Run | Valid and in budget | Cut | Pass, ms | Between passes, ms | Share of a step |")
     print("|---|---|---|---|---|---|")
     for name, tally in tallies.items():
         print(f"| {name} | {tally} |")

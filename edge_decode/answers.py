@@ -14,7 +14,7 @@ from edge_automata.parse import Parse
 from edge_automata.tables.layout import FIRST, Ints
 from edge_automata.tables.tables import Tables
 from edge_automata.vocabulary import Vocabulary
-from edge_decode.kernels import NO_TOKEN, Dice, Floats, pick, step
+from edge_decode.kernels import NO_TOKEN, Floats, pick, step
 from edge_decode.sampling import Sampling
 
 
@@ -101,9 +101,9 @@ class GrammarAnswer(Answer):
 
     def take_next(self, logits: Floats) -> list[int]:
         draw = self._random.random
-        dice = Dice(self._temperature, draw(), draw(), self._weights)
+        dice = (self._temperature, draw(), draw())
         wanted, token, self._at, self._forced_end, self._is_closed = self._parse.run_with_rows(
-            step, self._at, self._held_left, self._mask, logits, dice
+            step, self._at, self._held_left, self._mask, logits, self._weights, dice
         )
         if token != wanted:
             texts = self._vocabulary.token_bytes

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from edge_automata.kernels.earley import begin
-from edge_automata.kernels.jit import ChartFull, RowMissing
+from edge_automata.kernels.jit import ChartFull, RowMissing, entry_point
 from edge_automata.kernels.witness import witness_tokens
 from edge_automata.limits import LIMITS
 from edge_automata.tables.chart import copied, grown, new_chart
@@ -17,6 +17,8 @@ from edge_automata.tables.layout import FIRST, ROOT_RULE, TOP
 from edge_automata.tables.tables import Tables
 
 _Result = TypeVar("_Result")
+
+_ENTRY_POINTS: dict[Callable[..., Any], Callable[..., Any]] = {}
 
 
 class Parse:
@@ -28,10 +30,17 @@ class Parse:
         self.run(begin, int(tables.automaton.rules["start"][ROOT_RULE]), TOP)
 
     def run(self, kernel: Callable[..., _Result], *args: Any) -> _Result:
-        """Calls `kernel(automaton, chart, *args)`, and again with a larger chart if it asks."""
+        """Calls `kernel(automaton, chart, *args)`, and again with a larger chart if it asks.
+
+        Every call of one kernel must give it the same types: they are not checked.
+        """
+        automaton = self.tables.automaton
+        if kernel not in _ENTRY_POINTS:
+            _ENTRY_POINTS[kernel] = entry_point(kernel, (automaton, self._chart, *args))
+        entry: Callable[..., _Result] = _ENTRY_POINTS[kernel]
         while True:
             try:
-                return kernel(self.tables.automaton, self._chart, *args)
+                return entry(automaton, self._chart, *args)
             except ChartFull as full:
                 self._chart = grown(self._chart, *full.args)
 

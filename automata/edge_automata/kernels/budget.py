@@ -24,8 +24,8 @@ def _fits(automaton: Automaton, chart: Chart, at: int, trie: Trie, left: int) ->
 
 
 @inner
-def _held_token(automaton: Automaton, chart: Chart, at: int, trie: Trie, held: Ints) -> int:
-    """The next token of a witness that fits."""
+def held_token(automaton: Automaton, chart: Chart, at: int, trie: Trie, held: Ints) -> int:
+    """The next token of a witness that fits; negative where the answer can end instead."""
     left = len(held) - 1
     if held[left] == UNSET:
         end = spell_witness(automaton, chart, at, left * trie.longest)
@@ -49,7 +49,7 @@ def admit(automaton: Automaton, chart: Chart, at: int, trie: Trie, held: Ints, t
     if _fits(automaton, chart, after, trie, left - 1):
         held[left - 1] = UNSET
         return after
-    if token == _held_token(automaton, chart, at, trie, held):
+    if token == held_token(automaton, chart, at, trie, held):
         return advance(automaton, chart, at, trie, token)
     return REFUSED
 
@@ -61,7 +61,7 @@ def narrow(automaton: Automaton, chart: Chart, at: int, trie: Trie, held: Ints, 
     Most tokens of a dense mask lead to the same few items, so verdicts are remembered by item.
     """
     left = len(held) - 1
-    kept = _held_token(automaton, chart, at, trie, held)
+    kept = held_token(automaton, chart, at, trie, held)
     verdicts = chart.doubts
     verdicts[:] = 0
     token = next_allowed(mask, 0)

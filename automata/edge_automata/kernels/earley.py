@@ -5,6 +5,7 @@ prefix exactly when its set is not empty. A call to a nullable rule also steps o
 frame never needs to be completed at the position where it starts.
 """
 
+from edge_automata.automaton.distinct import MANY
 from edge_automata.automaton.plan import NEVER
 from edge_automata.automaton.symbols import CALL
 from edge_automata.kernels.guards import (
@@ -20,6 +21,9 @@ from edge_automata.tables.layout import DONE, FIRST, OPEN, TOP, Automaton, Chart
 
 REFUSED = -1
 """In place of a position: the symbols do not lead on."""
+
+DEAD, PLAIN, UNKNOWN = range(3)
+"""What `scan_plainly` finds: no item, one item, or that it takes `scan` to tell."""
 
 
 @inlined
@@ -189,6 +193,28 @@ def scan(automaton: Automaton, chart: Chart, at: int, symbol: int) -> bool:
     return True
 
 
+@inlined
+def scan_plainly(automaton: Automaton, chart: Chart, at: int, symbol: int) -> int:
+    """`scan` for the usual case: one item, which meets no call, guard or end of its rule."""
+    first = chart.marks[at - 1].items
+    if chart.marks[at].items != first + 1:
+        return UNKNOWN
+    item = chart.items[first]
+    found = find_edge(automaton, item.state, symbol)
+    if found == REFUSED:
+        return DEAD
+    edge = automaton.edges[found]
+    target = automaton.states[edge.target]
+    is_guarded = target.quota < MANY or (
+        item.frame != OPEN and automaton.rules[target.rule].counted != 0
+    )
+    if is_guarded or target.final or target.calls < target.end:
+        return UNKNOWN
+    open_set(chart, at + 1, symbol)
+    add_item(chart, at + 1, edge.target, item.count + edge.tick, item.seen, item.frame)
+    return PLAIN
+
+
 @kernel
 def begin(automaton: Automaton, chart: Chart, state: int, frame: int) -> None:
     """Makes position FIRST from one item."""
@@ -215,7 +241,10 @@ def is_accepting(automaton: Automaton, chart: Chart, at: int) -> bool:
 @kernel
 def scan_all(automaton: Automaton, chart: Chart, at: int, symbols: Ints) -> int:
     for offset in range(len(symbols)):
-        if not scan(automaton, chart, at + offset, symbols[offset]):
+        outcome = scan_plainly(automaton, chart, at + offset, symbols[offset])
+        if outcome == DEAD or (
+            outcome == UNKNOWN and not scan(automaton, chart, at + offset, symbols[offset])
+        ):
             return REFUSED
     return at + len(symbols)
 

@@ -55,6 +55,14 @@ def inlined(function: _Function) -> _Function:
     return cast(_Function, _dispatcher(function, no_cpython_wrapper=True, forceinline=True))
 
 
+def entry_point(function: _Function, args: tuple[Any, ...]) -> _Function:
+    """A kernel for arguments of just these types, which it does not check again.
+
+    Finding the types of some twenty arrays is most of what a call from Python costs.
+    """
+    return cast(_Function, cast(Any, function).compile(tuple(map(numba.typeof, args))))
+
+
 def _dispatcher(function: Callable[..., Any], **options: bool) -> Any:
     # Without Numba's runtime there is no reference counting, which would dominate these loops.
     compiled = numba.njit(_nrt=False, error_model="numpy", no_cfunc_wrapper=True, **options)(

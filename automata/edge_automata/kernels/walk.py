@@ -1,7 +1,7 @@
 """Working out a row: one walk of the trie from a state whose caller and count are unknown."""
 
 from edge_automata.automaton.distinct import MANY
-from edge_automata.kernels.earley import REFUSED, add_item, begin, find_edge, open_set, scan
+from edge_automata.kernels.earley import DEAD, PLAIN, UNKNOWN, begin, scan, scan_plainly
 from edge_automata.kernels.jit import ChartFull, inlined, inner, kernel
 from edge_automata.kernels.trie import ROOT
 from edge_automata.tables.layout import (
@@ -18,7 +18,6 @@ from edge_automata.tables.layout import (
 )
 
 _NOWHERE = 1 << 30
-_DEAD, _PLAIN, _UNKNOWN = range(3)
 
 
 @inlined
@@ -81,28 +80,6 @@ def _note_exits(
     return size
 
 
-@inlined
-def _step_plainly(automaton: Automaton, chart: Chart, at: int, symbol: int) -> int:
-    """`scan` for the usual case: one item, which meets no call, guard or end of its rule."""
-    first = chart.marks[at - 1].items
-    if chart.marks[at].items != first + 1:
-        return _UNKNOWN
-    item = chart.items[first]
-    found = find_edge(automaton, item.state, symbol)
-    if found == REFUSED:
-        return _DEAD
-    edge = automaton.edges[found]
-    target = automaton.states[edge.target]
-    is_guarded = target.quota < MANY or (
-        item.frame != OPEN and automaton.rules[target.rule].counted != 0
-    )
-    if is_guarded or target.final or target.calls < target.end:
-        return _UNKNOWN
-    open_set(chart, at + 1, symbol)
-    add_item(chart, at + 1, edge.target, item.count + edge.tick, item.seen, item.frame)
-    return _PLAIN
-
-
 @kernel
 def walk(
     automaton: Automaton, chart: Chart, trie: Trie, state: int, starts: Ints, finds: Records
@@ -123,25 +100,25 @@ def walk(
         while index < trie.nodes[start].after:
             node = trie.nodes[index]
             at = FIRST + node.depth - trie.nodes[start].depth
-            outcome = _step_plainly(automaton, chart, at - 1, node.symbol)
-            if outcome == _DEAD or (
-                outcome == _UNKNOWN and not scan(automaton, chart, at - 1, node.symbol)
+            outcome = scan_plainly(automaton, chart, at - 1, node.symbol)
+            if outcome == DEAD or (
+                outcome == UNKNOWN and not scan(automaton, chart, at - 1, node.symbol)
             ):
                 index = node.after
                 continue
             if doubted >= at:
-                is_doubt = outcome == _UNKNOWN and _may_repeat(automaton, chart, at)
+                is_doubt = outcome == UNKNOWN and _may_repeat(automaton, chart, at)
                 doubted = at if is_doubt else _NOWHERE
             doubt = doubted <= at
             item = chart.items[chart.marks[at - 1].items]
             for token in trie.tokens[node.tokens : node.end]:
                 if not counted:
                     size = _note(finds, size, (SPARSE, doubt, 0, DONE, token))
-                elif outcome == _PLAIN and item.frame == OPEN:
+                elif outcome == PLAIN and item.frame == OPEN:
                     size = _note(finds, size, (SPARSE, doubt, item.count, item.state, token))
                 else:
                     size = _note_counts(chart, at, finds, size, token, doubt)
-            if outcome == _UNKNOWN and node.after > index + 1:
+            if outcome == UNKNOWN and node.after > index + 1:
                 size = _note_exits(automaton, chart, at, finds, size, index, doubt)
             index += 1
     return size

@@ -25,6 +25,8 @@ class Limits:
     """The automaton of one number, which grows with the remainders of its `multipleOf`."""
     key_groups: int = 256
     """The groups that the patterns of one object cut its keys into."""
+    spelled_length: int = 4_096
+    """A bound on the length of keys or of unique items, which no counter can hold."""
     demands: int = 8
     """What some item of one array, or some member of one object, must match."""
     unordered: int = 10

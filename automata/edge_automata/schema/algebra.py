@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 
 from edge_automata import ir
 from edge_automata.automaton.dfa import minimal_dfa
@@ -113,7 +114,8 @@ class Algebra(Expansion):
         found: list[Case] = []
         for index, cases in branches.items():
             others = [negate(node.items[other]) for other in rivals[index]]
-            found += self.narrow_all(cases, others, node.place)
+            for own in cases:
+                found += _mark_contrived(own, self.narrow_all((own,), others, node.place))
         return self._bounded((case,), found, node.place, len(branches))
 
     def _not_exactly_one(self, case: Case, node: nodes.OneOf) -> Cases:
@@ -175,3 +177,14 @@ class Algebra(Expansion):
         if len(merged) > max(LIMITS.schema_cases, len(before), written):
             raise too_many(place)
         return merged
+
+
+def _mark_contrived(branch: Case, cases: Cases) -> Cases:
+    """Where a branch can fail its rivals without further keys, marks those that other ways add."""
+    objects = [case for case in cases if isinstance(case, Objects)]
+    if not isinstance(branch, Objects) or all(it.required != branch.required for it in objects):
+        return cases
+    return tuple(
+        replace(case, contrived=case.contrived | (case.required - branch.required))
+        for case in objects
+    )

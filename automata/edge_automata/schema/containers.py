@@ -106,14 +106,21 @@ class Objects:
     needs: tuple[tuple[str, str], ...] = ()
     """If the first key is there, so is the second. Both are named."""
     declared: tuple[str, ...] | None = None
-    """The keys under `properties`, in order. This and `open` only bear on what is written."""
+    """The keys under `properties`, in order. This and the next two bear only on writing."""
     open: bool = False
     """Whether the schema speaks of the keys that it does not declare."""
+    contrived: frozenset[str] = frozenset()
+    """Required only as one of several ways to fail a rival branch, which declares no key."""
     place: str = field(default="", compare=False)
 
     @cached_property
     def terms(self) -> dict[str, Term]:
         return dict(self.named)
+
+    @cached_property
+    def mentioned(self) -> frozenset[str]:
+        """The keys that are declared, or that another key needs."""
+        return frozenset([*(self.declared or ()), *(needed for _, needed in self.needs)])
 
     def intersect(self, other: Objects) -> Objects | None:
         terms = dict(self.terms)
@@ -136,6 +143,7 @@ class Objects:
             joined(self.needs, other.needs),
             None if silent else joined(self.declared or (), other.declared or ()),
             self.open or other.open,
+            (self.contrived - other.required) | (other.contrived - self.required),
             self.place or other.place,
         )
 

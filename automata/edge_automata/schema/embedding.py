@@ -104,7 +104,7 @@ class _Bundle:
         if path not in self.files:
             name = Path(os.path.relpath(path, self._root.path.parent)).as_posix()
             if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises for too long a name)
-                raise GrammarError(f"there is no file {name}; mend the reference", place)
+                raise GrammarError(f"there is no file {name!r}; mend the reference", place)
             document = Document(self._read(path), self._root.document.root.draft)
             self.files[path] = _File(path, name, document)
         return self.files[path]

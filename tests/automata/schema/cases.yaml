@@ -38,6 +38,21 @@
   schema: {properties: {a: {}}, dependentRequired: {a: [b]}}
   accept: ['{}', '{"a": 1, "b": 2}']
   reject: ['{"a": 1}']
+- id: a-branch-does-not-write-the-keys-of-its-rival
+  schema:
+    oneOf:
+      - {properties: {a: {}}, required: [a]}
+      - {properties: {b: {}, c: {type: string}}, required: [b]}
+  accept: ['{"a": 1}', '{"b": 1, "c": "x"}']
+  reject: ['{"a": 1, "b": 1}']
+  valid: ['{"a": 1, "c": 1}']
+- id: unless-they-are-declared-for-all-branches
+  schema:
+    allOf:
+      - oneOf: [{required: [a]}, {properties: {c: {type: string}}, required: [b]}]
+      - properties: {a: {}, b: {}, c: {}}
+  accept: ['{"a": 1, "b": 1, "c": 1}']
+  reject: ['{"a": 1, "b": 1}']
 - id: no-key-twice
   schema: {type: object, minProperties: 2}
   accept: ['{"a": 1, "b": 1}', '{"b": {"b": 1}, "a": 1}']

@@ -38,3 +38,4 @@
 - [{$ref: '#/$defs/a', $defs: {a: {type: array, minItems: 1, items: {type: string, enum: [1]}}}}, '#/$defs/a/items', matches nothing]
 - [{type: object, required: [a], properties: {a: {$ref: '#'}}}, '#', matches nothing]
 - [{type: array, minItems: 1, items: {type: object, properties: {a: {}}, minProperties: 2}}, '#/items', extra_keys]
+- [{items: {type: string, maxLength: 100000}, uniqueItems: true}, '#/uniqueItems', 'up to 4,096']

@@ -71,7 +71,7 @@ def test_a_file_that_was_read_is_found_by_its_identifier(tmp_path):
 @pytest.mark.parametrize(
     ("reference", "message"),
     [
-        ("gone.json", r"^b.json#/items/\$ref: there is no file gone.json"),
+        ("gone.json", r"^b.json#/items/\$ref: there is no file 'gone.json'"),
         ("a.json#/nowhere", r"^b.json#/items/\$ref: .* leads nowhere"),
         ("https://example.org/c.json", r"^#/\$defs/b.json/items/\$ref: .* nothing is fetched"),
     ],

@@ -49,16 +49,24 @@ def slots_of(case: Objects, context: Context) -> tuple[list[Slot], list[Slot]]:
     return list(_named(case, names, context)), unnamed
 
 
+def needs_undeclared_key(case: Objects, context: Context) -> bool:
+    return _is_closed(case, context) and not all(
+        _is_declared(case, name, context) for name in sorted(case.contrived)
+    )
+
+
+def _is_declared(case: Objects, name: str, context: Context) -> bool:
+    return name in case.mentioned or any(context.algebra.holds(name, it.keys) for it in case.every)
+
+
 def _named(case: Objects, names: Iterable[str], context: Context) -> Iterator[Slot]:
     algebra = context.algebra
-    declared = {*(case.declared or ()), *(needed for _, needed in case.needs)}
     for name in names:
         value, required = algebra.member(case, name), name in case.required
         if not required:
             if algebra.is_empty(value):
                 continue
-            spoken_of = name in declared or any(algebra.holds(name, it.keys) for it in case.every)
-            if _is_closed(case, context) and not spoken_of:
+            if _is_closed(case, context) and not _is_declared(case, name, context):
                 continue
         answers = tuple(at for at, each in enumerate(case.some) if algebra.holds(name, each.keys))
         yield Slot(quoted(name), value, answers, name, required)
@@ -75,7 +83,7 @@ def _groups(case: Objects, context: Context) -> _Groups:
         answers = tuple(at for at, each in enumerate(case.some) if each.keys in inside)
         if context.value(value) is not ir.NOTHING:
             groups.setdefault((value, answers), []).extend(keys)
-    return {group: language_of(keys) for group, keys in groups.items()}
+    return {group: language_of(keys, case.place or "#") for group, keys in groups.items()}
 
 
 def _name_scarce(case: Objects, groups: _Groups) -> list[str]:
@@ -91,7 +99,7 @@ def _name_scarce(case: Objects, groups: _Groups) -> list[str]:
         if all_scarce or (answers and size <= LIMITS.key_groups):
             names += _texts(automata[value, answers])
             del groups[value, answers]
-        elif answers and size < MANY:
+        elif answers and size < (MANY if case.most is None else min(MANY, case.most)):
             reason = f"one of only {size:,} keys must be written, which is too many to list"
             raise GrammarError(f"{reason}; name them, or widen the pattern", place)
     return names
@@ -139,4 +147,4 @@ def _regions(case: Objects, context: Context) -> list[tuple[list[Strings], tuple
 
 
 def _has_text(case: Strings, place: str) -> bool:
-    return not case.languages or not minimal_dfa(language_of([case]), place).is_empty
+    return not case.languages or not minimal_dfa(language_of([case], place), place).is_empty

@@ -1,7 +1,7 @@
 """Numbers as JSON text.
 
-A text is written only if it is valid both as the decimal that it spells and as the `int` or
-`float` that `json.loads` makes of it. Only a number without constraints may have an exponent.
+Steps are judged on the decimal that a text spells. Bounds hold for it, and also for the `int` or
+`float` that `json.loads` makes of it. Only a free or a listed number may have an exponent.
 """
 
 from __future__ import annotations

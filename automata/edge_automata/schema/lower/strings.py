@@ -10,6 +10,8 @@ from functools import lru_cache
 
 from edge_automata import ir, ranges
 from edge_automata.automaton.dfa import minimal_dfa
+from edge_automata.errors import GrammarError
+from edge_automata.limits import LIMITS
 from edge_automata.ranges import Ranges
 from edge_automata.schema.scalars import Strings, tighter
 
@@ -52,13 +54,19 @@ def string_rule(case: Strings) -> ir.Rule:
     return ir.Rule(ir.seq(_QUOTE, inner, _QUOTE), case.place, case.least, case.most)
 
 
-def language_of(cases: Sequence[Strings]) -> ir.Expr:
+def language_of(cases: Sequence[Strings], place: str) -> ir.Expr:
     """The texts of some cases, unescaped, as a regular expression that spells out any lengths."""
     choices: list[ir.Expr] = []
     for case in cases:
         if case.values is not None:
             choices += [ir.Text(text) for text in sorted(case.values)]
         elif case.least or case.most is not None:
+            if max(case.least, case.most or 0) > LIMITS.spelled_length:
+                raise GrammarError(
+                    "the length of a key or of a unique item can be bounded only up to "
+                    f"{LIMITS.spelled_length:,}; lower the bound, or remove it",
+                    place,
+                )
             length = ir.Repeat(ir.ANY_CHAR, case.least, case.most)
             choices.append(ir.Intersect((_content(case), length)))
         else:

@@ -32,7 +32,7 @@ def distinct_items(item: Term, context: Context, place: str) -> ir.Expr | None:
         if (listed := _listed(case)) is not None:
             choices += map(ir.Text, listed)
         elif isinstance(case, Strings):
-            choices.append(canonical(language_of([case]), case.place or place))
+            choices.append(canonical(language_of([case], place), case.place or place))
         elif isinstance(case, Numbers) and case.grid and case.grid % Fraction(1) == 0:
             choices.append(integer_texts(case, place))
         else:

@@ -13,6 +13,7 @@ from edge_automata.schema.expansion import Cases
 from edge_automata.schema.lower.arrays import array_rule
 from edge_automata.schema.lower.context import Context
 from edge_automata.schema.lower.graphs import Budget
+from edge_automata.schema.lower.keys import needs_undeclared_key
 from edge_automata.schema.lower.layout import LAYOUTS
 from edge_automata.schema.lower.numbers import number_rule
 from edge_automata.schema.lower.objects import object_rule
@@ -53,12 +54,16 @@ class Values:
 
     def _value(self, value: Term) -> ir.Expr:
         if value not in self._terms:
-            algebra = self._context.algebra
-            cases = tuple(case for case in algebra.cases(value) if not algebra.is_void(case))
+            cases = tuple(filter(self._is_written, self._context.algebra.cases(value)))
             if cases not in self._unions:
                 self._unions[cases] = self._union(cases)
             self._terms[value] = self._unions[cases]
         return self._terms[value]
+
+    def _is_written(self, case: Case) -> bool:
+        if isinstance(case, Objects) and needs_undeclared_key(case, self._context):
+            return False
+        return not self._context.algebra.is_void(case)
 
     def _union(self, cases: Cases) -> ir.Expr:
         choices = [

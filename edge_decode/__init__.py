@@ -9,6 +9,7 @@ _HOMES = {
     "DeviceError": "edge_decode.errors",
     "EdgeDecodeError": "edge_automata.errors",
     "Engine": "edge_decode.engine",
+    "GrammarError": "edge_automata.errors",
     "LengthError": "edge_decode.errors",
     "RequestError": "edge_decode.errors",
     "Result": "edge_decode.result",
@@ -17,6 +18,7 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from edge_automata.errors import EdgeDecodeError as EdgeDecodeError
+    from edge_automata.errors import GrammarError as GrammarError
     from edge_decode.engine import Engine as Engine
     from edge_decode.errors import AnswerError as AnswerError
     from edge_decode.errors import BundleError as BundleError

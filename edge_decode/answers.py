@@ -2,7 +2,8 @@
 
 import codecs
 from abc import ABC, abstractmethod
-from itertools import takewhile
+from functools import lru_cache
+from itertools import accumulate, takewhile
 from operator import eq
 from random import Random
 
@@ -23,8 +24,7 @@ class Answer(ABC):
         self.tokens: list[int] = []
         self.forced_tokens = 0
         self.is_over = False
-        self.cuts: list[int] = []
-        """The byte offsets at which the budget overruled the model."""
+        self._overruled: list[tuple[int, bytes]] = []  # what the model wanted, after which tokens
         self._vocabulary = vocabulary
         self._budget = budget
         self._temperature = float(sampling.temperature)
@@ -36,6 +36,17 @@ class Answer(ABC):
     def data(self) -> bytes:
         return b"".join(self._vocabulary.token_bytes[token] for token in self.tokens)
 
+    @property
+    def cuts(self) -> list[int]:
+        """The byte offsets at which the budget made the text leave what the model wanted."""
+        data, texts = self.data, self._vocabulary.token_bytes
+        starts = [0, *accumulate(len(texts[token]) for token in self.tokens)]
+        return [
+            start + sum(takewhile(bool, map(eq, wanted, data[start:])))
+            for tokens, wanted in self._overruled
+            if not data.startswith(wanted, start := starts[tokens])
+        ]
+
     @abstractmethod
     def take_forced(self) -> list[int]:
         """Writes the tokens that need no model, and returns them."""
@@ -44,7 +55,9 @@ class Answer(ABC):
     def take_next(self, logits: Floats) -> list[int]:
         """Writes one token and returns it, or returns none if the answer ends instead."""
 
-    def _write(self, token: int) -> list[int]:
+    def _write(self, wanted: int, token: int) -> list[int]:
+        if token != wanted:
+            self._overruled.append((len(self.tokens), self._vocabulary.token_bytes[wanted]))
         if token == NO_TOKEN or token in self._vocabulary.end_tokens:
             self.is_over = True
             return []
@@ -52,21 +65,26 @@ class Answer(ABC):
         return [token]
 
 
+@lru_cache(maxsize=1)
+def _existing_tokens(vocabulary: Vocabulary) -> Ints:
+    exists = np.zeros(-(-len(vocabulary) // 32) * 32, np.bool_)
+    exists[: len(vocabulary)] = list(map(bool, vocabulary.token_bytes))
+    return np.packbits(exists, bitorder="little").view(np.int32)
+
+
 class FreeAnswer(Answer):
     def __init__(self, vocabulary: Vocabulary, budget: int, sampling: Sampling) -> None:
         super().__init__(vocabulary, budget, sampling)
-        exists = np.arange(len(self._weights)) < len(vocabulary)
-        self._mask = np.packbits(exists, bitorder="little").view(np.int32)
+        self._mask = _existing_tokens(vocabulary)
 
     def take_forced(self) -> list[int]:
-        if len(self.tokens) == self._budget:
-            self.is_over = True
-            self.cuts.append(len(self.data))
         return []
 
     def take_next(self, logits: Floats) -> list[int]:
         draw = self._random.random()
-        return self._write(pick(logits, self._mask, self._temperature, draw, self._weights))
+        wanted = pick(logits, self._mask, self._temperature, draw, self._weights)
+        fits = len(self.tokens) < self._budget or wanted in self._vocabulary.end_tokens
+        return self._write(wanted, wanted if fits else NO_TOKEN)
 
 
 class GrammarAnswer(Answer):
@@ -105,11 +123,7 @@ class GrammarAnswer(Answer):
         wanted, token, self._at, self._forced_end, self._is_closed = self._parse.run_with_rows(
             step, self._at, self._held_left, self._mask, logits, self._weights, dice
         )
-        if token != wanted:
-            texts = self._vocabulary.token_bytes
-            same = map(eq, texts[wanted], b"" if token == NO_TOKEN else texts[token])
-            self.cuts.append(len(self.data) + sum(takewhile(bool, same)))
-        return self._write(token)
+        return self._write(wanted, token)
 
     @property
     def _held_left(self) -> Ints:

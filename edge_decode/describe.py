@@ -7,6 +7,12 @@ from edge_automata.specs import Choice, Gbnf, JsonSchema, Regex, Spec
 
 def descriptions(spec: Spec) -> tuple[str, str]:
     """In full, and in brief for when the context has no room for that."""
+    full, brief = _wording(spec)
+    # An annotation may hold a lone surrogate, which a prompt may not.
+    return full.encode(errors="backslashreplace").decode(), brief
+
+
+def _wording(spec: Spec) -> tuple[str, str]:
     match spec:
         case JsonSchema(schema):
             text = json.dumps(schema, ensure_ascii=False)

@@ -17,6 +17,7 @@ from edge_decode.errors import AnswerError, DeviceError, LengthError
 from edge_decode.forms import Forms, GrammarLike, as_spec
 from edge_decode.kernels import BadLogits
 from edge_decode.loop import decode
+from edge_decode.manifest import damaged
 from edge_decode.pointers import pointer_at
 from edge_decode.prompt import PromptEncoder
 from edge_decode.request import OnLength, Prompt, Request
@@ -32,6 +33,9 @@ class Engine:
 
     def __init__(self, bundle: Bundle, session: Session) -> None:
         self.vocabulary = Vocabulary.load(bundle.path)
+        unscored = set(range(session.width, len(self.vocabulary))) - self.vocabulary.control_tokens
+        if any(self.vocabulary.token_bytes[token] for token in unscored):
+            raise damaged(bundle.path, "its tokenizer has text tokens that its model lacks")
         self.device = session.device
         self._session = session
         self._prompts = PromptEncoder(bundle.path, self.vocabulary)
@@ -66,6 +70,8 @@ class Engine:
         form = None if spec is None else self._forms.get(spec)
         request = Request(prompt, form, max_tokens, sampling, describe, system, on_length)
         result = self._answer(request, start)
+        if form and form.is_json:
+            result = _with_json(result)
         if result.finish_reason == "length" and on_length == "error":
             raise LengthError(
                 f"the answer was cut short after {len(result.token_ids)} tokens. Raise max_tokens, "
@@ -97,11 +103,11 @@ class Engine:
         data = answer.data
         text = data.decode(errors="replace")  # only an answer without a grammar can be broken UTF-8
         is_json = form is not None and form.is_json
-        steered = (pointer_at(data, cut) if is_json else "" for cut in answer.cuts)
+        steered = [pointer_at(data, cut) if is_json else "" for cut in answer.cuts]
         return Result(
             text=text,
-            value=json.loads(text) if is_json else text,
-            finish_reason="length" if answer.cuts else "stop",
+            value=text,
+            finish_reason="length" if steered else "stop",
             steered=tuple(dict.fromkeys(steered)),
             token_ids=answer.tokens,
             stats=Stats(
@@ -115,6 +121,17 @@ class Engine:
                 total_seconds=perf_counter() - start,
             ),
         )
+
+
+def _with_json(result: Result) -> Result:
+    try:
+        return replace(result, value=json.loads(result.text))
+    except RecursionError:
+        raise AnswerError(
+            "the answer is valid, but nests too deeply for Python to parse. Bound the schema's "
+            "recursion, or lower max_tokens",
+            result,
+        ) from None
 
 
 def _with_instance(result: Result, model: Any) -> Result:

@@ -11,7 +11,7 @@ from edge_automata.tables.tables import Tables
 from edge_automata.vocabulary import Vocabulary
 from edge_decode.bundle import Bundle
 from edge_decode.describe import descriptions
-from edge_decode.errors import BundleError
+from edge_decode.errors import BundleError, RequestError
 
 GrammarLike = Spec | Grammar | str | type[Any] | dict[str, Any]
 
@@ -28,8 +28,13 @@ class Form:
 
 
 def as_spec(grammar: GrammarLike) -> Any:
-    """Wraps a bare schema or Pydantic model, and leaves anything else as it is."""
+    """Wraps a bare schema or Pydantic model, and leaves any other grammar as it is."""
     is_schema = isinstance(grammar, dict | bool) or is_pydantic_model(grammar)
+    if not (is_schema or isinstance(grammar, Spec | Grammar | str)):
+        raise RequestError(
+            f"grammar is a {type(grammar).__name__}. Give a spec such as Choice([...]), a Pydantic "
+            "model, a compiled Grammar, or the name of one in the bundle"
+        )
     return JsonSchema(grammar) if is_schema else grammar
 
 

@@ -33,8 +33,8 @@ class Request:
             raise RequestError(f"max_tokens is {max_tokens!r}. Give an integer, 0 or more")
         if self.max_tokens < self._min_tokens:
             raise RequestError(
-                f"max_tokens is {self.max_tokens}, but the grammar's shortest answer takes "
-                f"{self._min_tokens} tokens. Raise max_tokens"
+                f"max_tokens is {self.max_tokens}, but the grammar needs {self._min_tokens} "
+                "tokens to be sure of finishing. Raise max_tokens"
             )
         if not isinstance(self.sampling, Sampling):
             raise RequestError(f"sampling is {self.sampling!r}. Give a Sampling(...)")

@@ -1,6 +1,6 @@
 """Grammars compiled to flat tables for one vocabulary, and the matcher that masks tokens."""
 
-from edge_automata.errors import EdgeDecodeError, GrammarError
+from edge_automata.errors import EdgeDecodeError, GrammarError, VocabularyError
 from edge_automata.grammar import Grammar, compile_grammar
 from edge_automata.specs import Choice, Gbnf, JsonSchema, Regex
 from edge_automata.vocabulary import Vocabulary
@@ -14,5 +14,6 @@ __all__ = [
     "JsonSchema",
     "Regex",
     "Vocabulary",
+    "VocabularyError",
     "compile_grammar",
 ]

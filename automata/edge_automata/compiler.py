@@ -4,6 +4,7 @@ from edge_automata import ir
 from edge_automata.automaton.distinct import guard_distinct_rules
 from edge_automata.automaton.plan import NEVER, plan_rules
 from edge_automata.automaton.rules import build_rules
+from edge_automata.automaton.thrift import prefer_fewest_tokens
 from edge_automata.errors import GrammarError
 from edge_automata.limits import LIMITS
 from edge_automata.specs import Choice, Gbnf, JsonSchema, Regex, Spec
@@ -12,6 +13,9 @@ from edge_automata.tables.lexicon import lexicon_of
 from edge_automata.tables.rows import stored_rows
 from edge_automata.tables.tables import Tables
 from edge_automata.vocabulary import Vocabulary
+
+REVISION = 1
+"""Raised whenever the same spec compiles to a corrected language. Older tables compile again."""
 
 
 def compile_spec(spec: Spec, vocabulary: Vocabulary, precompute: bool) -> Tables:
@@ -36,6 +40,8 @@ def compile_rule(root: ir.Rule, vocabulary: Vocabulary, precompute: bool) -> Tab
             f"the shortest answer is over {LIMITS.shortest_answer_bytes:,} bytes; lower a minimum",
             root.place,
         )
+    for rule, plan in zip(rules, plans, strict=True):
+        prefer_fewest_tokens(rule, plan, lambda text: len(vocabulary.encode(text)))
     automaton = lay_out(rules, plans)
     return Tables(automaton, stored_rows(automaton, lexicon, precompute), lexicon)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from edge_automata.automaton.symbols import TOKEN
-from edge_automata.compiler import compile_spec
+from edge_automata.compiler import REVISION, compile_spec
 from edge_automata.errors import GrammarError
 from edge_automata.kernels import earley
 from edge_automata.matcher import Matcher
@@ -45,7 +45,8 @@ class Grammar:
         lexicon = lexicon_of(vocabulary)
         if stored.fingerprint != lexicon.fingerprint:
             raise GrammarError(_OTHER_TOKENIZER, str(path))
-        if not _suits(stored.automaton, stored.control_tokens, lexicon):
+        is_stale = stored.compiler < REVISION
+        if is_stale or not _suits(stored.automaton, stored.control_tokens, lexicon):
             return compile_grammar(load_spec(stored.source), vocabulary)
         if fault := find_fault(stored.automaton, stored.rows, lexicon):
             raise GrammarError(f"its table of {fault} is damaged; compile it again", str(path))
@@ -53,7 +54,7 @@ class Grammar:
 
     def save(self, path: str | PathLike[str]) -> None:
         """The same spec, options and vocabulary give the same bytes."""
-        file.write(Path(path), self._tables, self._source)
+        file.write(Path(path), self._tables, self._source, REVISION)
 
     @cached_property
     def spec(self) -> Spec:
@@ -62,7 +63,7 @@ class Grammar:
 
     @cached_property
     def min_tokens(self) -> int:
-        """The smallest budget within which an answer is sure to be finished."""
+        """The budget within which an answer is sure to be finished: one short answer's tokens."""
         return min_tokens(self._tables)
 
     def accepts(self, text: str) -> bool:

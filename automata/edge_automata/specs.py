@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from dataclasses import dataclass, fields
 from typing import Any, Literal, get_args
 
@@ -63,6 +63,8 @@ class Choice:
         object.__setattr__(self, "options", tuple(options))
         for number, option in enumerate(self.options, 1):
             _require(isinstance(option, str), f"option {number} must be a string", option)
+        if isinstance(options, Set):  # whose order changes from run to run
+            object.__setattr__(self, "options", tuple(sorted(self.options)))
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import sys
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 import click
 
@@ -44,7 +45,7 @@ class Answerer:
     def answer_lines(self) -> None:
         # One short request first, so that whatever would fail on every line fails once.
         self.answer("Hello", max_tokens=self._trial_budget)
-        for number, line in enumerate(sys.stdin.buffer, start=1):
+        for number, line in enumerate(_stdin(), start=1):
             try:
                 prompt = _decode(line)
                 if not prompt.strip():
@@ -55,16 +56,16 @@ class Answerer:
                         "End lines with LF or CRLF"
                     )
                 result = self.answer(prompt)
-                record = {"value": result.value, "finish_reason": result.finish_reason}
+                record = _record(number, value=result.value, finish_reason=result.finish_reason)
             except EdgeDecodeError as error:
-                record = {"error": str(error)}
-            write_line(json.dumps({"line": number, **record}, ensure_ascii=False))
+                record = _record(number, error=str(error))
+            write_line(record)
 
 
 def read_prompt() -> str:
-    if sys.stdin.isatty():
+    if _stdin().isatty():
         click.echo("Type the prompt, then Ctrl-D on a new line.", err=True)
-    prompt = _decode(sys.stdin.buffer.read())
+    prompt = _decode(_stdin().read())
     if not prompt.strip():
         raise RequestError("there is no prompt. Give PROMPT, or text on stdin")
     return prompt
@@ -74,6 +75,19 @@ def write_line(text: str) -> None:
     """As bytes, so that the answer is UTF-8 in any locale."""
     sys.stdout.buffer.write(text.encode(errors="backslashreplace") + b"\n")
     sys.stdout.buffer.flush()
+
+
+def _stdin() -> BinaryIO:
+    if sys.stdin is None:
+        raise RequestError("stdin is closed. Give PROMPT, or text on stdin")
+    return sys.stdin.buffer
+
+
+def _record(line: int, **fields: object) -> str:
+    try:
+        return json.dumps({"line": line, **fields}, ensure_ascii=False)
+    except RecursionError:
+        return _record(line, error="the answer nests too deeply to be written. Lower --max-tokens")
 
 
 def _source(bundle: Bundle, grammar: str | None) -> Source | None:

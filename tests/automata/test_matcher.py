@@ -127,3 +127,17 @@ def test_a_bound_of_a_million_costs_what_a_bound_of_ten_does(vocabulary):
 def test_bad_specs(vocabulary, make, message):
     with pytest.raises(GrammarError, match=message):
         compile_grammar(make(), vocabulary)
+
+
+def test_a_catalog_holds_exactly_its_texts(vocabulary):
+    rng = Random(0)
+    texts = ["".join(rng.choices("abé", k=rng.randrange(6))) for _ in range(300)]
+    for size in (1, 2, 30, 150):
+        grammar = compile_grammar(Choice(texts[:size]), vocabulary, precompute=False)
+        assert set(filter(grammar.accepts, texts)) == set(texts[:size])
+    assert Choice(set(texts)).options == tuple(sorted(set(texts)))
+
+
+def test_unique_items_are_no_longer_than_they_need_be(vocabulary):
+    schema = {"type": "array", "items": {"type": "integer"}, "uniqueItems": True, "minItems": 100}
+    assert compile_grammar(JsonSchema(schema), vocabulary).min_tokens <= len(str(list(range(100))))

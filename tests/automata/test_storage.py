@@ -136,5 +136,15 @@ def test_an_index_out_of_range_is_found(vocabulary, value):
 def test_missing_places_are_named(vocabulary, tmp_path):
     with pytest.raises(GrammarError, match="none: cannot be read"):
         Grammar.load(tmp_path / "none", vocabulary)
-    with pytest.raises(GrammarError, match="a: cannot be written"):
-        compile_grammar(SPEC, vocabulary).save(tmp_path / "none" / "a")
+    (tmp_path / "file").touch()
+    for place in ("none/a", "file/a", "a" * 300, "."):
+        with pytest.raises(GrammarError, match="cannot be written"):
+            compile_grammar(SPEC, vocabulary).save(tmp_path / place)
+    assert [path.name for path in tmp_path.iterdir()] == ["file"]
+
+
+def test_tables_of_an_older_compiler_are_compiled_again(vocabulary, path, monkeypatch):
+    monkeypatch.setattr("edge_automata.grammar.REVISION", 10**6)
+    grammar = Grammar.load(path, vocabulary)
+    check_whole(grammar, vocabulary)
+    assert isinstance(grammar._tables.stored.pool.base, np.ndarray)

@@ -122,7 +122,7 @@ def test_jsonl_flushes_each_line_as_utf8_and_ends_quietly_on_a_closed_pipe():
         ("run b Hi --device tpu", "unknown device"),
         ("run b Hi --temperature nan", "temperature"),
         ("run b --jsonl --grammar lamp", "no grammar named 'lamp'"),
-        ("run b --jsonl --grammar src/lamp.json --max-tokens 2", "shortest answer"),
+        ("run b --jsonl --grammar src/lamp.json --max-tokens 2", "sure of finishing"),
         ("compile src --bundle src", "not a bundle"),
         ("compile src --tokenizer src -o out", "tokenizer.json: no such file"),
         ("compile src --tokenizer b -o src/lamp.json/out", "Not a directory"),

@@ -174,7 +174,8 @@ def test_nan_logits_are_an_error_and_not_an_answer(tiny, monkeypatch):
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [
-        ({"grammar": PERSON, "max_tokens": 3}, "shortest answer takes"),
+        ({"grammar": PERSON, "max_tokens": 3}, "tokens to be sure of finishing"),
+        ({"grammar": ["a", "b"]}, "such as Choice"),
         ({"max_tokens": -1}, "max_tokens is -1"),
         ({"max_tokens": 2.5}, "max_tokens is 2.5"),
         ({"sampling": 0.7}, "sampling is 0.7"),
@@ -205,3 +206,40 @@ def test_cuda_answers_validly_at_any_budget(tiny_bundle):
         result = engine.generate("x", PERSON, budget, Sampling(budget % 2, 0), describe=False)
         jsonschema.validate(json.loads(result.text), PERSON)
         assert len(result.token_ids) <= budget
+
+
+def test_an_option_of_few_bytes_and_many_tokens_holds_no_budget_back(engine):
+    labels = Choice(["positive", "negative", "N/A"])
+    assert engine.generate("I love it", labels, max_tokens=1).value in ("positive", "negative")
+    properties = {"minutes": {"type": "integer"}, "unit": {"enum": ["minutes", "seconds", "N/A"]}}
+    timer = {"type": "object", "properties": properties, "required": ["minutes", "unit"]}
+    whole = engine.generate("Set a timer for 120 minutes", timer)
+    exact = engine.generate("Set a timer for 120 minutes", timer, len(whole.token_ids))
+    assert (exact.value, exact.finish_reason) == ({"minutes": 120, "unit": "minutes"}, "stop")
+
+
+def test_an_answer_that_the_budget_left_as_it_was_is_not_marked(engine):
+    only = compile_grammar(Choice(["Ouagadougou"]), engine.vocabulary)
+    assert engine.generate("hi", only, only.min_tokens).finish_reason == "stop"
+    whole = engine.generate("Say hi")
+    reasons = [
+        engine.generate("Say hi", max_tokens=len(whole.token_ids) - fewer).finish_reason
+        for fewer in (0, 1)
+    ]
+    assert reasons == ["stop", "length"]
+
+
+def test_an_answer_too_deep_for_python_is_an_error_that_keeps_it(tiny, monkeypatch):
+    def too_deep(text):
+        raise RecursionError
+
+    grammar = compile_grammar(JsonSchema({"const": [[]]}), tiny.vocabulary)
+    assert tiny.generate("x", grammar).value == [[]]
+    monkeypatch.setattr(json, "loads", too_deep)
+    with pytest.raises(AnswerError, match="nests too deeply") as caught:
+        tiny.generate("x", grammar)
+    assert caught.value.result.text == "[[]]"
+
+
+def test_an_annotation_with_a_lone_surrogate_does_no_harm(tiny):
+    assert tiny.generate("x", {"type": "null", "title": "\ud83d"}).value is None

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from edge_automata import ir
 from edge_automata.automaton.algebra import Dfa, complement, intersect
+from edge_automata.automaton.catalog import catalog_dfa
 from edge_automata.automaton.minimize import minimize
 from edge_automata.automaton.nfa import Nfa, Rewrite
 from edge_automata.automaton.work import STATE_STEPS, Work
@@ -43,7 +44,16 @@ def _cached_dfa(expr: ir.Expr) -> Dfa:
     return determinize(expr, partial(rewrite_regular, place=""), "")
 
 
+def listed_texts(expr: ir.Expr) -> list[str] | None:
+    """The alternatives of an expression, if they are all plain text."""
+    items = expr.items if isinstance(expr, ir.Alt) else ()
+    texts = [item.text for item in items if isinstance(item, ir.Text)]
+    return texts if texts and len(texts) == len(items) else None
+
+
 def determinize(expr: ir.Expr, rewrite: Rewrite, place: str) -> Dfa:
+    if texts := listed_texts(expr):
+        return catalog_dfa(texts)
     work = Work(place)
     nfa = Nfa(expr, rewrite, work)
     subsets: list[_Nodes] = []

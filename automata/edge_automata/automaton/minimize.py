@@ -46,7 +46,7 @@ def minimize(dfa: Dfa) -> Dfa:
                     dirty.update(sources[state])
                 sizes[block] -= len(group)
                 sizes.append(len(group))
-    return _one_state_per_block(dfa, blocks)
+    return breadth_first(dfa, blocks, 0)
 
 
 def _edges_to_blocks(edges: list[Edge], blocks: list[int]) -> list[Edge]:
@@ -54,9 +54,10 @@ def _edges_to_blocks(edges: list[Edge], blocks: list[int]) -> list[Edge]:
     return joined(mapped) if len(mapped) > 1 else mapped
 
 
-def _one_state_per_block(dfa: Dfa, blocks: list[int]) -> Dfa:
-    kept = [0]
-    numbers = {_DEAD: _DEAD, blocks[0]: 0}
+def breadth_first(dfa: Dfa, blocks: list[int], start: int) -> Dfa:
+    """One state for each block, numbered from `start`."""
+    kept = [start]
+    numbers = {_DEAD: _DEAD, blocks[start]: 0}
     for state in kept:
         for edge in dfa.edges[state]:
             if blocks[edge[2]] not in numbers:

@@ -10,7 +10,7 @@ from edge_automata import ir
 from edge_automata.automaton import utf8
 from edge_automata.automaton.algebra import Dfa
 from edge_automata.automaton.alphabet import Alphabet
-from edge_automata.automaton.dfa import determinize, minimal_dfa, rewrite_regular
+from edge_automata.automaton.dfa import determinize, listed_texts, minimal_dfa, rewrite_regular
 from edge_automata.automaton.symbols import CALL, TOKEN
 from edge_automata.errors import GrammarError
 from edge_automata.limits import LIMITS
@@ -30,6 +30,7 @@ class RuleAutomaton:
     most: int
     distinct: bool
     place: str
+    is_list: bool  # of plain texts
     quotas: Sequence[int] = ()  # per state, as `layout.STATE` has it; empty where none applies
 
     @property
@@ -51,7 +52,8 @@ def build_rules(root: ir.Rule, vocabulary: Vocabulary, alphabet: Alphabet) -> li
         dfa = determinize(rule.body, partial(linker.rewrite, rule), rule.place)
         most = UNBOUNDED if rule.most is None or rule.most > LIMITS.count else rule.most
         spelled = utf8.spell(dfa, alphabet, rule.place)
-        built.append(RuleAutomaton(spelled, rule.least, most, rule.distinct, rule.place))
+        is_list = listed_texts(rule.body) is not None
+        built.append(RuleAutomaton(spelled, rule.least, most, rule.distinct, rule.place, is_list))
     return built
 
 

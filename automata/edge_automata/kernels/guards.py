@@ -37,7 +37,10 @@ def is_within_bounds(automaton: Automaton, state: int, count: int) -> bool:
 
 @inner
 def count_repeats(chart: Chart, frame: int, at: int) -> tuple[int, bool]:
-    """How many earlier words start with the frame's text up to `at`, and if one is just that."""
+    """How many earlier words start with the frame's text up to `at`, and if one is just that.
+
+    Adds the byte that each of the others has next to `chart.tallies`.
+    """
     own = chart.frames[frame]
     length = at - own.start
     starting, equal = 0, False
@@ -54,7 +57,10 @@ def count_repeats(chart: Chart, frame: int, at: int) -> tuple[int, bool]:
                 same += 1
             if same == length:
                 starting += 1
-                equal |= word.end - earlier.start == length
+                if word.end - earlier.start == length:
+                    equal = True
+                else:
+                    chart.tallies[chart.marks[earlier.start + length + 1].symbol & 255] += 1
         seen = word.previous
     return starting, equal
 

@@ -34,17 +34,18 @@ def _new_move(
 ) -> tuple[int, int]:
     """In a distinct rule: a cheap edge and symbol that lead away from the earlier words."""
     own = automaton.states[state]
-    if own.final and not count_repeats(chart, frame, end)[1]:
+    chart.tallies[:] = 0
+    if not count_repeats(chart, frame, end)[1] and own.final:
         return STOP, 0
-    best, least = (STOP, 0), 4 * NEVER
+    best, least = (STOP, 0), (2 * NEVER, 0)
     for index in range(own.edges, own.calls):
         edge = automaton.edges[index]
+        cost = planned_move(automaton, edge.target, 0)[0]
         for symbol in range(edge.low, edge.high + 1):
-            open_set(chart, end + 1, symbol)
-            repeats = count_repeats(chart, frame, end + 1)[0]
-            cost = 2 * planned_move(automaton, edge.target, 0)[0] + min(repeats, 1)
-            if cost < least and repeats < automaton.states[edge.target].quota:
-                best, least = (index, symbol), cost
+            repeats = chart.tallies[symbol & 255]
+            rank = (2 * cost + min(repeats, 1), max(repeats, 0))
+            if rank < least and repeats < automaton.states[edge.target].quota:
+                best, least = (index, symbol), rank
             if not repeats:
                 break
     return best

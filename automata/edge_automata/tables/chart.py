@@ -11,7 +11,7 @@ _FIRST_SIZE = 256
 
 def new_chart(mask_words: int) -> Chart:
     arenas = [np.zeros(_FIRST_SIZE, dtype) for dtype in _ARENAS]
-    return Chart._make([*arenas, np.zeros(mask_words, np.int32)])
+    return Chart._make([*arenas, np.zeros(mask_words, np.int32), np.zeros(256, np.int32)])
 
 
 def grown(chart: Chart, arena: str) -> Chart:

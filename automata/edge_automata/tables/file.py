@@ -1,13 +1,15 @@
 """A stored grammar: flat arrays in a safetensors container, mapped rather than read.
 
 Every format version keeps the metadata key, its `format`, `vocabulary` and `sha256` fields, and
-the `source` array, so that a later release can always compile the grammar again.
+the `source` array, so that a later release can always compile the grammar again. A reader ignores
+fields and arrays that it does not know.
 """
 
 import hashlib
 import json
 import mmap
 import os
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -41,6 +43,7 @@ _DTYPES: dict[str, np.dtype[Any]] = {
 @dataclass(frozen=True)
 class _Header:
     format: int
+    compiler: int
     vocabulary: str
     sha256: str  # of the arrays' bytes, in the order of their names
 
@@ -50,11 +53,12 @@ class StoredGrammar:
     automaton: Automaton
     rows: Rows
     source: bytes
+    compiler: int
     fingerprint: str
     control_tokens: list[int]
 
 
-def write(path: Path, tables: Tables, source: bytes) -> None:
+def write(path: Path, tables: Tables, source: bytes, compiler: int) -> None:
     """Replaces `path` in one step, which also keeps whole the tables of those who map it."""
     arrays = {
         **tables.automaton._asdict(),
@@ -62,13 +66,13 @@ def write(path: Path, tables: Tables, source: bytes) -> None:
         "control": np.array(tables.lexicon.control_tokens, _INT),
         "source": np.frombuffer(source, np.uint8),
     }
-    header = _Header(FORMAT, tables.lexicon.fingerprint, _checksum(arrays))
+    header = _Header(FORMAT, compiler, tables.lexicon.fingerprint, _checksum(arrays))
     plain = {
         name: array.view(_INT).reshape(-1, len(array.dtype)) if array.dtype.names else array
         for name, array in arrays.items()
     }
     content = safetensors.numpy.save(plain, {_KEY: json.dumps(asdict(header))})
-    staged = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    staged = path.parent / f".edge-decode-{os.urandom(4).hex()}"
     try:
         with staged.open("wb") as file:
             file.write(content)
@@ -76,7 +80,8 @@ def write(path: Path, tables: Tables, source: bytes) -> None:
             os.fsync(file.fileno())
         staged.replace(path)
     except OSError as error:
-        staged.unlink(missing_ok=True)
+        with suppress(OSError):
+            staged.unlink()
         raise GrammarError(f"cannot be written: {error.strerror}", str(path)) from error
 
 
@@ -103,7 +108,7 @@ def _parse(content: mmap.mmap, place: str) -> StoredGrammar:
             "upgrade edge-decode, or compile the grammar again",
             place,
         )
-    header = _Header(**fields)
+    header = _Header(FORMAT, int(fields["compiler"]), fields["vocabulary"], fields["sha256"])
     arrays = {}
     for name, dtype in _DTYPES.items():
         start, stop = index[name]["data_offsets"]
@@ -116,6 +121,7 @@ def _parse(content: mmap.mmap, place: str) -> StoredGrammar:
         Automaton._make(arrays[name] for name in Automaton._fields),
         Rows._make(arrays[name] for name in Rows._fields),
         arrays["source"].tobytes(),
+        header.compiler,
         header.vocabulary,
         arrays["control"].tolist(),
     )

@@ -170,3 +170,4 @@ class Chart(NamedTuple):
     words: Records
     tasks: Records  # scratch
     doubts: Ints  # scratch, the size of a mask
+    tallies: Ints  # scratch, one for each byte

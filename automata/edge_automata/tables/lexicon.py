@@ -10,6 +10,7 @@ import numpy as np
 
 from edge_automata.automaton.alphabet import Alphabet
 from edge_automata.automaton.symbols import TOKEN
+from edge_automata.errors import VocabularyError
 from edge_automata.kernels.trie import fill_nodes
 from edge_automata.tables.layout import NODE, Trie, read_only
 from edge_automata.vocabulary import Vocabulary
@@ -18,6 +19,8 @@ _LEXICONS: WeakKeyDictionary[Vocabulary, Lexicon] = WeakKeyDictionary()
 
 
 def lexicon_of(vocabulary: Vocabulary) -> Lexicon:
+    if not isinstance(vocabulary, Vocabulary):
+        raise VocabularyError(f"{vocabulary!r:.80} is no vocabulary. Give Vocabulary.load(path)")
     if vocabulary not in _LEXICONS:
         _LEXICONS[vocabulary] = Lexicon(vocabulary)
     return _LEXICONS[vocabulary]

@@ -49,8 +49,9 @@ class Vocabulary:
         and a tokenizer.json has none. A chat template beside it names its markers either way.
         """
         given = Path(path)
-        file = given / "tokenizer.json" if given.is_dir() else given
-        if not file.is_file():
+        # Path's own tests raise on a name that is too long.
+        file = given / "tokenizer.json" if os.path.isdir(given) else given  # noqa: PTH112
+        if not os.path.isfile(file):  # noqa: PTH113
             raise VocabularyError(
                 f"{file}: no such file. Give a bundle, a model folder with a tokenizer.json, "
                 "or that file itself"
@@ -73,10 +74,10 @@ class Vocabulary:
 
         ids = pieces | {token.content: token.id for token in added}
         named: list[object]
-        if isinstance(end_tokens, str | Integral):
-            named = [end_tokens]
-        elif isinstance(end_tokens, Iterable):
+        if isinstance(end_tokens, Iterable) and not isinstance(end_tokens, str | bytes):
             named = list(end_tokens)
+        elif end_tokens is not None:
+            named = [end_tokens]
         elif given.is_dir():
             eos = settings.special_tokens.get("eos_token")
             named = read_end_ids(given) + ([eos] if eos in ids else [])

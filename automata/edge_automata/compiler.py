@@ -1,8 +1,8 @@
 """The pipeline from a spec to tables: IR, rule automata, plans, flat arrays, rows."""
 
 from edge_automata import ir
-from edge_automata.automaton.distinct import guard_distinct_rules
-from edge_automata.automaton.plan import NEVER, plan_rules
+from edge_automata.automaton.distinct import plan_with_guards
+from edge_automata.automaton.plan import NEVER
 from edge_automata.automaton.rules import build_rules
 from edge_automata.automaton.thrift import prefer_fewest_tokens
 from edge_automata.errors import GrammarError
@@ -27,8 +27,7 @@ def compile_spec(spec: Spec, vocabulary: Vocabulary, precompute: bool) -> Tables
 
 def compile_rule(root: ir.Rule, vocabulary: Vocabulary, precompute: bool) -> Tables:
     lexicon = lexicon_of(vocabulary)
-    rules = guard_distinct_rules(build_rules(root, vocabulary, lexicon.alphabet))
-    plans = plan_rules(rules)
+    rules, plans = plan_with_guards(build_rules(root, vocabulary, lexicon.alphabet))
     if plans[0].cost == NEVER:
         raise GrammarError(
             "the grammar matches nothing that this vocabulary can spell; look for bounds that "

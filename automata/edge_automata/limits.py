@@ -30,7 +30,7 @@ class Limits:
     demands: int = 8
     """What some item of one array, or some member of one object, must match."""
     unordered: int = 10
-    """The keys of an object in any order, or the listed values of an array of unique items."""
+    """The keys in any order, or unique items, that take a state for each subset of them."""
     automaton_steps: int = 6_000_000
     """The work of building one automaton, beyond what its literal text needs."""
     shortest_answer_bytes: int = 4 << 20

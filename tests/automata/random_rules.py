@@ -59,7 +59,9 @@ def random_finite_rule(rng):
         elif kind == "unordered":
             keys = [ir.Call(ir.Rule(ir.Text(key), distinct=True)) for key in ("a", "ab", "é")]
             ticked = rng.randrange(4)
-            member = ir.alt(*(ir.seq(key, ir.Tick()) for key in keys[:ticked]), *keys[ticked:])
+            keys[:ticked] = [ir.seq(key, ir.Tick()) for key in keys[:ticked]]
+            values = [ir.EMPTY] * 5 + [ir.Call(ir.Rule(ir.NOTHING))]
+            member = ir.alt(*(ir.seq(key, rng.choice(values)) for key in keys))
             comma = rng.choice([ir.Text(","), ir.Call(ir.Rule(ir.Text(",")))])
             rule = ir.Rule(ir.seq(member, ir.Repeat(ir.seq(comma, member)), tail), least=least)
         else:

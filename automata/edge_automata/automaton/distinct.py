@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from edge_automata.automaton.algebra import Dfa
 from edge_automata.automaton.minimize import minimize
+from edge_automata.automaton.plan import NEVER, Plan, leads_on, plan_rules
 from edge_automata.automaton.rules import UNBOUNDED, RuleAutomaton
 from edge_automata.automaton.symbols import CALL
 from edge_automata.errors import GrammarError
@@ -37,16 +38,31 @@ def count_endings(dfa: Dfa) -> list[int]:
     return endings
 
 
-def guard_distinct_rules(rules: list[RuleAutomaton]) -> list[RuleAutomaton]:
+def plan_with_guards(rules: list[RuleAutomaton]) -> tuple[list[RuleAutomaton], list[Plan]]:
+    """The rules with their guards, and a plan for each."""
     rules = [_with_endings(rule) if rule.distinct else rule for rule in rules]
-    supplies = {
-        CALL + number: rule.quotas[0]
-        for number, rule in enumerate(rules)
-        if rule.distinct and rule.quotas[0]
-    }
-    if all(supply == MANY for supply in supplies.values()):
-        return rules
-    return [_within_supply(rule, supplies) for rule in rules]
+    plans = plan_rules(rules)
+    supplies = {CALL + at: rule.quotas[0] for at, rule in enumerate(rules) if rule.distinct}
+    while any(supply < MANY for supply in supplies.values()):
+        # A key whose value matches nothing is no supply, and a rule short of keys matches nothing.
+        dead = sum(plan.cost == NEVER for plan in plans)
+        guarded = [
+            _within_supply(_pruned(rule, plan, plans), supplies)
+            for rule, plan in zip(rules, plans, strict=True)
+        ]
+        plans = plan_rules(guarded)
+        if sum(plan.cost == NEVER for plan in plans) == dead:
+            return guarded, plans
+    return rules, plans
+
+
+def _pruned(rule: RuleAutomaton, plan: Plan, plans: list[Plan]) -> RuleAutomaton:
+    edges = [[edge for edge in own if leads_on(edge, plan, plans)] for own in rule.dfa.edges]
+    return replace(rule, dfa=Dfa(edges, rule.dfa.finals))
+
+
+def _impossible(rule: RuleAutomaton) -> RuleAutomaton:
+    return replace(rule, dfa=Dfa([[] for _ in rule.dfa.edges], [False] * len(rule.dfa.edges)))
 
 
 def _with_endings(rule: RuleAutomaton) -> RuleAutomaton:
@@ -64,7 +80,7 @@ def _within_supply(rule: RuleAutomaton, supplies: dict[int, int]) -> RuleAutomat
     ticked = {edge[0] for edges in rule.dfa.edges for edge in edges if edge[3]}
     counts_only_texts = ticked <= supplies.keys()
     if counts_only_texts and rule.least > sum(supplies[symbol] for symbol in ticked):
-        return replace(rule, dfa=Dfa([[]], [False]))
+        return _impossible(rule)
     if supply >= MANY:
         return rule
     counts_every_text = all(
@@ -98,7 +114,7 @@ def _with_quotas(rule: RuleAutomaton, supplies: dict[int, int], supply: int) -> 
                 owed[source] = owed[state] + takes_text
                 pending.append(source)
     if owed[0] > supply:
-        return replace(rule, dfa=Dfa([[]], [False]))
+        return _impossible(rule)
     # A state that only calls on to an owing one gets a quota too, so that masks know to check it.
     is_guarded = [
         owes or any(low >= CALL and owed[target] for low, _, target, _ in edges)

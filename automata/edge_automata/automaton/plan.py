@@ -10,8 +10,10 @@ A byte costs 1. A call costs 1 more than its rule, so that following a plan neve
 
 from collections import deque
 from dataclasses import dataclass
+from functools import cached_property
 from heapq import heappop, heappush
 
+from edge_automata.automaton.algebra import Edge
 from edge_automata.automaton.rules import RuleAutomaton
 from edge_automata.automaton.symbols import CALL
 from edge_automata.automaton.work import Work
@@ -34,6 +36,17 @@ class Plan:
     layers: list[Layer]
     loop: int  # the layer that follows the last one
     cost: int  # of the whole rule, within its bounds
+
+    @cached_property
+    def alive(self) -> list[bool]:
+        """For each state, whether it can finish with any count."""
+        return [min(costs) < NEVER for costs in zip(*(x.costs for x in self.layers), strict=True)]
+
+
+def leads_on(edge: Edge, plan: Plan, plans: list[Plan]) -> bool:
+    """Whether the rule of `plan` can still finish along this edge of it."""
+    low, _, target, _ = edge
+    return plan.alive[target] and (low < CALL or plans[low - CALL].cost < NEVER)
 
 
 def plan_rules(rules: list[RuleAutomaton]) -> list[Plan]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from edge_automata.automaton.algebra import Dfa, Edge
 from edge_automata.automaton.distinct import MANY
-from edge_automata.automaton.plan import NEVER, STOP, Plan
+from edge_automata.automaton.plan import STOP, Plan, leads_on
 from edge_automata.automaton.rules import UNBOUNDED, RuleAutomaton
 from edge_automata.automaton.symbols import CALL
 from edge_automata.tables import layout
@@ -25,14 +25,13 @@ def lay_out(rules: list[RuleAutomaton], plans: list[Plan]) -> layout.Automaton:
         rule_records.append(
             (start, size, rule.least, rule.most, *flags, len(moves), layers, plan.loop)
         )
-        alive = [min(costs) < NEVER for costs in zip(*(x.costs for x in plan.layers), strict=True)]
         quotas = rule.quotas or [MANY] * size
         kept: list[dict[int, int]] = []  # per state: where each of its edges now lies
         for own, final, quota in zip(rule.dfa.edges, rule.dfa.finals, quotas, strict=True):
             first = calls = len(edges)
             kept.append({STOP: STOP})
             for move, (low, high, target, tick) in enumerate(own):
-                if alive[target] and (low < CALL or plans[low - CALL].cost < NEVER):
+                if leads_on(own[move], plan, plans):
                     kept[-1][move] = len(edges)
                     shift = layout.ROOT_RULE if low >= CALL else 0
                     edges.append((low + shift, high + shift, start + target, tick))

@@ -118,7 +118,8 @@ def test_many_conditions_on_one_key_and_many_dependencies():
 
 def test_any_key_order_has_a_limit():
     with pytest.raises(GrammarError, match=r"#/items: .* up to 10 .* has 11"):
-        compiled({"items": {"properties": {key: {} for key in "abcdefghijk"}}}, key_order="any")
+        limited = {"properties": {key: {} for key in "abcdefghijk"}, "maxProperties": 3}
+        compiled({"items": limited}, key_order="any")
 
 
 def test_nesting_has_a_limit():

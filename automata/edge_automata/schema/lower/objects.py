@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
 
@@ -53,14 +54,19 @@ class _Object:
         named, self._unnamed = slots_of(case, context)
         if not self._unnamed and len(named) < case.least:
             context.starved.append(case)
+        may_pass = case.most is not None and (self._unnamed or len(named) > case.most)
+        self._counted = bool(may_pass) or case.least > max(1, len(case.required))
+        self._least, self._most = (case.least, case.most) if self._counted else (0, None)
+        if self._keeps_keys_in_register(named):
+            # Each key is then as any other that may not repeat, and the required ones are counted.
+            self._unnamed = [*map(self._as_distinct, named), *self._unnamed]
+            self._least, named = len(case.required), []
         ordered = self._count_ordered(named)
         self._ordered, self._loose = named[:ordered], named[ordered:]
         self._loose_names = {slot.name for slot in self._loose}
         self._loose_required = self._loose_names & case.required
         ends = (at + 1 for at, slot in enumerate(self._ordered) if slot.required)
         self._first_end = max(ends, default=0)
-        may_pass = case.most is not None and (self._unnamed or len(named) > case.most)
-        self._counted = bool(may_pass) or case.least > max(1, len(case.required))
         self._members: dict[tuple[int, tuple[int, ...]], ir.Expr] = {}
         # Whichever of two keys comes first leaves a mark for the other.
         self._owes: dict[str | None, _Names] = defaultdict(frozenset)
@@ -72,12 +78,22 @@ class _Object:
             else:
                 self._owes[key] |= {needed}
 
+    def _keeps_keys_in_register(self, named: list[Slot]) -> bool:
+        """Otherwise keys in any order take a state for each subset, which only a few can have."""
+        is_plain = not (self._counted or self._case.needs or self._case.some)
+        return self._context.spec.key_order == "any" and is_plain and len(named) > _LOOSE_KEYS
+
+    def _as_distinct(self, slot: Slot) -> Slot:
+        key = ir.Call(self._context.distinct(slot.key, self._case.place or "#"))
+        return replace(slot, key=ir.seq(key, ir.Tick()) if slot.required else key)
+
     def _count_ordered(self, named: list[Slot]) -> int:
         if self._context.spec.key_order == "any":
             if len(named) > LIMITS.unordered:
                 raise GrammarError(
-                    f'key_order="any" takes up to {LIMITS.unordered} named keys in an object, and '
-                    f'this one has {len(named)}; split it, or use key_order="declared"',
+                    f'key_order="any" takes up to {LIMITS.unordered} named keys in an object that '
+                    f"also counts its keys or ties them to each other, and this one has "
+                    f'{len(named)}; split it, or use key_order="declared"',
                     self._case.place or "#",
                 )
             return 0
@@ -92,7 +108,7 @@ class _Object:
         may_be_empty = not (case.least or case.required or case.some)
         inner = ir.optional(members) if may_be_empty else members
         body = ir.seq(ir.Text("{"), gap, inner, ir.Text("}"))
-        return ir.Rule(body, "", case.least, case.most) if self._counted else ir.Rule(body)
+        return ir.Rule(body, "", self._least, self._most)
 
     def _moves(self, state: _State) -> Iterator[tuple[ir.Expr, _State | None]]:
         if not state.in_member:

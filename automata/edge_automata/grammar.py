@@ -27,8 +27,11 @@ _OTHER_TOKENIZER = "was compiled for another tokenizer; compile its source for t
 
 def compile_grammar(spec: Spec, vocabulary: Vocabulary, precompute: bool = True) -> Grammar:
     """Raises GrammarError. Without `precompute`, each mask is worked out when first needed."""
-    source = dump_spec(spec)
-    return Grammar(compile_spec(spec, vocabulary, precompute), source)
+    if not isinstance(spec, Spec):
+        raise GrammarError(
+            f"a grammar is a JsonSchema, a Regex, a Choice or a Gbnf, not {type(spec).__name__}"
+        )
+    return Grammar(compile_spec(spec, vocabulary, precompute), dump_spec(spec))
 
 
 class Grammar:

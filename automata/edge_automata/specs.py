@@ -99,8 +99,7 @@ def pydantic_model_of(spec: Spec) -> Any:
 
 def dump_spec(spec: Spec) -> bytes:
     """The source and its options, as a stored grammar embeds them. Key order is meaning here."""
-    kind = next((name for name, form in _KINDS.items() if isinstance(spec, form)), None)
-    _require(kind is not None, "a grammar is a JsonSchema, a Regex, a Choice or a Gbnf", spec)
+    kind = next(name for name, form in _KINDS.items() if isinstance(spec, form))
     record = {"kind": kind, **{field.name: getattr(spec, field.name) for field in fields(spec)}}
     try:
         return json.dumps(record, separators=(",", ":")).encode()

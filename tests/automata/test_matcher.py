@@ -120,7 +120,8 @@ def test_a_bound_of_a_million_costs_what_a_bound_of_ten_does(vocabulary):
         (lambda: Regex("a{5000000}"), "shortest answer"),
         (lambda: JsonSchema("{}"), "a dict, a boolean or a Pydantic model"),
         (lambda: JsonSchema({}, whitespace="none"), "whitespace is 'none'"),
-        (lambda: JsonSchema({"const": {1}}), "not plain JSON"),
+        (lambda: JsonSchema({"const": {1}}), "#/const"),
+        (lambda: JsonSchema({"default": {1}}), "not plain JSON"),
         (lambda: {"type": "string"}, "a grammar is a JsonSchema"),
     ],
 )

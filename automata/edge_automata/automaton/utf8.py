@@ -6,11 +6,11 @@ its last byte.
 
 from bisect import bisect_left
 
+from edge_automata import ranges
 from edge_automata.automaton.algebra import Dfa, Edge, joined
 from edge_automata.automaton.alphabet import Alphabet
 from edge_automata.automaton.symbols import TOKEN
 from edge_automata.automaton.work import Work
-from edge_automata.ranges import Ranges
 
 _FORMS = ((0x80, 0x7FF, 0xC0, 1), (0x800, 0xFFFF, 0xE0, 2), (0x10000, 0x10FFFF, 0xF0, 3))
 """First and last code point, the lead byte's high bits, and the number of bytes that follow it."""
@@ -34,6 +34,8 @@ class _Speller:
         self._ascii = {
             char for low, high in alphabet.chars for char in range(low, min(high + 1, 0x80))
         } & alphabet.byte_values
+        self._present = ranges.merge((byte, byte) for byte in self._ascii)
+        self._lead_edges: dict[tuple[Edge, ...], list[Edge]] = {}
         self._tails: dict[tuple[int, tuple[Edge, ...]], int] = {}
         self._work = Work(place)
         self._work.allow_literal(len(dfa.edges))
@@ -46,9 +48,7 @@ class _Speller:
             for low, high, target, tick in edges
             for first, last in self._chars_within(low, high)
         ]
-        spelled = self._bytes(_within(chars, 0, 0x7F), 0, 0)
-        for first, last, lead, following in _FORMS:
-            spelled += self._bytes(_within(chars, first, last), lead, following)
+        spelled = self._single_bytes(_within(chars, 0, 0x7F)) + self._leads(chars)
         # One edge for each token and call, since later stages look at them one by one.
         others = [
             (symbol, symbol, target, tick)
@@ -58,7 +58,25 @@ class _Speller:
         ]
         return spelled + others
 
-    def _chars_within(self, low: int, high: int) -> Ranges:
+    def _single_bytes(self, spans: list[Edge]) -> list[Edge]:
+        return [
+            (first, last, target, tick)
+            for low, high, target, tick in spans
+            for first, last in ranges.intersect(((low, high),), self._present)
+        ]
+
+    def _leads(self, chars: list[Edge]) -> list[Edge]:
+        """The edges that start longer characters. Many states of a rule have the same."""
+        key = tuple(_within(chars, 0x80, 0x10FFFF))
+        if key not in self._lead_edges:
+            self._lead_edges[key] = [
+                edge
+                for first, last, lead, following in _FORMS
+                for edge in self._bytes(_within(chars, first, last), lead, following)
+            ]
+        return self._lead_edges[key]
+
+    def _chars_within(self, low: int, high: int) -> ranges.Ranges:
         found = self._alphabet.chars[
             bisect_left(self._highs, low) : bisect_left(self._highs, high) + 1
         ]

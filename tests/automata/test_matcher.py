@@ -1,3 +1,4 @@
+import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from random import Random
@@ -116,7 +117,7 @@ def test_a_bound_of_a_million_costs_what_a_bound_of_ten_does(vocabulary):
         (lambda: Choice(["a", 1]), "option 2 must be a string"),
         (lambda: Choice(["\ud800"]), "option 1: .* lone surrogate"),
         (lambda: Regex(b"a"), "a regex is a string"),
-        (lambda: Regex("(a|b)*a(a|b){15}(a|b){15}"), "too large"),
+        (lambda: Regex("(a|b)*a(a|b){15}(a|b){15}"), "column 1: .* too large"),
         (lambda: Regex("a{5000000}"), "shortest answer"),
         (lambda: JsonSchema("{}"), "a dict, a boolean or a Pydantic model"),
         (lambda: JsonSchema({}, whitespace="none"), "whitespace is 'none'"),
@@ -142,3 +143,18 @@ def test_a_catalog_holds_exactly_its_texts(vocabulary):
 def test_unique_items_are_no_longer_than_they_need_be(vocabulary):
     schema = {"type": "array", "items": {"type": "integer"}, "uniqueItems": True, "minItems": 100}
     assert compile_grammar(JsonSchema(schema), vocabulary).min_tokens <= len(str(list(range(100))))
+
+
+def test_a_count_of_keys_needs_no_plan_for_every_count(vocabulary):
+    keys = [f"key {i}" for i in range(600)]
+    schema = {"properties": dict.fromkeys(keys, True), "minProperties": 2, "maxProperties": 300}
+    grammar = compile_grammar(JsonSchema(schema), vocabulary, precompute=False)
+    texts = (json.dumps(dict.fromkeys(keys[-size:], 0)) for size in (1, 2, 300, 301))
+    assert list(map(grammar.accepts, texts)) == [False, True, True, False]
+
+
+def test_unique_fractions_on_a_grid(vocabulary):
+    halves = {"type": "number", "multipleOf": 0.5, "minimum": 0, "maximum": 100}
+    grammar = compile_grammar(JsonSchema({"items": halves, "uniqueItems": True}), vocabulary)
+    texts = ("[0.5, 1, 99.5]", "[0.5, 0.50]", "[1, 1.0]", "[0.5, 0.5]", "[0.25]")
+    assert list(map(grammar.accepts, texts)) == [True, False, False, False, False]

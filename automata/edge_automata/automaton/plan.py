@@ -90,11 +90,21 @@ def _plan(rule: RuleAutomaton, rule_costs: list[int]) -> Plan:
 
     work = Work(rule.place)
     work.allow_literal(len(plain))
-    met: dict[bytes, int] = {}
-    while (finishers := bytes(cost < NEVER for cost in layers[-1].costs)) not in met:
-        met[finishers] = len(layers)
-        if len(layers) > rule.most:
+    met: dict[frozenset[int], int] = {}
+    served: set[int] = set()  # the states that can finish in a layer from `least` on
+    while True:
+        finishers = frozenset(state for state, cost in enumerate(layers[-1].costs) if cost < NEVER)
+        last = len(layers) - 1
+        if finishers in met:
+            loop = met[finishers]
             break
+        # Only the fewest ticks that will do are ever asked for, and no later layer has those.
+        if last >= rule.most or (last >= rule.least and finishers <= served):
+            loop = last
+            break
+        met[finishers] = len(layers)
+        if last >= rule.least:
+            served |= finishers
         work.spend(3 * len(plain))
         ticks = [
             (min(onward + cost, NEVER - 1), state, move)
@@ -103,7 +113,6 @@ def _plan(rule: RuleAutomaton, rule_costs: list[int]) -> Plan:
             for cost, state, move in arrivals
         ]
         layers.append(_settle(ticks, plain))
-    loop = min(met[finishers], len(layers) - 1)
     return Plan(layers, loop, _cost_within_bounds(rule, layers, loop))
 
 

@@ -17,4 +17,4 @@ def parse(pattern: str, *, search: bool) -> ir.Expr:
 
 
 def lower_regex(pattern: str) -> ir.Rule:
-    return ir.Rule(parse(pattern, search=False))
+    return ir.Rule(parse(pattern, search=False), "column 1")

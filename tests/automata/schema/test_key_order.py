@@ -68,3 +68,11 @@ def test_a_walk_meets_no_dead_end(seed):
 def test_a_required_key_that_can_have_no_value_leaves_nothing():
     with pytest.raises(GrammarError, match="matches nothing"):
         compiled(schema_of(8, Random(0)) | {"required": ["k1", "never"]})
+
+
+def test_many_required_keys_that_are_not_declared_follow_in_any_order():
+    schema = {"properties": {"z": {}}, "required": list("abcdef")}
+    spec = JsonSchema(schema, extra_keys=True)
+    grammar = compile_grammar(spec, family_vocabulary("small_bytes"), precompute=False)
+    orders = {"zfedcba": True, "axbcdfe": True, "abcdex": False, "abcdefz": False}
+    assert {keys: grammar.accepts(json.dumps(dict.fromkeys(keys, 1))) for keys in orders} == orders

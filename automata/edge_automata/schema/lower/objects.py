@@ -18,7 +18,7 @@ from edge_automata.schema.lower.keys import Slot, slots_of
 from edge_automata.schema.nodes import TRUE, term
 
 _LOOSE_KEYS = 4
-"""Up to this many keys that are named but not declared may come in any order."""
+"""Up to this many keys in any order take a state for each subset of them."""
 
 _Names = frozenset[str | None]
 _NONE: _Names = frozenset()
@@ -57,12 +57,13 @@ class _Object:
         may_pass = case.most is not None and (self._unnamed or len(named) > case.most)
         self._counted = bool(may_pass) or case.least > max(1, len(case.required))
         self._least, self._most = (case.least, case.most) if self._counted else (0, None)
-        if self._keeps_keys_in_register(named):
-            # Each key is then as any other that may not repeat, and the required ones are counted.
-            self._unnamed = [*map(self._as_distinct, named), *self._unnamed]
-            self._least, named = len(case.required), []
-        ordered = self._count_ordered(named)
-        self._ordered, self._loose = named[:ordered], named[ordered:]
+        self._ordered, self._loose = self._by_order(named)
+        if len(self._loose) > _LOOSE_KEYS and self._is_plain:
+            # Too many for a state per subset. Like unnamed keys they may then not repeat, and the
+            # required ones are counted.
+            self._unnamed = [*map(self._as_distinct, self._loose), *self._unnamed]
+            self._least, self._loose = sum(slot.required for slot in self._loose), []
+        ordered = len(self._ordered)
         self._loose_names = {slot.name for slot in self._loose}
         self._loose_required = self._loose_names & case.required
         ends = (at + 1 for at, slot in enumerate(self._ordered) if slot.required)
@@ -78,28 +79,30 @@ class _Object:
             else:
                 self._owes[key] |= {needed}
 
-    def _keeps_keys_in_register(self, named: list[Slot]) -> bool:
-        """Otherwise keys in any order take a state for each subset, which only a few can have."""
-        is_plain = not (self._counted or self._case.needs or self._case.some)
-        return self._context.spec.key_order == "any" and is_plain and len(named) > _LOOSE_KEYS
+    @property
+    def _is_plain(self) -> bool:
+        return not (self._counted or self._case.needs or self._case.some)
 
     def _as_distinct(self, slot: Slot) -> Slot:
         key = ir.Call(self._context.distinct(slot.key, self._case.place or "#"))
         return replace(slot, key=ir.seq(key, ir.Tick()) if slot.required else key)
 
-    def _count_ordered(self, named: list[Slot]) -> int:
+    def _by_order(self, named: list[Slot]) -> tuple[list[Slot], list[Slot]]:
+        """The keys that come in their order, and those that come in any."""
         if self._context.spec.key_order == "any":
-            if len(named) > LIMITS.unordered:
+            if len(named) > LIMITS.unordered and not self._is_plain:
                 raise GrammarError(
                     f'key_order="any" takes up to {LIMITS.unordered} named keys in an object that '
                     f"also counts its keys or ties them to each other, and this one has "
                     f'{len(named)}; split it, or use key_order="declared"',
                     self._case.place or "#",
                 )
-            return 0
+            return [], named
         declared = set(self._case.declared or ())
         count = sum(slot.name in declared for slot in named)
-        return count if len(named) - count <= _LOOSE_KEYS else len(named)
+        if len(named) - count > _LOOSE_KEYS and not self._is_plain:
+            return named, []
+        return named[:count], named[count:]
 
     def rule(self) -> ir.Rule:
         case, gap = self._case, self._context.layout.gap

@@ -13,12 +13,14 @@ from edge_automata.schema.lower.strings import canonical, language_of, quoted
 from edge_automata.schema.nodes import Term
 from edge_automata.schema.scalars import Constant, Numbers, Strings
 
+_LISTED_FRACTIONS = 10_000
+
 
 def listed_items(item: Term, context: Context) -> list[str] | None:
     """The text of each value, if they are scalars that can be listed."""
     texts = []
     for case in context.algebra.cases(item):
-        listed = _listed(case)
+        listed = _listed(case, LIMITS.unordered)
         if listed is None:
             return None
         texts += listed
@@ -29,21 +31,23 @@ def distinct_items(item: Term, context: Context, place: str) -> ir.Expr | None:
     """A call that matches each value at most once in an array, if the values allow one."""
     choices: list[ir.Expr] = []
     for case in context.algebra.cases(item):
-        if (listed := _listed(case)) is not None:
+        if (listed := _listed(case, LIMITS.unordered)) is not None:
             choices += map(ir.Text, listed)
         elif isinstance(case, Strings):
             choices.append(canonical(language_of([case], place), case.place or place))
         elif isinstance(case, Numbers) and case.grid and case.grid % Fraction(1) == 0:
             choices.append(integer_texts(case, place))
+        elif (listed := _listed(case, _LISTED_FRACTIONS)) is not None:
+            choices += map(ir.Text, listed)
         else:
             return None
     return ir.Call(context.distinct(ir.Alt(tuple(choices)), place))
 
 
-def _listed(case: Case) -> list[str] | None:
+def _listed(case: Case, most: int) -> list[str] | None:
     if isinstance(case, Constant):
         return [case.kind]
     if isinstance(case, Strings) and case.values is not None:
         return [quoted(text).text for text in sorted(case.values)]
-    numbers = listed_values(case, LIMITS.unordered) if isinstance(case, Numbers) else None
+    numbers = listed_values(case, most) if isinstance(case, Numbers) else None
     return None if numbers is None else [plain_text(value) for value in sorted(numbers)]

@@ -196,3 +196,29 @@ def test_every_error_is_reported_and_good_sources_are_stored(write, tmp_path):
     assert sorted(path.name for path in earlier.parent.iterdir()) == ["bad.grammar", "ok.grammar"]
     assert earlier.read_text() == "earlier tables"
     assert Grammar.load(tmp_path / "out" / "ok.grammar", vocabulary).accepts("aa")
+
+
+@pytest.mark.parametrize("parse", [parse_json, parse_yaml])
+@pytest.mark.parametrize(
+    ("written", "value"),
+    [
+        ("9999999999999999.0", 9999999999999999),
+        ("9.223372036854775807e18", 2**63 - 1),
+        ("-12345678901234567890123.0", -12345678901234567890123),
+        ("1.7976931348623157e308", sys.float_info.max),
+        ("0.100", 0.1),
+        ("0e-99999999999999999999", 0),
+    ],
+)
+def test_a_number_is_read_as_written(parse, written, value):
+    assert parse(f'{{"maximum": {written}}}') == {"maximum": value}
+
+
+@pytest.mark.parametrize("parse", [parse_json, parse_yaml])
+@pytest.mark.parametrize("written", ["1e-400", "0.10000000000000001", "1.0000000000000000000001"])
+def test_a_fraction_is_never_rounded_where_it_constrains(parse, written):
+    assert parse(f'{{"default": {written}}}') == {"default": float(written)}
+    for text, place in [('{"minimum": N}', "#/minimum"), ('{"enum": [{"a": N}]}', "#/enum/0/a")]:
+        with pytest.raises(GrammarError, match=f"Write {float(written)} if") as refusal:
+            parse(text.replace("N", written))
+        assert refusal.value.place == place

@@ -6,6 +6,7 @@ import re
 from typing import Any
 
 from edge_automata.errors import GrammarError
+from edge_automata.sources.decimals import read_decimal, refuse_rounded
 from edge_automata.sources.text import MAX_DEPTH, TOO_DEEP, place_of
 
 _TOKEN = re.compile(
@@ -18,7 +19,7 @@ _TOKEN = re.compile(
 
 def parse_json(text: str) -> Any:
     try:
-        value = json.loads(text)
+        value = json.loads(text, parse_float=read_decimal)
     except json.JSONDecodeError as error:
         raise GrammarError(
             f"is not JSON: {error.msg.removesuffix(' at')}. JSON takes double quotes, and has no "
@@ -29,6 +30,7 @@ def parse_json(text: str) -> Any:
         _check(text)
         raise GrammarError(f"cannot be parsed: {error}") from error
     _check(text)
+    refuse_rounded(value)
     return value
 
 

@@ -14,6 +14,7 @@ import yaml
 
 from edge_automata.errors import GrammarError
 from edge_automata.limits import LIMITS
+from edge_automata.sources.decimals import read_decimal, refuse_rounded
 from edge_automata.sources.text import MAX_DEPTH, TOO_DEEP, place_of
 
 _CONSTANTS = {"": None, "~": None} | {
@@ -69,6 +70,7 @@ class _Builder:
                     raise _fault("a second document starts here. Give it a file of its own", event)
         if not values:
             raise GrammarError("holds no schema. Write one in it, or remove it")
+        refuse_rounded(values[0])
         return values[0]
 
     def _node(self, event: Any, level: int) -> _Node:
@@ -160,7 +162,7 @@ def _scalar(event: Any) -> Any:
         raise _fault(f"{text:.30} is not a finite number. For a string, use quotes", event)
     if _INTEGER.fullmatch(text):
         return int(text, 0)
-    return float(text) if is_decimal else text
+    return read_decimal(text) if is_decimal else text
 
 
 def _place(mark: Any) -> str:

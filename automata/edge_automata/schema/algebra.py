@@ -25,11 +25,15 @@ _PROOF_DEPTH = 12
 
 
 class Algebra(Expansion):
-    """The exact expansion. Its proofs take the objects in `void` to have no value."""
+    """The exact expansion. Its proofs take the objects in `void` to have no value.
 
-    def __init__(self, void: Iterable[Objects] = ()) -> None:
+    They rest on the expansion `loose`. An exact one proves more, at more cost.
+    """
+
+    def __init__(self, void: Iterable[Objects] = (), loose: Expansion | None = None) -> None:
         super().__init__()
-        self._loose = Expansion()
+        self._loose = loose or Expansion()
+        self.unfailed = self._loose.unfailed
         self._empty: dict[Term, bool] = {}
         self._void = frozenset(void)
 
@@ -167,6 +171,9 @@ class Algebra(Expansion):
             else:
                 best = max(best, tags, key=lambda each: len(set().union(*each.values())))
         return best
+
+    def _foreign(self, case: Case, node: nodes.Foreign) -> Cases:
+        return self.narrow_all((case,), node.items, node.place)
 
     def _possible(self, cases: list[Case]) -> list[Case]:
         return [case for case in cases if not self.is_void(case)]

@@ -7,13 +7,16 @@ path of this machine enters the result, so the same sources give the same bytes 
 from __future__ import annotations
 
 import os
+import posixpath
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote, urljoin, urlsplit
 
 from edge_automata.errors import GrammarError
+from edge_automata.schema.drafts import Draft, draft_of
 from edge_automata.schema.references import Document, ElsewhereError, Site, pointer
 
 _MAPS = "properties patternProperties dependencies dependentSchemas"
@@ -39,7 +42,7 @@ def embed_references(schema: Any, path: Path, read: Callable[[Path], Any]) -> An
         raise GrammarError("the schema nests too deeply; flatten it", "#") from None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _File:
     path: Path
     name: str
@@ -49,12 +52,33 @@ class _File:
     def place(self, site: Site, keyword: str) -> str:
         return self.name + pointer(site.place, keyword)
 
+    def folder(self, site: Site) -> Path | None:
+        """Where the relative references of a site start, unless that is no local folder.
+
+        The file's own identifier stands for its path, and those within it move on from there.
+        """
+        root, folder = self.document.root, self.path.parent
+        identifiers = self.document.identifiers(site)
+        own = base = root.draft.addressing.id_of(root.schema) or ""
+        for identifier in identifiers:
+            base = urljoin(base, identifier)
+            if _is_relative(identifier):
+                folder /= unquote(posixpath.dirname(urlsplit(identifier).path))
+                continue
+            home, there = urlsplit(own), urlsplit(base)
+            if home[:2] != there[:2] or not home.path[:1] == there.path[:1] == "/":
+                return None
+            way = posixpath.relpath(posixpath.dirname(there.path), posixpath.dirname(home.path))
+            folder = self.path.parent / unquote(way)
+        return folder
+
 
 class _Bundle:
     def __init__(self, schema: Any, path: Path, read: Callable[[Path], Any]) -> None:
         self._read = read
         self._root = _File(path, "", Document(schema))
-        self.files = {path: self._root}
+        self.files = [self._root]
+        self._by_path = {path: [self._root]}
         self._reached: dict[int, tuple[_File, Site]] = {}
         self._links: list[tuple[Site, _File, Site]] = []
         pending = [(self._root, self._root.document.root)]
@@ -74,7 +98,7 @@ class _Bundle:
             if not pending:  # an identifier may belong to a file that was read after its use
                 waiting, by_identifier = by_identifier, []
                 for file, site in waiting:
-                    if target := self._identified(site):
+                    if target := self._identified(file, site):
                         self._links.append((site, *target))
                         pending.append(target)
                     else:
@@ -86,51 +110,70 @@ class _Bundle:
             return file, file.document.lookup(site, reference, place)
         except ElsewhereError:
             address, _, fragment = reference.partition("#")
-        if not address or ":" in address.partition("/")[0] or address.startswith("/"):
+        try:
+            folder = file.folder(site) if address and _is_relative(address) else None
+        except ValueError:
+            raise GrammarError("an enclosing identifier is no URI; mend it", place) from None
+        if folder is None:
             return None
-        other = self._file(file.path.parent / unquote(address), place)
+        other = self._file(folder / unquote(address), site.draft, place)
         return other, other.document.lookup(other.document.root, "#" + fragment, place)
 
-    def _identified(self, site: Site) -> tuple[_File, Site] | None:
-        for file in self.files.values():
+    def _identified(self, referrer: _File, site: Site) -> tuple[_File, Site] | None:
+        parts = [*referrer.document.identifiers(site), site.schema["$ref"]]
+        for file in self.files:
             try:
-                return file, file.document.lookup(file.document.root, site.schema["$ref"], "")
-            except GrammarError:
+                return file, file.document.lookup(file.document.root, reduce(urljoin, parts), "")
+            except (GrammarError, ValueError):
                 continue
         return None
 
-    def _file(self, path: Path, place: str) -> _File:
+    def _file(self, path: Path, draft: Draft, place: str) -> _File:
+        """A file that names no draft is read once for each draft that refers to it."""
         path = Path(os.path.normpath(path))
-        if path not in self.files:
-            name = Path(os.path.relpath(path, self._root.path.parent)).as_posix()
-            if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises for too long a name)
-                raise GrammarError(f"there is no file {name!r}; mend the reference", place)
-            document = Document(self._read(path), self._root.document.root.draft)
-            self.files[path] = _File(path, name, document)
-        return self.files[path]
+        for file in self._by_path.setdefault(path, []):
+            root = file.document.root
+            if file is self._root or draft_of(root.schema, draft, "#").uri == root.draft.uri:
+                return file
+        name = Path(os.path.relpath(path, self._root.path.parent)).as_posix()
+        if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises for too long a name)
+            raise GrammarError(f"there is no file {name!r}; mend the reference", place)
+        file = _File(path, name, Document(self._read(path), draft))
+        self.files.append(file)
+        self._by_path[path].append(file)
+        return file
 
     def merged(self) -> Any:
         root = self._root.document.root.schema
         definitions = root.setdefault("$defs", {})
         if not isinstance(definitions, dict):
             raise GrammarError("must be an object of schemas", "#/$defs")
-        homes = {"": "#"}
-        for file in list(self.files.values())[1:]:
+        homes = {self._root: "#"}
+        for file in self.files[1:]:
             key = file.name
             while key in definitions:
                 key += "'"
-            definitions[key] = file.document.root.schema
-            homes[file.name] = pointer("#", "$defs", key)
+            top = file.document.root
+            definitions[key] = top.schema
+            embedded = draft_of(top.schema, self._root.document.root.draft, "#")
+            is_lost = embedded.uri != top.draft.uri and not embedded.early_at
+            if is_lost and isinstance(top.schema, dict):
+                top.schema["$schema"] = top.draft.uri
+            homes[file] = pointer("#", "$defs", key)
         for file, site in self._reached.values():
             for keyword in ("$dynamicRef", "$recursiveRef"):
                 if keyword in site.schema:
                     reason = "this cannot be used in a schema of several files; write a $ref"
                     raise GrammarError(reason, file.place(site, keyword))
         for site, file, target in self._links:
-            site.schema["$ref"] = "#" + quote(homes[file.name][1:] + target.place[1:], safe="/$'")
+            site.schema["$ref"] = "#" + quote(homes[file][1:] + target.place[1:], safe="/$'")
         for file, site in [*self._reached.values(), *(link[1:] for link in self._links)]:
             _drop_identifiers(file.document.root.schema, site.place)
         return root
+
+
+def _is_relative(address: str) -> bool:
+    return ":" not in address.partition("/")[0] and not address.startswith("/")
 
 
 def _children(site: Site) -> Iterator[Site]:

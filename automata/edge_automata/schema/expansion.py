@@ -29,6 +29,8 @@ class Expansion:
         self._terms: dict[Term, Cases] = {}
         self._narrowed: dict[tuple[Case, Node, bool], Cases] = {}
         self._steps = 0
+        self.unfailed: list[str] = []
+        """The places of the foreign keywords that a value was asked to fail."""
 
     def cases(self, value: Term) -> Cases:
         if value not in self._terms:
@@ -71,6 +73,8 @@ class Expansion:
             return self._either(case, [(item,) for item in node.items], node.place)
         if isinstance(node, nodes.OneOf):
             return self._exactly_one(case, node)
+        if isinstance(node, nodes.Foreign):
+            return self._foreign(case, node)
         if isinstance(node, nodes.Branch):
             ways = [(node.condition, node.then), (negate(node.condition), node.otherwise)]
             return self._either(case, ways, node.place)
@@ -89,6 +93,9 @@ class Expansion:
             return self.narrow_all((case,), map(negate, node.items), node.place)
         if isinstance(node, nodes.OneOf):
             return self._not_exactly_one(case, node)
+        if isinstance(node, nodes.Foreign):
+            self.unfailed.append(node.place)
+            return ()
         if isinstance(node, nodes.Branch):
             ways = [
                 (node.condition, negate(node.then)),
@@ -113,13 +120,17 @@ class Expansion:
 
     def _reading(self, case: Case) -> Case:
         if isinstance(case, Strings) and case.languages:
-            return replace(case, languages=tuple((it.widened, side) for it, side in case.languages))
+            languages = tuple((it.widened, side) for it, side in case.languages)
+            return replace(case, most=case.outside_above, languages=languages)
         return case
 
     def _exactly_one(self, case: Case, node: nodes.OneOf) -> Cases:
         return self._either(case, [(item,) for item in node.items], node.place)
 
     def _not_exactly_one(self, case: Case, node: nodes.OneOf) -> Cases:
+        return (case,)
+
+    def _foreign(self, case: Case, node: nodes.Foreign) -> Cases:
         return (case,)
 
     def _possible(self, cases: list[Case]) -> list[Case]:
@@ -130,8 +141,12 @@ class Expansion:
         return before if len(merged) > _LOOSE_CASES else merged
 
 
+class TooManyCasesError(GrammarError):
+    pass
+
+
 def too_many(place: str) -> GrammarError:
-    return GrammarError(
+    return TooManyCasesError(
         "the alternatives here multiply into too many cases; tell branches apart by their type or "
         "by a required constant property, or write anyOf for oneOf",
         place or "#",

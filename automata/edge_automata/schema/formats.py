@@ -95,11 +95,13 @@ _WIDEST = {
     "date-time": f"{_ANY_DATE}[Tt]{_ANY_TIME}",
     "email": rf"{_LOCAL_PART}@(?:{_DOMAIN}|\[[!-Z^-~]+\])",
     "hostname": rf"{_LABEL}(?:\.{_LABEL})*\.?",
+    "relative-json-pointer": rf"(?:0|[1-9]\d*)(?:[+-](?:0|[1-9]\d*))?(?:#|{_POINTER})",
 }
 """All that may have the format, where that is more than is written."""
 
 STRING_FORMATS = frozenset([*_WRITTEN, "idn-email", "idn-hostname", "regex"])
-LONGEST = {"hostname": 253}
+_LENGTHS = {"hostname": (253, 254)}
+"""The longest text that is written, and the longest that may have the format (with a dot)."""
 INTEGER_BITS = {"int32": 32, "int64": 64}
 
 
@@ -108,7 +110,7 @@ def language(name: str, place: str) -> Language:
         reason = f"the format {name!r} cannot be enforced; replace it with a pattern, or remove it"
         raise GrammarError(reason, place)
     outside = ir.Complement(_parse(_WIDEST.get(name, _WRITTEN[name])))
-    return Language(_parse(_WRITTEN[name]), outside, place)
+    return Language(_parse(_WRITTEN[name]), outside, place, *_LENGTHS.get(name, (None, None)))
 
 
 @cache

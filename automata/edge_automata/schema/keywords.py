@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Any
 
 from edge_automata.errors import GrammarError
-from edge_automata.schema.drafts import refuse_early_draft
 from edge_automata.schema.references import Site, pointer
 
 TYPES = ("array", "boolean", "integer", "null", "number", "object", "string")
@@ -91,8 +90,6 @@ def check_keywords(site: Site) -> None:
         if keyword in _DRAFT_3 and not site.draft.named:
             reason = f"this keyword of draft 3 is not supported; write {_DRAFT_3[keyword]}"
             raise GrammarError(reason, pointer(site.place, keyword))
-    if "$schema" in site.schema:
-        refuse_early_draft(site.schema, site.place)
 
 
 def check_names(names: Any, place: str) -> None:

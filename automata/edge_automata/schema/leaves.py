@@ -68,7 +68,7 @@ class Leaves:
             if key not in self._languages:
                 self._languages[key] = formats.language(key[1], pointer(site.place, "format"))
             languages.append(self._languages[key])
-            most = tighter(most, formats.LONGEST.get(key[1]))
+            most = tighter(most, languages[-1].longest)
         if "pattern" in schema:
             languages.append(self._pattern(schema["pattern"], pointer(site.place, "pattern")))
         return Strings(None, least, most, tuple((each, True) for each in languages))

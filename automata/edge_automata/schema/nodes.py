@@ -78,6 +78,10 @@ class OneOf(_Group):
     pass
 
 
+class Foreign(_Group):
+    """Keywords that the named draft lacks. They are enforced, yet no value counts as failing."""
+
+
 @dataclass(eq=False)
 class Not(Node):
     item: Node

@@ -3,6 +3,8 @@
 from edge_automata import ir
 from edge_automata.errors import GrammarError
 from edge_automata.schema.algebra import Algebra
+from edge_automata.schema.expansion import TooManyCasesError
+from edge_automata.schema.foreign import undefined_keyword
 from edge_automata.schema.lower.values import Values
 from edge_automata.schema.nodes import Node, term
 from edge_automata.schema.reader import Reader
@@ -22,6 +24,10 @@ def lower_schema(spec: JsonSchema) -> ir.Rule:
                 "this schema matches nothing, so no answer can be valid; loosen it",
                 _culprit(document, reader.by_place, algebra),
             )
+        if disputed := reader.uses.disputed():
+            root, algebra = term(Reader(document, disputed).read()), Algebra()
+            if Algebra(loose=algebra).is_empty(root) and algebra.unfailed:
+                raise undefined_keyword(algebra.unfailed[0], "the schema then matches nothing")
         values = Values(algebra, spec)
         rule = values.document(root)
         if values.starved and Algebra(values.starved).is_empty(root):
@@ -31,6 +37,11 @@ def lower_schema(spec: JsonSchema) -> ir.Rule:
                 values.starved[0].place or "#",
             )
         return rule
+    except TooManyCasesError:
+        if not algebra.unfailed:
+            raise
+        outcome = "the branches then overlap in too many ways"
+        raise undefined_keyword(algebra.unfailed[0], outcome) from None
     except RecursionError:
         reason = "references and combinations of schemas nest too deeply; flatten them"
         raise GrammarError(reason, "#") from None

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from edge_automata.errors import GrammarError
 from edge_automata.limits import LIMITS
@@ -11,6 +12,7 @@ from edge_automata.schema import nodes
 from edge_automata.schema.cases import EVERYTHING, only, where_applicable
 from edge_automata.schema.constants import one_of_values
 from edge_automata.schema.containers import Arrays, Objects
+from edge_automata.schema.foreign import Uses
 from edge_automata.schema.keywords import check_keywords, check_names, describe
 from edge_automata.schema.leaves import Leaves, Read
 from edge_automata.schema.nodes import FALSE, TRUE, Node
@@ -23,7 +25,10 @@ _UNEVALUATED = {"unevaluatedProperties": Objects.kind, "unevaluatedItems": Array
 
 
 class Reader:
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: Document, disputed: Mapping[str, list[str]] | None = None) -> None:
+        """`disputed` comes from the `uses` of an earlier reading."""
+        self._disputed = disputed or {}
+        self.uses = Uses()
         self._document = document
         self._leaves = Leaves()
         self._refs: dict[int, nodes.Ref] = {}
@@ -54,19 +59,33 @@ class Reader:
         if depth > LIMITS.nesting:
             reason = f"schemas nest deeper than {LIMITS.nesting} levels; move some to $defs"
             raise GrammarError(reason, site.place)
+        if site.draft.early_at:
+            reason = "drafts before 4 are not supported; move the schema to a later one"
+            raise GrammarError(reason, site.draft.early_at)
         if site.draft.ref_stands_alone and isinstance(schema.get("$ref"), str):
             return self._reference(site, "$ref")
         check_keywords(site)
+        self.uses.add_schema(site)
 
         def read(*steps: str | int) -> Node:
-            return self._read(site.child(*steps), depth + 1)
+            child = site.child(*steps)
+            self.uses.add_use(site, str(steps[0]), child)
+            return self._read(child, depth + 1)
 
         parts = nodes.term(*self._parts(site, read))
+        if foreign := self._disputed.get(site.place, []):
+            defined = {key: value for key, value in schema.items() if key not in foreign}
+            plain = nodes.term(*self._parts(replace(site, schema=defined), read))
+            more = tuple(part for part in parts if part not in plain)
+            parts = (*plain, nodes.Foreign(more, pointer(site.place, foreign[0])))
         node = parts[0] if len(parts) == 1 else self._share(nodes.AllOf(parts, site.place))
         node = node if parts else TRUE
         for keyword, kind in _UNEVALUATED.items():
             if keyword in schema:
-                node = nodes.Unevaluated(node, kind, read(keyword), pointer(site.place, keyword))
+                place = pointer(site.place, keyword)
+                rest = nodes.Unevaluated(node, kind, read(keyword), place)
+                is_foreign = keyword in foreign
+                node = nodes.AllOf((node, nodes.Foreign((rest,), place))) if is_foreign else rest
         return node
 
     def _parts(self, site: Site, read: Read) -> Iterator[Node]:
@@ -115,6 +134,7 @@ class Reader:
         target = self._document.follow(site, keyword)
         if isinstance(target.schema, bool):
             return TRUE if target.schema else FALSE
+        self.uses.add_use(site, keyword, target)
         if id(target.schema) not in self._refs:
             ref = self._refs[id(target.schema)] = nodes.Ref(TRUE, pointer(site.place, keyword))
             self._unread.append((ref, target))

@@ -46,7 +46,7 @@ class Site:
         place, resolver = pointer(self.place, *steps), self.resolver
         if not isinstance(schema, dict):
             return Site(schema, place, self.draft, resolver)
-        draft = draft_of(schema, self.draft) if "$schema" in schema else self.draft
+        draft = draft_of(schema, self.draft, place) if "$schema" in schema else self.draft
         if isinstance(schema.get("$id"), str) or isinstance(schema.get("id"), str):
             try:
                 resolver = resolver.in_subresource(draft.addressing.create_resource(schema))
@@ -61,7 +61,7 @@ class Document:
         # it is no JSON, the reader names the place.
         with suppress(TypeError, ValueError, RecursionError):
             schema = json.loads(json.dumps(schema))
-        draft = draft_of(schema, draft)
+        draft = draft_of(schema, draft, "#")
         resource = draft.addressing.create_resource(schema)
         try:
             uri = (resource.id() if isinstance(schema, dict) else None) or ""
@@ -112,6 +112,17 @@ class Document:
         _, at, draft = self._positions.get(id(found.contents), (None, written, site.draft))
         return Site(found.contents, at, draft, found.resolver)
 
+    def identifiers(self, site: Site) -> list[str]:
+        """Those of the subschemas on the way from the root to a site, its own included."""
+        value, found = self.root.schema, []
+        for step in site.place.split("/")[1:]:
+            key = step.replace("~1", "/").replace("~0", "~")
+            value = value[int(key) if isinstance(value, list) else key]
+            if isinstance(value, dict):
+                with suppress(*_MALFORMED):
+                    found.append(self._positions[id(value)][2].addressing.id_of(value))
+        return [each for each in found if each and isinstance(each, str)]
+
     @cached_property
     def _positions(self) -> dict[int, tuple[Any, str, Draft]]:
         """Each object and array of the document by its identity, with its place and draft."""
@@ -120,7 +131,7 @@ class Document:
         while stack:
             value, place, draft = stack.pop()
             if isinstance(value, dict | list) and id(value) not in positions:
-                draft = draft_of(value, draft)
+                draft = draft_of(value, draft, place)
                 positions[id(value)] = (value, place, draft)
                 steps = value.items() if isinstance(value, dict) else enumerate(value)
                 stack += [

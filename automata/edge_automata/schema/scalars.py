@@ -148,13 +148,18 @@ class Language:
     inside: ir.Expr
     outside: ir.Expr
     place: str
+    longest: int | None = None
+    """A bound on the length that comes with it, and that `Strings.most` enforces."""
+    outside_above: int | None = None
+    """The length above which a text fails that bound."""
 
     @cached_property
     def widened(self) -> Language:
         """The other way to err: each side takes the doubtful texts too."""
         if self.outside == ir.Complement(self.inside):
             return self
-        return Language(ir.Complement(self.outside), ir.Complement(self.inside), self.place)
+        inside, outside = ir.Complement(self.outside), ir.Complement(self.inside)
+        return Language(inside, outside, self.place, self.outside_above, self.longest)
 
 
 @dataclass(frozen=True)
@@ -176,6 +181,12 @@ class Strings:
     @property
     def place(self) -> str:
         return self.languages[-1][0].place if self.languages else ""
+
+    @property
+    def outside_above(self) -> int | None:
+        """`most`, or the other side's view of it where a format has set it."""
+        own = (it for it, inside in self.languages if inside and it.longest == self.most)
+        return next((it.outside_above for it in own), self.most)
 
     def admits(self, text: str) -> bool:
         return (
@@ -209,8 +220,8 @@ class Strings:
             yield Strings(excluded=self.values)
         if self.least:
             yield Strings(most=self.least - 1)
-        if self.most is not None:
-            yield Strings(least=self.most + 1)
+        if self.outside_above is not None:
+            yield Strings(least=self.outside_above + 1)
         for each, inside in self.languages:
             yield Strings(languages=((each, not inside),))
         if self.excluded:

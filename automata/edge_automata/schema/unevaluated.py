@@ -51,7 +51,7 @@ class _Finder:
             return [
                 ((), Evaluated(seen.keys) if of_keys else Evaluated((), seen.prefix, seen.items))
             ]
-        if isinstance(node, nodes.Not):
+        if isinstance(node, nodes.Not | nodes.Foreign):
             return _NOTHING
         if isinstance(node, nodes.Unevaluated) and node.kind == self._owner.kind:
             return [((), Evaluated(keys=(TRUE,)) if of_keys else Evaluated(items=(TRUE,)))]

@@ -80,3 +80,45 @@ def test_a_broken_reference_is_named(tmp_path, reference, message):
     files = {"a.json": {"$ref": "b.json"}, "b.json": {"items": {"$ref": reference}}}
     with pytest.raises(GrammarError, match=message):
         compiled(embedded(tmp_path, files))
+
+
+@pytest.mark.parametrize(
+    ("own", "inner"),
+    [
+        ("a.json", "sub/a.json"),
+        ("https://example.org/v1/a.json", "sub/"),
+        ("https://example.org/v1/a.json", "https://example.org/v1/sub/a.json"),
+    ],
+)
+def test_a_path_starts_at_the_enclosing_identifier(tmp_path, own, inner):
+    files = {
+        "a.json": {"$id": own, "items": {"$id": inner, "allOf": [{"$ref": "b.json"}]}},
+        "b.json": {"const": 1},
+        "sub/b.json": {"const": 2},
+    }
+    assert list(filter(compiled(embedded(tmp_path, files)).accepts, ["[1]", "[2]"])) == ["[2]"]
+
+
+def test_a_path_below_a_remote_identifier_is_no_local_file(tmp_path):
+    inner = {"$id": "https://example.org/a.json", "allOf": [{"$ref": "b.json"}]}
+    with pytest.raises(GrammarError, match="nothing is fetched"):
+        compiled(embedded(tmp_path, {"a.json": {"items": inner}, "b.json": {}}))
+
+
+def test_a_file_takes_the_draft_of_each_file_that_refers_to_it(tmp_path):
+    items = [{"$ref": "new.json"}, {"$ref": "bare.json"}]
+    files = {
+        "a.json": {"$schema": DRAFTS["draft7"], "items": items},
+        "new.json": {"$schema": DRAFTS["draft2020-12"], "$ref": "bare.json"},
+        "bare.json": {"$ref": "#/$defs/s", "maxLength": 1, "$defs": {"s": {"type": "string"}}},
+    }
+    grammar = compiled(embedded(tmp_path, files))
+    assert grammar.accepts('["a", "bb"]')
+    assert not grammar.accepts('["aa", "b"]')
+
+
+def test_a_pointer_into_a_file_of_draft_3(tmp_path):
+    old = {"$schema": "http://json-schema.org/draft-03/schema#", "items": {"divisibleBy": 2}}
+    files = {"a.json": {"$schema": DRAFTS["draft7"], "$ref": "b.json#/items"}, "b.json": old}
+    with pytest.raises(GrammarError, match=r"^#/\$defs/b.json/\$schema: drafts before 4"):
+        compiled(embedded(tmp_path, files))

@@ -77,3 +77,17 @@ def test_bounds_and_steps(seed):
         return
     assert [text for text in texts if grammar.accepts(text)] == valid
     assert all(is_valid(schema, random_answer(grammar, rng)) for _ in range(10))
+
+
+@pytest.mark.parametrize(
+    ("name", "valid", "invalid"),
+    [
+        ("relative-json-pointer", "0+1/a", "0+/a"),
+        ("relative-json-pointer", "2-1#", "-1#"),
+        ("hostname", "a." * 127, "a." * 127 + "a"),
+    ],
+)
+def test_a_valid_text_that_is_never_written_does_not_fail_its_format(name, valid, invalid):
+    for narrowing in ({}, {"enum": [valid, invalid]}, {"minLength": min(len(valid), len(invalid))}):
+        grammar = compiled({**narrowing, "not": {"format": name}})
+        assert [text for text in (valid, invalid) if grammar.accepts(spell(text))] == [invalid]

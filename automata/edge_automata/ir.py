@@ -30,6 +30,8 @@ class Token:
     """One token of the vocabulary, by its id or its text: the only way to a control token."""
 
     key: int | str
+    absent: bool = False
+    """Instead, any text of one character or more that does not contain the token's text."""
 
 
 @dataclass(frozen=True)

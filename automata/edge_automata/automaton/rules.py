@@ -70,8 +70,8 @@ class _Linker:
         match expr:
             case ir.Call(rule):
                 return self._call(rule)
-            case ir.Token(key):
-                return self._token(key, caller.place)
+            case ir.Token(key, absent):
+                return self._token(key, absent, caller.place)
             case ir.Repeat() if _takes_counters(caller) and _is_worth_counting(expr, caller.place):
                 body = ir.Repeat(ir.seq(expr.item, ir.Tick()))
                 counter = ir.Rule(body, caller.place, expr.least, expr.most)
@@ -84,7 +84,7 @@ class _Linker:
             self.rules.append(rule)
         return _symbol(CALL + self._numbers[rule])
 
-    def _token(self, key: int | str, place: str) -> ir.Expr:
+    def _token(self, key: int | str, absent: bool, place: str) -> ir.Expr | Dfa:
         vocabulary = self._vocabulary
         texts = vocabulary.token_bytes
         if isinstance(key, int):
@@ -95,18 +95,22 @@ class _Linker:
         if not found:
             raise GrammarError(f"the vocabulary has no token {key!r}; check its spelling", place)
         token = max(found, key=vocabulary.control_tokens.__contains__)
-        if token in vocabulary.end_tokens:
+        if token in vocabulary.end_tokens and not absent:
             raise GrammarError(
                 f"{key!r} is an end token, which follows every answer by itself; remove it", place
             )
-        if token in vocabulary.control_tokens:
+        if token in vocabulary.control_tokens and not absent:
             return _symbol(TOKEN + token)
         try:
-            return ir.Text(texts[token].decode())
+            text = ir.Text(texts[token].decode())
         except UnicodeDecodeError:
             raise GrammarError(
                 f"token {key!r} is only part of a character; write the character instead", place
             ) from None
+        if not absent:
+            return text
+        holding = ir.seq(ir.ANY_TEXT, text, ir.ANY_TEXT)
+        return rewrite_regular(ir.Complement(ir.alt(holding, ir.EMPTY)), place)
 
 
 def _symbol(symbol: int) -> ir.Expr:

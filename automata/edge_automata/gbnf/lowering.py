@@ -16,6 +16,7 @@ _Tree: TypeAlias = Any
 """A node of lark's tree. The grammar in parser.py fixes what its children are."""
 
 _OPERATORS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
+_NEGATED_ID = re.compile(r"!<\[([0-9]{1,10})\]>")
 _ID_SPAN = re.compile(r"([0-9]{1,10})(?:-([0-9]{1,10}))?")
 
 
@@ -54,7 +55,7 @@ class _Lowering:
         return ir.alt(*branches)
 
     def _term(self, tree: _Tree, depth: int) -> ir.Expr:
-        atom, *repeats = tree.children
+        atom, *repeats = _negated_token(tree) or tree.children
         is_group = not isinstance(atom, Token)
         depth += is_group + len(repeats[1:])
         check_depth(depth, atom.children[0] if is_group else atom)
@@ -106,6 +107,18 @@ class _Lowering:
         return ir.alt(*map(ir.Token, ids))
 
 
+def _negated_token(term: _Tree) -> list[_Tree] | None:
+    """A term that is one negated token, within any brackets: the token, then all its repeats."""
+    atom, *repeats = term.children
+    while not isinstance(atom, Token):
+        sequences = atom.children[1].children
+        if len(sequences) != 1 or len(sequences[0].children) != 1:
+            return None
+        atom, *inner = sequences[0].children[0].children
+        repeats = inner + repeats
+    return [atom, *repeats] if atom.startswith("!") else None
+
+
 def _bounds(repeat: Token) -> tuple[int, int | None]:
     if repeat.type == "OPERATOR":
         return _OPERATORS[repeat.value]
@@ -115,10 +128,14 @@ def _bounds(repeat: Token) -> tuple[int, int | None]:
 
 def _text_without(atom: Token, bounds: tuple[int, int | None]) -> ir.Expr:
     """A run of tokens other than one. Only here does the way that text is split not matter."""
-    if atom.startswith("!<[") or bounds not in ((0, None), (1, None)):
+    by_id = _NEGATED_ID.fullmatch(atom)
+    if (atom.startswith("!<[") and not by_id) or bounds not in ((0, None), (1, None)):
         raise GrammarError(
-            "a negated token can be enforced only by name and in a run; write !<name>* or !<name>+",
+            "a negated token can be enforced only singly and in a run; write !<name>* or !<[7]>+",
             place_of(atom),
         )
+    if by_id:
+        run = ir.Token(int(by_id[1]), absent=True)
+        return ir.Call(ir.Rule(run if bounds[0] else ir.alt(run, ir.EMPTY), place_of(atom)))
     holding = ir.seq(ir.ANY_TEXT, ir.Text(atom[1:]), ir.ANY_TEXT)
     return ir.Complement(ir.alt(holding, ir.EMPTY) if bounds[0] else holding)

@@ -100,6 +100,7 @@ def test_random_grammars(seed):
         ('root ::= root root | root | "a"', ["a", "a" * 12], ["", "b"]),
         ('root ::= x "c" | "a"\nx ::= root "b"', ["a", "abcbc"], ["ab"]),
         ('root ::= !<end>+ "<end>"', ["a<en<end>"], ["<end>", "a<end>b<end>"]),
+        ('root ::= ((!<end>))* "<end>"', ["<end>", "a<en<end>"], ["a<end>b<end>"]),
     ],
 )
 def test_forms(source, accept, reject):
@@ -161,3 +162,18 @@ def test_a_reference_to_a_text_token_matches_its_text():
     matcher = compile_grammar(Gbnf(f"root ::= <[{word}]>"), vocabulary).matcher()
     assert all(matcher.advance(*vocabulary.encode(letter)) for letter in "the")
     assert matcher.is_accepting
+
+
+@pytest.mark.parametrize("run", ["!<[3]>*", "(!<[3]>)*", "!<[3]>+"])
+def test_a_run_between_two_token_ids(run):
+    vocabulary = family_vocabulary("smollm2")
+    grammar = compile_grammar(Gbnf(f"root ::= <[1]> {run} <[3]>"), vocabulary, precompute=False)
+
+    def accepts(*tokens):
+        matcher = grammar.matcher()
+        return all(map(matcher.advance, tokens)) and matcher.is_accepting
+
+    assert accepts(1, *vocabulary.encode("a < b"), 3)
+    assert accepts(1, 3) == run.endswith("*")
+    assert not accepts(1, 3, 3)
+    assert not accepts(1, *vocabulary.encode(vocabulary.token_bytes[3].decode()), 3)

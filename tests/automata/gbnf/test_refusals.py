@@ -44,7 +44,9 @@ def compiled(source):
         ('root ::= "a" <[999999]>', 1, 14, "999999"),
         ("root ::= !<end>", 1, 10, "negated token"),
         ("root ::= !<end>{0,9}", 1, 10, "negated token"),
-        ("root ::= !<[5]>*", 1, 10, "negated token"),
+        ("root ::= !<[5,6]>*", 1, 10, "negated token"),
+        ('root ::= (!<end> | "a")*', 1, 11, "negated token"),
+        ("root ::= !<[999999]>*", 1, 10, "999999"),
         ('root ::= "a" root', 1, 1, "matches nothing"),
     ],
 )

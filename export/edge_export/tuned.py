@@ -55,7 +55,8 @@ class _Decoder:
         # CUDA has no float32 kernel for GroupQueryAttention.
         self.cache_type = np.float16 if device == "cuda" else np.float32
         self.work_type = np.float32 if bits == 32 else self.cache_type
-        self.products = Products(tape, self.work_type, device)
+        # At 8 bits, larger blocks are faster on the CPU and about as exact.
+        self.products = Products(tape, self.work_type, device, 64 if self.rotated else 32)
         self.ids = tape.input("input_ids", np.int64, [1, "tokens"])
         self.read = tape.input("logit_positions", np.int64, ["rows"])
         self.lengths = (
@@ -147,16 +148,19 @@ class _Decoder:
 
     def _feed_forward(self, index: int, x: ir.Value, mlp: Any) -> ir.Value:
         op = self.tape.op
-        both = self._project(f"{index}.gate_up", x, mlp.gate_proj, mlp.up_proj)
+        # Only the largest product: in a pass of one token, the rotation's small operators would
+        # cost the others more than the integer GEMM gains.
+        parts = (mlp.gate_proj, mlp.up_proj)
+        both = self._project(f"{index}.gate_up", x, *parts, rotated=self.rotated)
         gate, up = self.tape.ops("Split", 2, both, axis=2, num_outputs=2)
         hidden = op("Mul", op("QuickGelu", gate, alpha=1.0), up)  # SiLU, when alpha is 1
         return self._project(f"{index}.down", hidden, mlp.down_proj)
 
-    def _project(self, name: str, x: ir.Value, *parts: Any) -> ir.Value:
+    def _project(self, name: str, x: ir.Value, *parts: Any, rotated: bool = False) -> ir.Value:
         """Linear layers with one input, as one product whose outputs lie side by side."""
         weights = [part.weight.numpy() for part in parts]
         weight = np.concatenate(weights) if len(weights) > 1 else weights[0]
-        if self.rotated:
+        if rotated:
             y = rotated_product(self.tape, name, x, weight)
         else:
             y = self.products.multiply(x, self.products.store(name, weight, self.bits))

@@ -20,16 +20,15 @@ from edge_decode.sampling import Sampling
 
 
 class Answer(ABC):
-    def __init__(self, vocabulary: Vocabulary, budget: int, sampling: Sampling) -> None:
+    def __init__(self, vocabulary: Vocabulary, sampling: Sampling, mask: Ints) -> None:
         self.tokens: list[int] = []
         self.forced_tokens = 0
         self.is_over = False
         self._overruled: list[tuple[int, bytes]] = []  # what the model wanted, after which tokens
         self._vocabulary = vocabulary
-        self._budget = budget
         self._temperature = float(sampling.temperature)
         self._random = Random(None if sampling.seed is None else str(int(sampling.seed)))
-        self._mask = np.zeros(-(-len(vocabulary) // 32), np.int32)
+        self._mask = mask
         self._weights = np.empty(32 * len(self._mask), np.float32)
 
     @property
@@ -74,8 +73,8 @@ def _existing_tokens(vocabulary: Vocabulary) -> Ints:
 
 class FreeAnswer(Answer):
     def __init__(self, vocabulary: Vocabulary, budget: int, sampling: Sampling) -> None:
-        super().__init__(vocabulary, budget, sampling)
-        self._mask = _existing_tokens(vocabulary)
+        super().__init__(vocabulary, sampling, _existing_tokens(vocabulary))
+        self._budget = budget
 
     def take_forced(self) -> list[int]:
         return []
@@ -93,7 +92,7 @@ class GrammarAnswer(Answer):
     def __init__(
         self, tables: Tables, vocabulary: Vocabulary, budget: int, sampling: Sampling
     ) -> None:
-        super().__init__(vocabulary, budget, sampling)
+        super().__init__(vocabulary, sampling, np.zeros(tables.lexicon.mask_words, np.int32))
         self._parse = Parse(tables)
         self._trie = tables.lexicon.trie
         self._held = np.full(budget + 1, UNSET, np.int32)

@@ -6,10 +6,15 @@ from edge_automata.limits import LIMITS
 STATE_STEPS = 30
 """What a new state costs, where visiting one node or edge costs one step."""
 
+_TOO_LARGE = (
+    f"the automaton is too large (over {LIMITS.automaton_steps:,} steps to build); "
+    "lower the counts of nested repeats, or make the alternatives overlap less"
+)
+
 
 class Work:
-    def __init__(self, place: str) -> None:
-        self._place = place
+    def __init__(self, place: str, reason: str = _TOO_LARGE) -> None:
+        self._place, self._reason = place, reason
         self._left = LIMITS.automaton_steps
 
     def allow_literal(self, length: int) -> None:
@@ -19,8 +24,4 @@ class Work:
     def spend(self, steps: int) -> None:
         self._left -= steps
         if self._left < 0:
-            raise GrammarError(
-                f"the automaton is too large (over {LIMITS.automaton_steps:,} steps to build); "
-                "lower the counts of nested repeats, or make the alternatives overlap less",
-                self._place,
-            )
+            raise GrammarError(self._reason, self._place)

@@ -2,7 +2,7 @@
 
 from edge_automata import ir
 from edge_automata.regex.lowering import lower
-from edge_automata.regex.nfa import Budget
+from edge_automata.regex.nfa import assertion_work
 from edge_automata.regex.parser import parse_pattern
 
 __all__ = ["lower_regex", "parse"]
@@ -13,7 +13,7 @@ def parse(pattern: str, *, search: bool) -> ir.Expr:
 
     The result is regular. The place of a `GrammarError` is "column N", counted in code points.
     """
-    return lower(parse_pattern(pattern), search, search, Budget())
+    return lower(parse_pattern(pattern), search, search, assertion_work())
 
 
 def lower_regex(pattern: str) -> ir.Rule:

@@ -10,8 +10,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from edge_automata import ir
+from edge_automata.automaton.work import Work
 from edge_automata.ranges import Ranges, merge
-from edge_automata.regex.nfa import MATCHED, Assertion, Budget, Nfa
+from edge_automata.regex.nfa import MATCHED, Assertion, Nfa
 from edge_automata.regex.syntax import Node
 
 Debt = tuple[int, bool]
@@ -33,7 +34,7 @@ class _State:
     """For each lookbehind, its threads that have yet to match."""
 
 
-def to_graph(node: Node, budget: Budget) -> ir.Expr:
+def to_graph(node: Node, budget: Work) -> ir.Expr:
     """The texts that begin with a match of `node`."""
     nfa = Nfa(node, budget)
     sets = _ThreadSets(nfa, budget)
@@ -59,7 +60,7 @@ def to_graph(node: Node, budget: Budget) -> ir.Expr:
     return ir.Graph(tuple(edges), tuple(finals))
 
 
-def _union(letters: list[Ranges], budget: Budget) -> Ranges:
+def _union(letters: list[Ranges], budget: Work) -> Ranges:
     budget.spend(sum(map(len, letters)) // 4)
     return merge(span for letter in letters for span in letter)
 
@@ -67,7 +68,7 @@ def _union(letters: list[Ranges], budget: Budget) -> Ranges:
 class _ThreadSets:
     """Sets of threads, known by number so that those nested in debts compare at once."""
 
-    def __init__(self, nfa: Nfa, budget: Budget) -> None:
+    def __init__(self, nfa: Nfa, budget: Work) -> None:
         self._nfa = nfa
         self._budget = budget
         self._sets: list[frozenset[Thread]] = [frozenset(), frozenset([(MATCHED, _FREE)])]

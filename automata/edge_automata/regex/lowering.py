@@ -7,8 +7,8 @@ are resolved here, so that what remains is plain and its large repeats can becom
 from itertools import groupby
 
 from edge_automata import ir
+from edge_automata.automaton.work import Work
 from edge_automata.regex.lookaround import to_graph
-from edge_automata.regex.nfa import Budget
 from edge_automata.regex.syntax import (
     ANY_RUN,
     END,
@@ -25,7 +25,7 @@ from edge_automata.regex.syntax import (
 )
 
 
-def lower(node: Node, open_start: bool, open_end: bool, budget: Budget) -> ir.Expr:
+def lower(node: Node, open_start: bool, open_end: bool, budget: Work) -> ir.Expr:
     """The texts that `node` matches, with any text before or after it where that side is open."""
     row = parts(node)
     if open_start and row and row[0] is START:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from itertools import pairwise
 
-from edge_automata.errors import GrammarError
+from edge_automata.automaton.work import Work
 from edge_automata.limits import LIMITS
 from edge_automata.ranges import SCALARS, Ranges, intersect, merge
 from edge_automata.regex.syntax import ANY_RUN, CharSet, Concat, Look, Node, Quantified, Union
@@ -15,20 +15,13 @@ MATCHED = 0
 _PART_COST = 12
 
 
-class Budget:
+def assertion_work() -> Work:
     """The work that one pattern's assertions may take."""
-
-    def __init__(self) -> None:
-        self._left = LIMITS.automaton_steps
-
-    def spend(self, steps: int) -> None:
-        self._left -= steps
-        if self._left < 0:
-            raise GrammarError(
-                f"the pattern's assertions take over {LIMITS.automaton_steps:,} steps to resolve; "
-                "lower its repeat counts, or move its lookaheads to the start",
-                "column 1",
-            )
+    return Work(
+        "column 1",
+        f"the pattern's assertions take over {LIMITS.automaton_steps:,} steps to resolve; "
+        "lower its repeat counts, or move its lookaheads to the start",
+    )
 
 
 @dataclass(frozen=True)
@@ -42,7 +35,7 @@ class Assertion:
 class Nfa:
     """Each node reads, asserts or skips. A *letter* is a class of code points that act alike."""
 
-    def __init__(self, tree: Node, budget: Budget) -> None:
+    def __init__(self, tree: Node, budget: Work) -> None:
         self.skips: list[list[int]] = [[]]
         self.assertions: dict[int, tuple[Assertion, int]] = {}
         self.lookbehinds: list[int] = []
@@ -100,7 +93,7 @@ class Nfa:
         return node
 
 
-def _partition(sets: set[Ranges], budget: Budget) -> tuple[list[Ranges], dict[Ranges, int]]:
+def _partition(sets: set[Ranges], budget: Work) -> tuple[list[Ranges], dict[Ranges, int]]:
     """The coarsest letters that make up each set, and for each set a bit per letter in it."""
     ordered = sorted(sets)
     flips: dict[int, set[int]] = {0: set(), SCALARS[-1][1] + 1: set()}

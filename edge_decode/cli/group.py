@@ -2,16 +2,26 @@
 
 import os
 import sys
+from importlib import import_module
+from pkgutil import iter_modules
 from typing import Any
 
 import click
 
-from edge_decode.cli.compile import compile_command
-from edge_decode.cli.export import export_command
-from edge_decode.cli.run import run_command
+from edge_decode.cli import commands
 
 
 class _Group(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(module.name.replace("_", "-") for module in iter_modules(commands.__path__))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        module = import_module(f"{commands.__name__}.{cmd_name.replace('-', '_')}")
+        command: click.Command = module.command
+        return command
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -36,7 +46,6 @@ class _Group(click.Group):
 
 @click.group(
     cls=_Group,
-    commands=[export_command, compile_command, run_command],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="edge-decode")

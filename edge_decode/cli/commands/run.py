@@ -26,7 +26,7 @@ CUT_SHORT = 3
 @click.option("--device", default="auto", help="auto, cpu or cuda.")
 @click.option("--threads", type=click.IntRange(min=1), help="CPU threads for the model.")
 @click.option("--jsonl", is_flag=True, help="Answer each line of stdin with a line of JSON.")
-def run_command(bundle: Path, prompt: str | None, jsonl: bool, **options: Any) -> None:
+def command(bundle: Path, prompt: str | None, jsonl: bool, **options: Any) -> None:
     """Answer PROMPT, or stdin, with the model in BUNDLE. Only the answer goes to stdout."""
     if jsonl and prompt is not None:
         raise click.UsageError("With --jsonl the prompts come from stdin. Leave out PROMPT.")

@@ -14,7 +14,7 @@ _PATH = click.Path(path_type=Path, readable=False)
 @click.option("--bundle", type=_PATH, help="Compile for this bundle, and store the tables in it.")
 @click.option("--tokenizer", type=_PATH, help="Compile for this tokenizer.json or model folder.")
 @click.option("-o", "--output", type=_PATH, help="With --tokenizer: the folder for the tables.")
-def compile_command(
+def command(
     sources: tuple[str, ...], bundle: Path | None, tokenizer: Path | None, output: Path | None
 ) -> None:
     """Compile grammars to tables, each stored as NAME.grammar.

@@ -20,9 +20,7 @@ from edge_decode.cli.progress import progress_line
     help="The type of the weights.",
 )
 @click.option("--grammars", metavar="DIR", help="Compile this folder's grammars into the bundle.")
-def export_command(
-    model: str, output: Path, device: str, precision: str, grammars: str | None
-) -> None:
+def command(model: str, output: Path, device: str, precision: str, grammars: str | None) -> None:
     """Turn MODEL, a name on the Hugging Face Hub or a folder, into a bundle.
 
     Needs the [export] extra. If it fails, a bundle that is already there stays as it was.

@@ -1,7 +1,10 @@
 """One forward pass, for each interface that a decoder graph may have. Each owns its KV cache."""
 
-from collections.abc import Callable
-from typing import Any, Protocol
+import contextlib
+import math
+import mmap
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,42 +13,65 @@ from edge_devices import onnxruntime
 
 Tokens = NDArray[np.int64]
 Logits = NDArray[np.float32]
+Cache = NDArray[Any]
+"""[keys and values of each layer, kv heads, positions, head size]"""
 
 _DTYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
 
 
+class Read(NamedTuple):
+    """Asks for the logits after one token of a pass."""
+
+    position: int
+    """An index into the tokens of the pass."""
+    allowed: NDArray[np.int32] | None = None
+    """The only ids whose logits will be looked at. The rest of the row may then hold anything."""
+
+
 class Graph(Protocol):
-    def run(self, tokens: Tokens, past: int, out: Logits) -> None:
+    few: int
+    """The most ids in `Read.allowed` for which naming them saves time."""
+    cache: Cache | None
+    """The cache itself, where it is one array in this process's memory."""
+
+    def run(self, tokens: Tokens, past: int, reads: Sequence[Read], out: Logits) -> None:
         """Continue the first `past` cached positions with `tokens`, dropping any later ones.
 
-        `out` is C-contiguous [rows, width], and gets the logits after the last `rows` tokens.
+        `out` is C-contiguous [reads, width], and gets a row for each read.
         """
 
 
 class TunedGraph:
     """Past and present are one buffer, allocated and bound once. A pass writes only new rows."""
 
+    few = 0
+
     def __init__(self, session: Any, device: str, context: int) -> None:
         self._session = session
         self._binding = session.io_binding()
-        self._positions = np.arange(context, dtype=np.int64)
         self._last = np.zeros(1, np.int32)
         self._total = np.zeros((), np.int32)
-        self._cache = []  # OrtValues of [1, kv heads, context, head size], which must stay alive
-        for name, zeros in _empty_cache(session, "past.", context).items():
-            buffer = onnxruntime().OrtValue.ortvalue_from_numpy(zeros, device, 0)
-            self._binding.bind_ortvalue_input(name, buffer)
-            self._binding.bind_ortvalue_output(name.replace("past.", "present."), buffer)
-            self._cache.append(buffer)
+        pasts = [value for value in session.get_inputs() if value.name.startswith("past.")]
+        _, heads, _, size = pasts[0].shape
+        cache = _untouched_zeros((len(pasts), heads, context, size), _DTYPES[pasts[0].type])
+        self.cache = cache if device == "cpu" else None
+        self._buffers = []  # OrtValues, which must stay alive. On the CPU they are views of `cache`
+        for past, zeros in zip(pasts, cache, strict=True):
+            buffer = onnxruntime().OrtValue.ortvalue_from_numpy(zeros[None], device, 0)
+            self._binding.bind_ortvalue_input(past.name, buffer)
+            self._binding.bind_ortvalue_output(past.name.replace("past.", "present."), buffer)
+            self._buffers.append(buffer)
 
-    def run(self, tokens: Tokens, past: int, out: Logits) -> None:
-        count = len(tokens)
-        self._total[()] = past + count
-        self._last[0] = past + count - 1
+    def run(self, tokens: Tokens, past: int, reads: Sequence[Read], out: Logits) -> None:
+        if not reads:  # not every provider's operators take an empty tensor
+            reads, out = [Read(0)], np.empty((1, out.shape[1]), np.float32)
+        self._total[()] = past + len(tokens)
+        self._last[0] = past + len(tokens) - 1
+        positions = np.array([read.position for read in reads], np.int64)
         # Binding an input is what copies it to a GPU, so these are bound anew for each pass.
         binding = self._binding
         binding.bind_cpu_input("input_ids", tokens[None])
-        binding.bind_cpu_input("logit_positions", self._positions[count - len(out) : count])
+        binding.bind_cpu_input("logit_positions", positions)
         binding.bind_cpu_input("last_position", self._last)
         binding.bind_cpu_input("total_length", self._total)
         binding.bind_output("logits", "cpu", 0, np.float32, (1, *out.shape), out.ctypes.data)
@@ -55,17 +81,24 @@ class TunedGraph:
 class PlainGraph:
     """optimum's graph. Each pass returns a longer copy of the cache, which stays on the device."""
 
+    few = 0
+    cache: Cache | None = None
+
     def __init__(self, session: Any, device: str, context: int) -> None:
         self._session = session
         self._device = device
         self._inputs = {value.name for value in session.get_inputs()}
         self._positions = np.arange(context, dtype=np.int64)[None]
         self._ones = np.ones((1, context), np.int64)
-        self._empty = _empty_cache(session, "past_key_values.", 0)
-        self._cache: dict[str, Any] = {}  # OrtValues of [1, kv heads, self._length, head size]
+        self._empty = {
+            value.name: np.zeros((1, value.shape[1], 0, value.shape[3]), _DTYPES[value.type])
+            for value in session.get_inputs()
+            if value.name.startswith("past_key_values.")
+        }
+        self._present: dict[str, Any] = {}  # OrtValues of [1, kv heads, self._length, head size]
         self._length = 0
 
-    def run(self, tokens: Tokens, past: int, out: Logits) -> None:
+    def run(self, tokens: Tokens, past: int, reads: Sequence[Read], out: Logits) -> None:
         total = past + len(tokens)
         feed = {
             "input_ids": tokens[None],
@@ -80,24 +113,28 @@ class PlainGraph:
             if past == 0:
                 binding.bind_cpu_input(name, empty)
             elif past < self._length:
-                binding.bind_cpu_input(name, self._cache[name].numpy()[:, :, :past].copy())
+                binding.bind_cpu_input(name, self._present[name].numpy()[:, :, :past].copy())
             else:
-                binding.bind_ortvalue_input(name, self._cache[name])
+                binding.bind_ortvalue_input(name, self._present[name])
             binding.bind_output(name.replace("past_key_values.", "present."), self._device)
         self._session.run_with_iobinding(binding)
         logits, *present = binding.get_outputs()
-        out[:] = logits.numpy()[0, -len(out) :]
-        self._cache = dict(zip(self._empty, present, strict=True))
+        out[:] = logits.numpy()[0, [read.position for read in reads]]
+        self._present = dict(zip(self._empty, present, strict=True))
         self._length = total
 
 
 INTERFACES: dict[str, Callable[[Any, str, int], Graph]] = {"tuned": TunedGraph, "plain": PlainGraph}
 
 
-def _empty_cache(session: Any, prefix: str, length: int) -> dict[str, NDArray[Any]]:
-    """Zeros, because GPU attention may multiply unused rows by a weight of 0, and NaN survives."""
-    return {
-        value.name: np.zeros((1, value.shape[1], length, value.shape[3]), _DTYPES[value.type])
-        for value in session.get_inputs()
-        if value.name.startswith(prefix)
-    }
+def _untouched_zeros(shape: tuple[int, ...], dtype: type[np.floating]) -> Cache:
+    """Zeros, because GPU attention may multiply unused rows by a weight of 0, and NaN survives.
+
+    Only the positions in use take memory. numpy would ask for huge pages, and with those the first
+    token makes the whole cache resident.
+    """
+    memory = mmap.mmap(-1, math.prod(shape) * np.dtype(dtype).itemsize, access=mmap.ACCESS_COPY)
+    if hasattr(mmap, "MADV_NOHUGEPAGE"):
+        with contextlib.suppress(OSError):  # from a kernel that has no huge pages
+            memory.madvise(mmap.MADV_NOHUGEPAGE)
+    return np.frombuffer(memory, dtype).reshape(shape)

@@ -1,14 +1,18 @@
 """A bundle's model, loaded on a device, with one sequence in its KV cache."""
 
+import hashlib
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
 import edge_devices
 from edge_decode.bundle import Bundle
 from edge_decode.errors import DeviceError, RequestError
-from edge_decode.graphs import INTERFACES, Graph, Logits, Tokens
-from edge_decode.manifest import GraphEntry, damaged
+from edge_decode.graphs import INTERFACES, Cache, Graph, Logits, Read, Tokens
+from edge_decode.manifest import GraphEntry, Manifest, damaged
+
+__all__ = ["CHUNK", "Read", "Session"]
 
 CHUNK = 256
 """The most tokens in one pass. More would take more scratch memory, and be no faster."""
@@ -18,6 +22,8 @@ class Session:
     """Not for several threads at once.
 
     `device` is the one in use, `context` the most positions, `length` the positions cached.
+    `few` is the most ids in `Read.allowed` for which naming them saves time, and may be 0.
+    What `save` returns, where `can_save`, is valid in any session with the same `cache_key`.
     """
 
     def __init__(self, bundle: Bundle, device: str = "auto", threads: int | None = None) -> None:
@@ -27,31 +33,68 @@ class Session:
         self._bundle = bundle
         self._logits: Logits = np.zeros((1, self.width), np.float32)
         try:
-            self.device, self._graph = _open_best(bundle, device, threads)
+            entry, self._graph = _open_best(bundle, device, threads)
         except edge_devices.ProviderError as error:
             raise DeviceError(str(error)) from error
+        self.device = entry.provider
+        self.few = self._graph.few
+        self.can_save = self._graph.cache is not None
+        self.cache_key = _cache_key(bundle.manifest, entry)
+
+    def read(self, tokens: Sequence[int], reads: Sequence[Read]) -> Logits:
+        """Append tokens. Returns a row of logits for each read, in a buffer that is reused."""
+        if len(reads) > len(self._logits):
+            self._logits = np.zeros((len(reads), self.width), np.float32)
+        return self._append(tokens, reads, self._logits[: len(reads)])
 
     def forward(self, tokens: Sequence[int]) -> Logits:
         """Append tokens. Returns the logits after the last, in a buffer that is reused."""
-        ids = self._checked(tokens)
-        for start in range(0, len(ids), CHUNK):
-            self._run(ids[start : start + CHUNK], self._logits)
-        logits: Logits = self._logits[0]
+        logits: Logits = self.read(tokens, [Read(len(tokens) - 1)])[0]
         return logits
 
     def score(self, tokens: Sequence[int]) -> Logits:
         """Append tokens. Returns the logits after each of them, as a new [tokens, width] array."""
-        ids = self._checked(tokens)
-        logits = np.empty((len(ids), self.width), np.float32)
-        for start in range(0, len(ids), CHUNK):
-            self._run(ids[start : start + CHUNK], logits[start : start + CHUNK])
-        return logits
+        reads = [Read(position) for position in range(len(tokens))]
+        return self._append(tokens, reads, np.empty((len(reads), self.width), np.float32))
 
     def trim(self, length: int) -> None:
         """Forget every position from `length` on."""
         if not 0 <= length <= self.length:
             raise ValueError(f"cannot trim {self.length} positions to {length}")
         self.length = length
+
+    def save(self, start: int, stop: int) -> Cache:
+        """A copy of the cached positions from `start` up to `stop`, which lie on axis -2."""
+        if not 0 <= start <= stop <= self.length:
+            raise ValueError(f"cannot save positions {start} to {stop} of {self.length}")
+        return self._cache()[:, :, start:stop].copy()
+
+    def restore(self, start: int, rows: Cache) -> None:
+        """Continue the first `start` positions with what `save` returned for the same place."""
+        stop = start + rows.shape[-2]
+        if not 0 <= start <= self.length or stop > self.context:
+            raise ValueError(f"cannot restore positions {start} to {stop} after {self.length}")
+        place = self._cache()[:, :, start:stop]
+        if (rows.shape, rows.dtype) != (place.shape, place.dtype):
+            raise ValueError(f"cannot restore {rows.dtype}{rows.shape}: it is another model's")
+        place[...] = rows
+        self.length = stop
+
+    def _cache(self) -> Cache:
+        if self._graph.cache is None:
+            raise ValueError(f"this graph's cache cannot be copied on device {self.device}")
+        return self._graph.cache
+
+    def _append(self, tokens: Sequence[int], reads: Sequence[Read], out: Logits) -> Logits:
+        ids = self._checked(tokens)
+        if any(a >= b for a, b in pairwise([-1, *(read.position for read in reads), len(ids)])):
+            raise ValueError(f"the positions to read must ascend, from 0 to {len(ids) - 1}")
+        row = 0
+        for start in range(0, len(ids), CHUNK):
+            here = [Read(at - start, allowed) for at, allowed in reads if 0 <= at - start < CHUNK]
+            self._run(ids[start : start + CHUNK], here, out[row : row + len(here)])
+            row += len(here)
+        return out
 
     def _checked(self, tokens: Sequence[int]) -> Tokens:
         if self.length + len(tokens) > self.context:
@@ -63,9 +106,9 @@ class Session:
             raise ValueError(f"a pass needs one token or more, each from 0 to {self.width - 1}")
         return np.ascontiguousarray(tokens, np.int64)
 
-    def _run(self, ids: Tokens, out: Logits) -> None:
+    def _run(self, ids: Tokens, reads: Sequence[Read], out: Logits) -> None:
         try:
-            self._graph.run(ids, self.length, out)
+            self._graph.run(ids, self.length, reads, out)
         except RuntimeError as error:
             raise DeviceError(
                 f"{self._bundle.path}: the model failed on device {self.device}: {error}"
@@ -73,7 +116,14 @@ class Session:
         self.length += len(ids)
 
 
-def _open_best(bundle: Bundle, asked: str, threads: int | None) -> tuple[str, Graph]:
+def _cache_key(manifest: Manifest, graph: GraphEntry) -> str:
+    """Covers the graph and its weights, whose files differ only in their suffix."""
+    stem = graph.path.rpartition(".")[0] + "."
+    hashes = [file.sha256 for path, file in sorted(manifest.files.items()) if path.startswith(stem)]
+    return f"{graph.provider}-{hashlib.sha256(''.join(hashes).encode()).hexdigest()[:32]}"
+
+
+def _open_best(bundle: Bundle, asked: str, threads: int | None) -> tuple[GraphEntry, Graph]:
     """Only "auto" has several candidates, so only it moves on from a device that fails."""
     graphs = [
         graph
@@ -89,10 +139,10 @@ def _open_best(bundle: Bundle, asked: str, threads: int | None) -> tuple[str, Gr
         )
     for graph in graphs[:-1]:
         try:
-            return graph.provider, _open(bundle, graph, threads)
+            return graph, _open(bundle, graph, threads)
         except edge_devices.ProviderError:
             continue
-    return graphs[-1].provider, _open(bundle, graphs[-1], threads)
+    return graphs[-1], _open(bundle, graphs[-1], threads)
 
 
 def _open(bundle: Bundle, graph: GraphEntry, threads: int | None) -> Graph:
@@ -113,7 +163,7 @@ def _open(bundle: Bundle, graph: GraphEntry, threads: int | None) -> Graph:
         raise damaged(bundle.path, f"ONNX Runtime cannot load {graph.path} ({error})") from error
     try:
         return INTERFACES[graph.interface](session, graph.provider, bundle.manifest.context)
-    except (MemoryError, RuntimeError) as error:
+    except (MemoryError, OSError, RuntimeError) as error:
         raise edge_devices.ProviderError(
             f"{bundle.path}: no room on device {graph.provider} for a cache of "
             f"{bundle.manifest.context} positions ({error}). Free memory, or use a smaller model."

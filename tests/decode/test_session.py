@@ -7,7 +7,7 @@ import pytest
 import edge_devices
 from edge_decode.bundle import Bundle
 from edge_decode.errors import DeviceError, RequestError
-from edge_decode.session import CHUNK, Session
+from edge_decode.session import CHUNK, Read, Session
 
 TOKENS = random.Random(0).choices(range(265), k=320)
 
@@ -54,6 +54,45 @@ def test_logits_are_one_writable_buffer(session):
     session.trim(1)
     assert np.shares_memory(session.forward(np.array([4], np.int32)), first)
     np.testing.assert_allclose(first, expected, atol=0.05)
+
+
+def test_reads_span_chunks(session):
+    expected = session.score(TOKENS)
+    session.trim(0)
+    assert session.read(TOKENS[:2], []).shape == (0, 272)
+    places = [0, 7, CHUNK - 1, CHUNK, len(TOKENS) - 3]
+    logits = session.read(TOKENS[2:], [Read(place) for place in places])
+    np.testing.assert_allclose(logits, expected[2:][places], atol=0.15)
+
+
+@pytest.mark.parametrize("places", [[-1], [2], [1, 0], [1, 1]])
+def test_bad_reads_change_nothing(session, places):
+    with pytest.raises(ValueError, match="must ascend"):
+        session.read([3, 4], [Read(place) for place in places])
+    assert session.length == 0
+
+
+def test_saved_positions_serve_another_session(opened, session):
+    session.read(TOKENS[:30], [])
+    head, tail = session.save(0, 10), session.save(10, 30)
+    expected = session.forward([5])
+    other = Session(opened, "cpu", threads=1)
+    assert (other.can_save, other.cache_key) == (True, session.cache_key)
+    with pytest.raises(ValueError, match="cannot restore positions 10 to 30 after 0"):
+        other.restore(10, tail)
+    with pytest.raises(ValueError, match="another model's"):
+        other.restore(0, head[:1])
+    other.forward([9] * 40)
+    other.restore(0, head)
+    other.restore(10, tail)
+    np.testing.assert_array_equal(other.forward([5]), expected)
+
+
+def test_the_cache_key_follows_the_weights(opened, session):
+    files, path = dict(opened.manifest.files), "graphs/decoder-cpu.data"
+    files[path] = replace(files[path], sha256="0" * 64)
+    changed = replace(opened, manifest=replace(opened.manifest, files=files))
+    assert Session(changed, "cpu").cache_key != session.cache_key
 
 
 def test_the_context_can_be_filled_and_no_more(session):

@@ -1,12 +1,11 @@
 """How kernels are compiled and cached, and how they ask their caller for help."""
 
-import hashlib
-import warnings
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+
+from edge_automata.kernels.cache import KernelCache
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -19,29 +18,10 @@ class RowMissing(Exception):
     """The row that `chart.tasks[0]` names is not there yet. Add it and call again."""
 
 
-def _digest() -> str:
-    package = Path(__file__).parent.parent
-    folders = ("automaton", "kernels", "tables")
-    sources = sorted(path for folder in folders for path in (package / folder).glob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
-
-
-_DIGEST = _digest()
-
-
 def kernel(function: _Function) -> _Function:
     """A kernel that Python calls, cached on disk."""
-    # Numba's cache sees edits only to the function's own file, but it files entries by this name.
-    function.__qualname__ += f"_{_DIGEST}"
     compiled = _dispatcher(function)
-    try:
-        compiled.enable_caching()
-    except RuntimeError:
-        warnings.warn(
-            "no writable folder for the kernel cache, so kernels are compiled at each start; "
-            "set NUMBA_CACHE_DIR to one",
-            stacklevel=1,
-        )
+    compiled._cache = KernelCache(compiled)
     return cast(_Function, compiled)
 
 
@@ -69,6 +49,7 @@ def _dispatcher(function: Callable[..., Any], **options: bool) -> Any:
         function
     )
     # Numba would compile a callee again for each mix of integer widths and each constant given.
+    # The cache's key does not see this rule: after a change to it, empty the cache.
     call_template = compiled.get_call_template
     compiled.get_call_template = lambda args, keywords: call_template(
         tuple(numba.int64 if isinstance(arg, numba.types.Integer) else arg for arg in args),

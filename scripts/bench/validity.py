@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import click
-import jsonschema
+from public_tasks import is_right_call, is_valid, single_tool_records, spread
 from tqdm import tqdm
 
 from edge_automata import Grammar, GrammarError, JsonSchema, compile_grammar
@@ -76,47 +76,13 @@ def answers(
     yield run("greedy, min_tokens", least)
 
 
-def is_valid(text: str, schema: dict[str, Any]) -> bool:
-    try:
-        jsonschema.validate(json.loads(text), schema, format_checker=jsonschema.FormatChecker())
-    except (ValueError, jsonschema.ValidationError):
-        return False
-    return True
-
-
-def is_right(value: Any, listed: Any) -> bool:
-    """An object's keys each list their right values, with "" where the key may be left out."""
-    if isinstance(listed, dict):
-        return (
-            isinstance(value, dict)
-            and value.keys() <= listed.keys()
-            and all(
-                any(is_right(value[key], one) for one in right) if key in value else "" in right
-                for key, entry in listed.items()
-                for right in [entry if isinstance(entry, list) else [entry]]
-            )
-        )
-    if isinstance(listed, list):
-        same_length = isinstance(value, list) and len(value) == len(listed)
-        return same_length and all(map(is_right, value, listed))
-    if isinstance(listed, str):
-        return isinstance(value, str) and letters(value) == letters(listed)
-    return bool(value == listed) and isinstance(value, bool) == isinstance(listed, bool)
-
-
-def letters(text: str) -> str:
-    return "".join(filter(str.isalnum, text.casefold()))
-
-
 @click.command(help=__doc__)
 @click.argument("bundle", type=click.Path(exists=True, path_type=Path))
 @click.argument("tasks_file", type=click.Path(exists=True, path_type=Path))
 @click.option("--limit", type=click.IntRange(min=1), help="Only this many tasks, evenly spread.")
 @click.option("--threads", type=int)
 def main(bundle: Path, tasks_file: Path, limit: int | None, threads: int | None) -> None:
-    with tasks_file.open(encoding="utf-8") as lines:
-        tasks = [task for task in map(json.loads, lines) if len(task["tools"]) == 1]
-    tasks = tasks[:: max(1, len(tasks) // (limit or len(tasks)))][:limit]
+    tasks = spread(single_tool_records(tasks_file), limit)
     engine = Engine.load(bundle, threads=threads)
     # Loads the kernels, which is no part of a step.
     engine.generate("Hello", grammar=JsonSchema({"type": "string"}), max_tokens=8)
@@ -124,7 +90,8 @@ def main(bundle: Path, tasks_file: Path, limit: int | None, threads: int | None)
     tallies: dict[str, Tally] = defaultdict(Tally)
     right = refused = 0
     for seed, task in enumerate(tqdm(tasks, disable=None, leave=False)):
-        schema = task["tools"][0]["function"]["parameters"]
+        tool = task["tools"][0]["function"]
+        schema = tool["parameters"]
         try:
             grammar = compile_grammar(JsonSchema(schema), engine.vocabulary)
         except GrammarError as error:
@@ -137,7 +104,7 @@ def main(bundle: Path, tasks_file: Path, limit: int | None, threads: int | None)
             if not valid:
                 tqdm.write(f"INVALID {task['id']} ({name}): {result.text!r}")
             elif name == GREEDY:
-                right += is_right(json.loads(result.text), task["answer"]["arguments"])
+                right += is_right_call(tool["name"], json.loads(result.text), task)
 
     print("| Run | Valid and in budget | Cut | Pass, ms | Between passes, ms | Share of a step |")
     print("|---|---|---|---|---|---|")

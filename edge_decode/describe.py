@@ -2,7 +2,7 @@
 
 import json
 
-from edge_automata.specs import Choice, Gbnf, JsonSchema, Regex, Spec
+from edge_automata.specs import Choice, Gbnf, JsonSchema, Regex, Spec, Xml
 
 
 def descriptions(spec: Spec) -> tuple[str, str]:
@@ -24,3 +24,5 @@ def _wording(spec: Spec) -> tuple[str, str]:
             return f"Answer with text that matches this regex:\n{pattern}", ""
         case Gbnf(source):
             return f"Answer with text that follows this grammar:\n{source}", ""
+        case Xml(schema):
+            return f"Answer in XML that follows this schema:\n{schema}", "Answer in XML."

@@ -1,17 +1,30 @@
 """Whatever a request gives as its grammar, made ready for one engine and kept for the next."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any
+from typing import Any, Literal
 
 from edge_automata.grammar import Grammar, compile_grammar, tables_for
 from edge_automata.parse import min_tokens
-from edge_automata.specs import JsonSchema, Spec, dump_spec, is_pydantic_model, load_spec
+from edge_automata.specs import (
+    Choice,
+    JsonSchema,
+    Spec,
+    Template,
+    Tools,
+    as_schema,
+    dump_spec,
+    is_pydantic_model,
+    load_spec,
+    pydantic_model_of,
+)
 from edge_automata.tables.tables import Tables
 from edge_automata.vocabulary import Vocabulary
 from edge_decode.bundle import Bundle
 from edge_decode.describe import descriptions
 from edge_decode.errors import BundleError, RequestError
+from edge_decode.latest import Latest
+from edge_decode.readers import Reader, reader_of
 
 GrammarLike = Spec | Grammar | str | type[Any] | dict[str, Any]
 
@@ -21,41 +34,66 @@ _KEPT = 32
 
 @dataclass(frozen=True)
 class Form:
+    grammar: Grammar
     tables: Tables
     min_tokens: int
-    is_json: bool
+    reader: Reader
     descriptions: tuple[str, str]
+    tools: Tools | None
+    """The tools that the answer may call, as the whole grammar or in a slot."""
+
+    @property
+    def on_length(self) -> Literal["steer", "error"]:
+        """The default. A call with an argument cut short must not be carried out unnoticed."""
+        return "error" if self.tools else "steer"
+
+    @property
+    def is_json(self) -> bool:
+        return isinstance(self.grammar.spec, JsonSchema)
 
 
 def as_spec(grammar: GrammarLike) -> Any:
     """Wraps a bare schema or Pydantic model, and leaves any other grammar as it is."""
-    is_schema = isinstance(grammar, dict | bool) or is_pydantic_model(grammar)
-    if not (is_schema or isinstance(grammar, Spec | Grammar | str)):
+    spec = as_schema(grammar)
+    if not isinstance(spec, Spec | Grammar | str):
         raise RequestError(
             f"grammar is a {type(grammar).__name__}. Give a spec such as Choice([...]), a Pydantic "
             "model, a compiled Grammar, or the name of one in the bundle"
         )
-    return JsonSchema(grammar) if is_schema else grammar
+    return spec
 
 
 class Forms:
+    """Threads may share one. A compile holds up only the requests for the same grammar."""
+
     def __init__(self, bundle: Bundle, vocabulary: Vocabulary) -> None:
-        # A closure, since a cached method would tie the engine's memory up in a cycle.
-        @lru_cache(maxsize=_KEPT)
-        def prepare(key: Grammar | str | bytes) -> Form:
-            if isinstance(key, bytes):
-                grammar = compile_grammar(load_spec(key), vocabulary, precompute=False)
-            else:
-                grammar = _stored(bundle, key, vocabulary) if isinstance(key, str) else key
-            tables, spec = tables_for(grammar, vocabulary), grammar.spec
-            return Form(
-                tables, min_tokens(tables), isinstance(spec, JsonSchema), descriptions(spec)
-            )
+        self._bundle = bundle
+        self._vocabulary = vocabulary
+        self._latest: Latest[Form] = Latest(_KEPT)
 
-        self._prepare = prepare
+    def get(self, grammar: GrammarLike) -> Form:
+        return self._latest.get(_key(grammar), lambda: self._prepare(as_spec(grammar)))
 
-    def get(self, grammar: Spec | Grammar | str) -> Form:
-        return self._prepare(grammar if isinstance(grammar, Grammar | str) else dump_spec(grammar))
+    def _prepare(self, given: Spec | Grammar | str) -> Form:
+        vocabulary = self._vocabulary
+        if isinstance(given, Spec):
+            # By way of its dump, so that a spec means the same here as when it is stored.
+            grammar = compile_grammar(load_spec(dump_spec(given)), vocabulary, precompute=False)
+        else:
+            grammar = _stored(self._bundle, given, vocabulary) if isinstance(given, str) else given
+        tables, spec = tables_for(grammar, vocabulary), grammar.spec
+        reader = reader_of(given if isinstance(given, Spec) else spec)
+        tools = spec if isinstance(spec, Tools) else None
+        return Form(grammar, tables, min_tokens(tables), reader, descriptions(spec), tools)
+
+
+def _key(grammar: GrammarLike) -> Hashable:
+    """What can change, or has no hash, is known by its dump and its Pydantic models."""
+    if is_pydantic_model(grammar) or isinstance(grammar, Grammar | str | Choice):
+        return grammar
+    spec = as_spec(grammar)
+    parts = spec.slots.values() if isinstance(spec, Template) else [spec]
+    return dump_spec(spec), *map(pydantic_model_of, parts)
 
 
 def _stored(bundle: Bundle, name: str, vocabulary: Vocabulary) -> Grammar:

@@ -1,9 +1,14 @@
-"""Which value of a JSON text a byte offset falls in."""
+"""Where the values of a JSON text lie, in bytes and by JSON pointer."""
 
 import json
 import re
 
-_LEXEME = re.compile(rb'"(?:[^"\\]|\\.)*"|[-+.\w]+|\S')
+Span = tuple[int, int]
+
+# The last string of an unfinished text has no closing quote.
+_LEXEME = re.compile(
+    rb'"[^"\\]*(?:\\.[^"\\]*)*(?P<closed>")?|-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?|true|false|null|\S'
+)
 
 
 def pointer_at(document: bytes, offset: int) -> str:
@@ -24,9 +29,46 @@ def pointer_at(document: bytes, offset: int) -> str:
         elif lexeme == b",":
             path[-1] = path[-1] + 1 if isinstance(path[-1], int) else None
         elif path and path[-1] is None:
-            path[-1] = json.loads(lexeme) if match.end() <= offset else None
+            path[-1] = json.loads(lexeme) if match["closed"] and match.end() <= offset else None
         elif lexeme != b":":
             # A number is open until something follows it.
             in_member = offset < match.end() + lexeme[-1:].isdigit()
-    steps = path if in_member and None not in path else path[:-1]
-    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in steps)
+    return _pointer(path if in_member and None not in path else path[:-1])
+
+
+def leaf_spans(document: bytes) -> dict[str, Span]:
+    """The scalars, strings with their quotes, and the empty arrays and objects."""
+    spans = {}
+    path: list[str | int | None] = []
+    opened_at = None  # where the bracket is, if that was the last lexeme
+    for match in _LEXEME.finditer(document):
+        lexeme = match[0]
+        if lexeme in (b"{", b"["):
+            path.append(None if lexeme == b"{" else 0)
+        elif lexeme in (b"}", b"]"):
+            path.pop()
+            if opened_at is not None:
+                spans[_pointer(path)] = (opened_at, match.end())
+        elif lexeme == b",":
+            path[-1] = path[-1] + 1 if isinstance(path[-1], int) else None
+        elif path and path[-1] is None:
+            path[-1] = json.loads(lexeme) if match["closed"] else None
+        elif lexeme != b":":
+            spans[_pointer(path)] = match.span()
+        opened_at = match.start() if lexeme in (b"{", b"[") else None
+    return spans
+
+
+def value_end(data: bytes, start: int) -> int:
+    """Where the JSON value at `start` ends, which is the end of `data` if it is unfinished."""
+    depth = 0
+    for match in _LEXEME.finditer(data, start):
+        lexeme = match[0]
+        depth += (lexeme in (b"{", b"[")) - (lexeme in (b"}", b"]"))
+        if depth == 0:
+            return match.end()
+    return len(data)
+
+
+def _pointer(path: list[str | int | None]) -> str:
+    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from edge_automata.vocabulary import Vocabulary
 from edge_automata.vocabulary.added import ROLES
@@ -12,6 +13,7 @@ from edge_decode.chat_template import ChatTemplate
 from edge_decode.errors import RequestError
 
 Message = dict[str, str]
+Prompt = str | Sequence[Mapping[str, Any]]
 
 MAX_CHARACTERS = 2_000_000
 """More than a context of 128k tokens holds. Longer text is refused before it is tokenized."""

@@ -2,7 +2,7 @@
 
 from edge_automata.errors import EdgeDecodeError, GrammarError, VocabularyError
 from edge_automata.grammar import Grammar, compile_grammar
-from edge_automata.specs import Choice, Gbnf, JsonSchema, Regex
+from edge_automata.specs import Choice, Gbnf, JsonSchema, Regex, Template, Tools, Xml
 from edge_automata.vocabulary import Vocabulary
 
 __all__ = [
@@ -13,7 +13,10 @@ __all__ = [
     "GrammarError",
     "JsonSchema",
     "Regex",
+    "Template",
+    "Tools",
     "Vocabulary",
     "VocabularyError",
+    "Xml",
     "compile_grammar",
 ]

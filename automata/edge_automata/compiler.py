@@ -7,7 +7,7 @@ from edge_automata.automaton.rules import build_rules
 from edge_automata.automaton.thrift import prefer_fewest_tokens
 from edge_automata.errors import GrammarError
 from edge_automata.limits import LIMITS
-from edge_automata.specs import Choice, Gbnf, JsonSchema, Regex, Spec
+from edge_automata.specs import Choice, Gbnf, JsonSchema, Regex, Spec, Template, Tools, Xml
 from edge_automata.tables.automaton import lay_out
 from edge_automata.tables.lexicon import lexicon_of
 from edge_automata.tables.rows import stored_rows
@@ -20,7 +20,7 @@ REVISION = 1
 
 def compile_spec(spec: Spec, vocabulary: Vocabulary, precompute: bool) -> Tables:
     try:
-        return compile_rule(_lower(spec), vocabulary, precompute)
+        return compile_rule(lower(spec, vocabulary), vocabulary, precompute)
     except RecursionError:
         raise GrammarError("the grammar nests too deeply; flatten it") from None
 
@@ -45,7 +45,17 @@ def compile_rule(root: ir.Rule, vocabulary: Vocabulary, precompute: bool) -> Tab
     return Tables(automaton, stored_rows(automaton, lexicon, precompute), lexicon)
 
 
-def _lower(spec: Spec) -> ir.Rule:
+def settled(spec: Spec, vocabulary: Vocabulary) -> Spec:
+    """The spec with its tool format named, so that a stored grammar is read as it was compiled."""
+    if not isinstance(spec, Tools | Template):
+        return spec
+    from edge_automata.tools.formats import with_format
+
+    return with_format(spec, vocabulary)
+
+
+def lower(spec: Spec, vocabulary: Vocabulary) -> ir.Rule:
+    """The vocabulary says how the model writes tool calls, and which markers are tokens."""
     # Imported here, so that a device that only loads tables never pays for the front ends.
     match spec:
         case JsonSchema():
@@ -62,6 +72,18 @@ def _lower(spec: Spec) -> ir.Rule:
             return lower_gbnf(source)
         case Choice(options):
             return _lower_choice(options)
+        case Xml():
+            from edge_automata.xml import lower_xml
+
+            return lower_xml(spec)
+        case Tools():
+            from edge_automata.tools.lowering import lower_tools
+
+            return lower_tools(spec, vocabulary)
+        case Template():
+            from edge_automata.template.lowering import lower_template
+
+            return lower_template(spec, vocabulary)
 
 
 def _lower_choice(options: tuple[str, ...]) -> ir.Rule:

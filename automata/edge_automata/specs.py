@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Set
+from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass, fields
 from typing import Any, Literal, get_args
 
 from edge_automata.errors import GrammarError
 from edge_automata.limits import LIMITS
+from edge_automata.tools.definitions import Definition, ToolChoice, checked_choice, checked_tools
 
 Whitespace = Literal["spaced", "compact", "flexible"]
 KeyOrder = Literal["declared", "any"]
+ToolFormat = Literal["auto", "json", "hermes", "llama3", "mistral"]
 
 
 @dataclass(frozen=True)
@@ -32,13 +34,9 @@ class JsonSchema:
             "a JSON Schema is a dict, a boolean or a Pydantic model",
             self.schema,
         )
-        for name, known in (
-            ("whitespace", get_args(Whitespace)),
-            ("extra_keys", (False, True)),
-            ("key_order", get_args(KeyOrder)),
-        ):
-            if (value := getattr(self, name)) not in known:
-                raise GrammarError(f"{name} is {value!r}; use one of {', '.join(map(repr, known))}")
+        _require_one_of("whitespace", self.whitespace, get_args(Whitespace))
+        _require_one_of("extra_keys", self.extra_keys, (False, True))
+        _require_one_of("key_order", self.key_order, get_args(KeyOrder))
 
 
 @dataclass(frozen=True)
@@ -77,19 +75,91 @@ class Gbnf:
         _require(isinstance(self.source, str), "a GBNF grammar is a string", self.source)
 
 
-Spec = JsonSchema | Regex | Choice | Gbnf
+@dataclass(frozen=True)
+class Xml:
+    """XML that is valid under `schema`, the text of an XSD."""
+
+    schema: str
+
+    def __post_init__(self) -> None:
+        _require(isinstance(self.schema, str), "an XML schema is a string", self.schema)
+
+
+@dataclass(frozen=True, init=False)
+class Tools:
+    """A call of one of `tools`, which are dicts in OpenAI's form or typed Python functions.
+
+    `tool_choice` is "required", "auto" (a call or text), "none", or the name of a tool.
+    `parallel` allows several calls. The `format` "auto" is the one of the model's chat template.
+    """
+
+    tools: tuple[Definition, ...]
+    tool_choice: ToolChoice
+    parallel: bool
+    format: ToolFormat
+
+    def __init__(
+        self,
+        tools: Iterable[Mapping[str, Any] | Callable[..., Any]],
+        tool_choice: ToolChoice = "required",
+        parallel: bool = False,
+        format: ToolFormat = "auto",
+    ) -> None:
+        _require_one_of("parallel", parallel, (False, True))
+        _require_one_of("format", format, get_args(ToolFormat))
+        object.__setattr__(self, "tools", checked_tools(tools))
+        object.__setattr__(self, "tool_choice", checked_choice(tool_choice, self.tools))
+        object.__setattr__(self, "parallel", parallel)
+        object.__setattr__(self, "format", format)
+
+
+SlotSpec = JsonSchema | Regex | Choice | Tools
+
+
+@dataclass(frozen=True, init=False)
+class Template:
+    """Fixed text with slots, such as "{name} is {age:int}". The value is a dict by slot name.
+
+    `slots` gives types by name: a JsonSchema, Pydantic model, schema dict, Regex, Choice or Tools.
+    """
+
+    text: str
+    slots: Mapping[str, SlotSpec]
+
+    def __init__(self, text: str, slots: Mapping[str, Any] | None = None) -> None:
+        _require(isinstance(text, str), "a template is a string", text)
+        _require(isinstance(slots, Mapping | None), "slots are a dict by name", slots)
+        typed = {name: as_schema(slot) for name, slot in (slots or {}).items()}
+        for name, slot in typed.items():
+            _require(isinstance(name, str), "the name of a slot is a string", name)
+            kinds = "a JsonSchema, a Pydantic model, a Regex, a Choice or Tools"
+            _require(isinstance(slot, SlotSpec), f"the slot {name!r} must be {kinds}", slot)
+        object.__setattr__(self, "text", text)
+        object.__setattr__(self, "slots", typed)
+
+
+Spec = JsonSchema | Regex | Choice | Gbnf | Xml | Tools | Template
 
 _KINDS: dict[str, type[Spec]] = {
     "json_schema": JsonSchema,
     "regex": Regex,
     "choice": Choice,
     "gbnf": Gbnf,
+    "xml": Xml,
+    "tools": Tools,
+    "template": Template,
 }
 
 
 def is_pydantic_model(value: object) -> bool:
     """Told by its method, so that Pydantic need not be installed."""
     return isinstance(value, type) and hasattr(value, "model_json_schema")
+
+
+def as_schema(value: Any) -> Any:
+    """Wraps a bare schema or Pydantic model, and leaves anything else as it is."""
+    is_schema = isinstance(value, dict | bool) or is_pydantic_model(value)
+    return JsonSchema(value) if is_schema else value
 
 
 def pydantic_model_of(spec: Spec) -> Any:
@@ -99,10 +169,8 @@ def pydantic_model_of(spec: Spec) -> Any:
 
 def dump_spec(spec: Spec) -> bytes:
     """The source and its options, as a stored grammar embeds them. Key order is meaning here."""
-    kind = next(name for name, form in _KINDS.items() if isinstance(spec, form))
-    record = {"kind": kind, **{field.name: getattr(spec, field.name) for field in fields(spec)}}
     try:
-        return json.dumps(record, separators=(",", ":")).encode()
+        return json.dumps(_record(spec), separators=(",", ":")).encode()
     except (TypeError, ValueError) as error:
         raise GrammarError(f"the schema is not plain JSON data: {error}") from None
     except RecursionError:
@@ -110,7 +178,20 @@ def dump_spec(spec: Spec) -> bytes:
 
 
 def load_spec(dumped: bytes) -> Spec:
-    record = json.loads(dumped)
+    return _from_record(json.loads(dumped))
+
+
+def _record(spec: Spec) -> dict[str, Any]:
+    kind = next(name for name, form in _KINDS.items() if isinstance(spec, form))
+    record = {"kind": kind, **{field.name: getattr(spec, field.name) for field in fields(spec)}}
+    if isinstance(spec, Template):
+        record["slots"] = {name: _record(slot) for name, slot in spec.slots.items()}
+    return record
+
+
+def _from_record(record: dict[str, Any]) -> Spec:
+    if "slots" in record:
+        record["slots"] = {name: _from_record(slot) for name, slot in record["slots"].items()}
     spec: Spec = _KINDS[record.pop("kind")](**record)
     return spec
 
@@ -125,3 +206,8 @@ def _schema_of(model: Any) -> Any:
 def _require(holds: bool, rule: str, value: object) -> None:
     if not holds:
         raise GrammarError(f"{rule}, not {type(value).__name__}")
+
+
+def _require_one_of(name: str, value: object, known: tuple[object, ...]) -> None:
+    if value not in known:
+        raise GrammarError(f"{name} is {value!r}; use one of {', '.join(map(repr, known))}")

@@ -1,0 +1,93 @@
+"""Tools as users give them, checked and brought to one form."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from edge_automata.errors import GrammarError
+
+Definition = dict[str, Any]
+"""OpenAI's function object: `name`, perhaps `description`, and `parameters`, an object's schema."""
+
+ToolChoice = str | Mapping[str, Any]
+
+MAX_TOOLS = 1_024
+
+_MODES = ("auto", "required", "none")
+_NAME = re.compile(r"[\w.:/-]{1,128}")
+_KEYS = ("name", "description", "parameters", "strict", "type")
+_SILENT_ON_KEYS = {"type", "title", "description", "$schema"}
+
+
+def checked_tools(tools: object) -> tuple[Definition, ...]:
+    """Copies, so that no later change to the caller's dicts reaches a spec."""
+    if not isinstance(tools, Iterable) or isinstance(tools, str | bytes | Mapping):
+        raise GrammarError(f"tools are a list of dicts or functions, not {type(tools).__name__}")
+    given = list(tools)
+    if not 1 <= len(given) <= MAX_TOOLS:
+        raise GrammarError(f"there are {len(given):,} tools; give from 1 to {MAX_TOOLS:,}")
+    by_name: dict[str, Definition] = {}
+    for index, tool in enumerate(given):
+        definition = _checked_tool(tool, place := f"tools[{index}]")
+        if by_name.setdefault(definition["name"], definition) is not definition:
+            raise GrammarError(
+                f"an earlier tool is named {definition['name']!r}; rename one", place
+            )
+    return tuple(by_name.values())
+
+
+def checked_choice(choice: object, tools: tuple[Definition, ...]) -> ToolChoice:
+    """A mode, or OpenAI's object for one tool, which can also name a tool called "auto"."""
+    if isinstance(choice, str) and choice in _MODES:
+        return choice
+    name = choice
+    if isinstance(choice, Mapping) and choice.get("type", "function") == "function":
+        function = choice.get("function", choice)
+        name = function.get("name") if isinstance(function, Mapping) else None
+    names = [tool["name"] for tool in tools]
+    if name not in names:
+        raise GrammarError(
+            f"tool_choice is {choice!r:.200}; use {', '.join(map(repr, _MODES))} or the name of a "
+            f"tool ({', '.join(names):.400})"
+        )
+    return {"type": "function", "function": {"name": name}}
+
+
+def _checked_tool(tool: Any, place: str) -> Definition:
+    if callable(tool):
+        from edge_automata.tools.functions import definition_of
+
+        tool = definition_of(tool)
+    function = tool.get("function", tool) if isinstance(tool, Mapping) else tool
+    if not isinstance(function, Mapping):
+        raise GrammarError(f"a tool is a dict or a function, not {type(function).__name__}", place)
+    if (kind := tool.get("type", "function")) != "function":
+        raise GrammarError(f"its type is {kind!r:.80}; only 'function' can be enforced", place)
+    # A misspelt "parameters" must not pass for a tool that takes none.
+    unknown = [key for key in function if key not in _KEYS]
+    if function is not tool:
+        unknown += [key for key in tool if key not in ("type", "function")]
+    if unknown:
+        reason = f"the key {unknown[0]!r:.80} is unknown here; a function has a name, a description"
+        raise GrammarError(f"{reason} and parameters", place)
+    name, description = function.get("name"), function.get("description")
+    if not (isinstance(name, str) and _NAME.fullmatch(name)):
+        reason = f"its name is {name!r:.80}; use 1 to 128 letters, digits and any of _ - . : /"
+        raise GrammarError(reason, place)
+    if not isinstance(description, str | None):
+        raise GrammarError("its description must be a string", place)
+    described = {"description": description} if description else {}
+    parameters = _checked_parameters(function.get("parameters"), place)
+    return {"name": name, **described, "parameters": parameters}
+
+
+def _checked_parameters(parameters: object, place: str) -> Any:
+    parameters = {} if parameters is None else parameters
+    if not isinstance(parameters, Mapping) or parameters.get("type", "object") != "object":
+        raise GrammarError('its parameters must be a JSON Schema of "type": "object"', place)
+    none_declared: Definition = {"properties": {}} if set(parameters) <= _SILENT_ON_KEYS else {}
+    try:
+        return json.loads(json.dumps({"type": "object", **parameters, **none_declared}))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise GrammarError(f"its parameters are not plain JSON data: {error}", place) from None

@@ -1,1 +1,1 @@
-"""The parts of schema_coverage.py."""
+"""The parts of schema_coverage.py and mask_speed.py."""

@@ -64,6 +64,24 @@ class EdgeDecode:
             raise RuntimeError(f"token {token} is in the mask, but does not advance")
 
 
+def llguidance_tokenizer(folder: str) -> Any:
+    import llguidance
+
+    settings = json.loads(Path(folder, "generation_config.json").read_text(encoding="utf-8"))
+    return llguidance.LLTokenizer(
+        Path(folder, "tokenizer.json").read_text(encoding="utf-8"),
+        eos_token=settings["eos_token_id"],
+        slices=llguidance.LLTokenizer.json_slices(),
+    )
+
+
+def xgrammar_tokenizer(folder: str) -> Any:
+    import xgrammar
+    from transformers import AutoTokenizer
+
+    return xgrammar.TokenizerInfo.from_huggingface(AutoTokenizer.from_pretrained(folder))
+
+
 class Llguidance:
     """Its limits are raised tenfold. `lenient` and `coerce_one_of` would admit invalid answers."""
 
@@ -71,12 +89,7 @@ class Llguidance:
         import llguidance
 
         self._matcher_type = llguidance.LLMatcher
-        settings = json.loads(Path(folder, "generation_config.json").read_text(encoding="utf-8"))
-        self._tokenizer = llguidance.LLTokenizer(
-            Path(folder, "tokenizer.json").read_text(encoding="utf-8"),
-            eos_token=settings["eos_token_id"],
-            slices=llguidance.LLTokenizer.json_slices(),
-        )
+        self._tokenizer = llguidance_tokenizer(folder)
         self._limits = llguidance.LLParserLimits(
             max_items_in_row=20_000,
             initial_lexer_fuel=10_000_000,
@@ -117,9 +130,8 @@ class Xgrammar:
 
     def __init__(self, folder: str) -> None:
         import xgrammar
-        from transformers import AutoTokenizer
 
-        info = xgrammar.TokenizerInfo.from_huggingface(AutoTokenizer.from_pretrained(folder))
+        info = xgrammar_tokenizer(folder)
         self._matcher_type = xgrammar.GrammarMatcher
         self._compiler = xgrammar.GrammarCompiler(info, cache_limit_bytes=1 << 30)
         self._mask = xgrammar.allocate_token_bitmask(1, info.vocab_size)

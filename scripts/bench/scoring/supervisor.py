@@ -16,8 +16,10 @@ from scoring.results import Result
 
 
 class Supervisor:
-    def __init__(self, engine: str, tokenizer: str, timeout: float) -> None:
-        self._command = [str(python_with(engine)), "-m", "scoring.worker", engine, tokenizer]
+    def __init__(
+        self, engine: str, tokenizer: str, timeout: float, worker: str = "scoring.worker"
+    ) -> None:
+        self._command = [str(python_with(engine)), "-m", worker, engine, tokenizer]
         self._timeout = timeout
         self._worker: subprocess.Popen[bytes] | None = None
 
@@ -27,12 +29,12 @@ class Supervisor:
     def __exit__(self, *_: object) -> None:
         self._stop()
 
-    def score(self, schema: Any, tests: list[tuple[bool, list[int]]]) -> Result:
+    def score(self, *job: Any) -> Result:
         worker = self._worker or self._start()
         assert worker.stdin and worker.stdout
         started = time.perf_counter()
         with suppress(BrokenPipeError):
-            worker.stdin.write(json.dumps([schema, tests]).encode() + b"\n")
+            worker.stdin.write(json.dumps(job).encode() + b"\n")
             worker.stdin.flush()
         if not select.select([worker.stdout], [], [], self._timeout)[0]:
             self._stop()

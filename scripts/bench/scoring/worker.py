@@ -5,16 +5,12 @@ token. A schema passes when it compiles and every instance is judged rightly, or
 because it matches nothing and no instance is valid.
 """
 
-import json
-import os
-import resource
 import sys
+from functools import partial
 from typing import Any
 
 from scoring.engines import ENGINES, Engine, Refusal
-
-_MEMORY_BYTES = 6 << 30
-_REASON_LENGTH = 300
+from scoring.serving import serve, short
 
 
 def accepts(engine: Engine, grammar: Any, tokens: list[int]) -> bool:
@@ -32,7 +28,7 @@ def score(engine: Engine, schema: Any, tests: list[tuple[bool, list[int]]]) -> d
         grammar = engine.compile(schema)
     except Refusal as refusal:
         is_right = refusal.matches_nothing and not any(valid for valid, _ in tests)
-        return {"outcome": "pass" if is_right else "refused", "reason": _short(str(refusal))}
+        return {"outcome": "pass" if is_right else "refused", "reason": short(str(refusal))}
     wrong: dict[str, list[int]] = {}
     for index, (valid, tokens) in enumerate(tests):
         if accepts(engine, grammar, tokens) != valid:
@@ -44,25 +40,8 @@ def _holds(mask: Any, token: int) -> bool:
     return bool(int(mask[token // 32]) >> token % 32 & 1)
 
 
-def _short(reason: str) -> str:
-    return " ".join(reason.split())[:_REASON_LENGTH]
-
-
 def main(name: str, tokenizer: str) -> None:
-    # Whatever an engine prints goes to stderr, so that it cannot be taken for a result.
-    replies = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)
-    resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY_BYTES, _MEMORY_BYTES))
-    engine = ENGINES[name](tokenizer)
-    # Start-up work, such as compiling kernels, is not charged to the first schema.
-    score(engine, {"type": "string"}, [(False, [])])
-    print("ready", file=replies, flush=True)
-    for line in sys.stdin:
-        try:
-            result = score(engine, *json.loads(line))
-        except Exception as error:
-            result = {"outcome": "crash", "reason": _short(repr(error))}
-        print(json.dumps(result), file=replies, flush=True)
+    serve(lambda: partial(score, ENGINES[name](tokenizer)), [{"type": "string"}, [(False, [])]])
 
 
 if __name__ == "__main__":

@@ -37,7 +37,7 @@ def main(kind: str, options: list[str]) -> None:
 
         lower_gbnf('root ::= ""')  # imports the parser
     # Instrumented code is slow, and reaches the same refusals sooner under a lower limit.
-    object.__setattr__(LIMITS, "automaton_steps", 5_000)
+    object.__setattr__(LIMITS, "compile_steps", 5_000)
 
     def lower(data: bytes) -> None:
         source = data.decode(errors="replace")

@@ -114,6 +114,8 @@ class Rule:
     least: int = 0
     most: int | None = None
     distinct: bool = False
+    role: str = ""
+    """What a request's terms make of the rule, as `terms/roles.py` names it."""
 
 
 def seq(*items: Expr) -> Expr:

@@ -20,9 +20,7 @@ class Limits:
     schema_cases: int = 2_000
     """The alternatives that one value of a JSON Schema multiplies into."""
     schema_steps: int = 300_000
-    """The work of expanding one JSON Schema, and again of laying out its objects and arrays."""
-    number_states: int = 15_000
-    """The automaton of one number, which grows with the remainders of its `multipleOf`."""
+    """The intersections that expanding one JSON Schema takes."""
     key_groups: int = 256
     """The groups that the patterns of one object cut its keys into."""
     spelled_length: int = 4_096
@@ -31,8 +29,8 @@ class Limits:
     """What some item of one array, or some member of one object, must match."""
     unordered: int = 10
     """The keys in any order, or unique items, that take a state for each subset of them."""
-    automaton_steps: int = 6_000_000
-    """The work of building one automaton, beyond what its literal text needs."""
+    compile_steps: int = 8_000_000
+    """The work of one whole compile, beyond what the source's literal text needs."""
     shortest_answer_bytes: int = 4 << 20
     """The shortest text that a grammar matches."""
     stored_row_tokens: int = 50_000_000

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 from edge_automata.automaton.algebra import Dfa, Edge, joined
 from edge_automata.automaton.minimize import breadth_first
+from edge_automata.automaton.work import pass_time
 
 
 def catalog_dfa(texts: Iterable[str]) -> Dfa:
@@ -27,6 +28,7 @@ def catalog_dfa(texts: Iterable[str]) -> Dfa:
             edges[-1].append((symbol, symbol, target, 0))
 
     for text in sorted(texts):
+        pass_time(8 * len(text))
         shared = 0
         while shared < len(previous) and previous[shared] == text[shared]:
             shared += 1

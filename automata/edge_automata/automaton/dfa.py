@@ -1,7 +1,7 @@
 """An expression as a minimal deterministic automaton, by the subset construction."""
 
 from collections.abc import Iterator
-from functools import lru_cache, partial
+from functools import partial
 from itertools import pairwise
 
 from edge_automata import ir
@@ -9,7 +9,7 @@ from edge_automata.automaton.algebra import Dfa, complement, intersect
 from edge_automata.automaton.catalog import catalog_dfa
 from edge_automata.automaton.minimize import minimize
 from edge_automata.automaton.nfa import Nfa, Rewrite
-from edge_automata.automaton.work import STATE_STEPS, Work
+from edge_automata.automaton.work import STATE_STEPS, Work, remembered
 from edge_automata.errors import GrammarError
 
 _Nodes = tuple[int, ...]
@@ -28,7 +28,7 @@ def rewrite_regular(expr: ir.Expr, place: str) -> ir.Expr | Dfa:
     return expr if isinstance(expr, ir.Repeat) else minimal_dfa(expr, place)
 
 
-@lru_cache(maxsize=256)
+@remembered(256)
 def _cached_dfa(expr: ir.Expr) -> Dfa:
     match expr:
         case ir.Complement(item):

@@ -5,6 +5,7 @@ blocks. So each round looks only at the states just before those that moved.
 """
 
 from edge_automata.automaton.algebra import Dfa, Edge, joined
+from edge_automata.automaton.work import pass_time
 
 _DEAD = -1
 
@@ -33,6 +34,7 @@ def minimize(dfa: Dfa) -> Dfa:
         splits: dict[int, dict[tuple[Edge, ...], list[int]]] = {}
         for state in dirty:
             if sizes[blocks[state]] > 1:
+                pass_time(10 + len(dfa.edges[state]))
                 signature = tuple(_edges_to_blocks(dfa.edges[state], blocks))
                 splits.setdefault(blocks[state], {}).setdefault(signature, []).append(state)
         dirty = set()

@@ -16,7 +16,7 @@ from heapq import heappop, heappush
 from edge_automata.automaton.algebra import Edge
 from edge_automata.automaton.rules import RuleAutomaton
 from edge_automata.automaton.symbols import CALL
-from edge_automata.automaton.work import Work
+from edge_automata.automaton.work import Work, pass_time
 
 NEVER = 1 << 30
 """The cost from a state that cannot finish. Any other cost stops at `NEVER - 1`."""
@@ -78,6 +78,7 @@ def _plan(rule: RuleAutomaton, rule_costs: list[int]) -> Plan:
     plain: _Arrivals = [[] for _ in rule.dfa.edges]
     ticking: _Arrivals = [[] for _ in rule.dfa.edges]
     for state, edges in enumerate(rule.dfa.edges):
+        pass_time(10 + len(edges))
         for move, (low, _, target, tick) in enumerate(edges):
             cost = 1 if low < CALL else 1 + rule_costs[low - CALL]
             if cost <= NEVER:

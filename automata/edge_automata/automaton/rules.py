@@ -32,6 +32,7 @@ class RuleAutomaton:
     place: str
     is_list: bool  # of plain texts
     quotas: Sequence[int] = ()  # per state, as `layout.STATE` has it; empty where none applies
+    role: str = ""  # as in the IR
 
     @property
     def callees(self) -> set[int]:
@@ -53,7 +54,8 @@ def build_rules(root: ir.Rule, vocabulary: Vocabulary, alphabet: Alphabet) -> li
         most = UNBOUNDED if rule.most is None or rule.most > LIMITS.count else rule.most
         spelled = utf8.spell(dfa, alphabet, rule.place)
         is_list = listed_texts(rule.body) is not None
-        built.append(RuleAutomaton(spelled, rule.least, most, rule.distinct, rule.place, is_list))
+        traits = (rule.least, most, rule.distinct, rule.place, is_list)
+        built.append(RuleAutomaton(spelled, *traits, role=rule.role))
     return built
 
 

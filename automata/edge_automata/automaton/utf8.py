@@ -10,7 +10,7 @@ from edge_automata import ranges
 from edge_automata.automaton.algebra import Dfa, Edge, joined
 from edge_automata.automaton.alphabet import Alphabet
 from edge_automata.automaton.symbols import TOKEN
-from edge_automata.automaton.work import Work
+from edge_automata.automaton.work import Work, pass_time
 
 _FORMS = ((0x80, 0x7FF, 0xC0, 1), (0x800, 0xFFFF, 0xE0, 2), (0x10000, 0x10FFFF, 0xF0, 3))
 """First and last code point, the lead byte's high bits, and the number of bytes that follow it."""
@@ -22,6 +22,7 @@ def spell(dfa: Dfa, alphabet: Alphabet, place: str) -> Dfa:
     """Keeps the states' numbers. Characters that `alphabet` lacks leave states that are dead."""
     speller = _Speller(dfa, alphabet, place)
     for state, edges in enumerate(dfa.edges):
+        pass_time(4 + 8 * len(edges))
         speller.edges[state] = speller.spell(edges)
     return Dfa(speller.edges, dfa.finals + [False] * (len(speller.edges) - len(dfa.edges)))
 

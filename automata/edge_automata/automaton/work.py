@@ -1,27 +1,154 @@
-"""The meter that turns an automaton's blow-up into a quick refusal."""
+"""The one meter of a compile, which turns a blow-up into a quick refusal and lets a caller stop it.
+
+A step is about the work of visiting one node or edge in Python. The count depends on the source
+alone: a remembered result is paid for as if it were made again, once in each compile.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import lru_cache, wraps
+from typing import Any, TypeVar
 
 from edge_automata.errors import GrammarError
 from edge_automata.limits import LIMITS
 
 STATE_STEPS = 30
-"""What a new state costs, where visiting one node or edge costs one step."""
+"""What a new state costs."""
+
+_STEPS_BETWEEN_CHECKS = 4_000
 
 _TOO_LARGE = (
-    f"the automaton is too large (over {LIMITS.automaton_steps:,} steps to build); "
+    f"the automaton is too large (the grammar takes over {LIMITS.compile_steps:,} steps to build); "
     "lower the counts of nested repeats, or make the alternatives overlap less"
 )
 
+_Key = TypeVar("_Key", bound=Hashable)
+_Value = TypeVar("_Value")
+
+
+@dataclass(eq=False)
+class _Memo:
+    """A remembered result, its own steps, and the remembered results that it was made from."""
+
+    value: Any = None
+    steps: int = 0
+    parts: list[tuple[Hashable, _Memo]] = field(default_factory=list)
+
+
+@dataclass
+class _Meter:
+    left: int
+    paid: dict[Hashable, _Memo] = field(default_factory=dict)
+    making: _Memo = field(default_factory=_Memo)
+
+
+class _Thread(threading.local):
+    meter: _Meter | None = None
+    checks: tuple[Callable[[], object], ...] = ()
+    unchecked = 0
+
+
+_THREAD = _Thread()
+
+
+@contextmanager
+def interruptible(check: Callable[[], object]) -> Iterator[None]:
+    """Has compiles on this thread call `check` every few milliseconds. It may raise to stop one."""
+    outer = _THREAD.checks
+    _THREAD.checks = (*outer, check)
+    try:
+        yield
+    finally:
+        _THREAD.checks = outer
+
+
+@contextmanager
+def metered() -> Iterator[None]:
+    """Makes the work within one compile's, unless it is part of a larger one."""
+    outer = _THREAD.meter
+    _THREAD.meter = _meter()
+    try:
+        yield
+    finally:
+        _THREAD.meter = outer
+
+
+def pass_time(steps: int) -> None:
+    """For work that needs no bound, since it is in proportion to the source or to earlier work."""
+    _THREAD.unchecked += steps
+    if _THREAD.unchecked > _STEPS_BETWEEN_CHECKS:
+        _THREAD.unchecked = 0
+        for check in _THREAD.checks:
+            check()
+
 
 class Work:
+    """A part of the compile, with the error to raise if the meter runs out during it."""
+
     def __init__(self, place: str, reason: str = _TOO_LARGE) -> None:
         self._place, self._reason = place, reason
-        self._left = LIMITS.automaton_steps
+        self._meter = _meter()
 
     def allow_literal(self, length: int) -> None:
         """Text that the source spells out is no blow-up, so it pays for its own states."""
-        self._left += 2 * STATE_STEPS * length
+        self._charge(-2 * STATE_STEPS * length)
 
     def spend(self, steps: int) -> None:
-        self._left -= steps
-        if self._left < 0:
+        self._charge(steps)
+        if self._meter.left < 0:
             raise GrammarError(self._reason, self._place)
+        pass_time(steps)
+
+    def _charge(self, steps: int) -> None:
+        self._meter.left -= steps
+        self._meter.making.steps += steps
+
+
+def remembered(size: int) -> Callable[[Callable[[_Key], _Value]], Callable[[_Key], _Value]]:
+    """`lru_cache` for a function that spends work."""
+
+    def decorate(function: Callable[[_Key], _Value]) -> Callable[[_Key], _Value]:
+        @lru_cache(size)
+        def make(key: _Key) -> _Memo:
+            meter = _meter()
+            if (function, key) not in meter.paid:
+                outer, meter.making = meter.making, _Memo()
+                try:
+                    meter.making.value = function(key)
+                    meter.paid[function, key] = meter.making
+                finally:
+                    meter.making = outer
+            return meter.paid[function, key]
+
+        @wraps(function)
+        def recall(key: _Key) -> _Value:
+            if _THREAD.meter is None:
+                with metered():
+                    return recall(key)
+            memo = make(key)
+            _THREAD.meter.making.parts.append(((function, key), memo))
+            _pay(_THREAD.meter, (function, key), memo)
+            value: _Value = memo.value
+            return value
+
+        return recall
+
+    return decorate
+
+
+def _meter() -> _Meter:
+    return _THREAD.meter or _Meter(LIMITS.compile_steps)
+
+
+def _pay(meter: _Meter, name: Hashable, memo: _Memo) -> None:
+    if name not in meter.paid:
+        meter.paid[name] = memo
+        meter.left -= memo.steps
+        for part in memo.parts:
+            _pay(meter, *part)
+        if meter.left < 0:
+            raise GrammarError(_TOO_LARGE)

@@ -16,10 +16,10 @@ _PART_COST = 12
 
 
 def assertion_work() -> Work:
-    """The work that one pattern's assertions may take."""
+    """The work of resolving one pattern's assertions."""
     return Work(
         "column 1",
-        f"the pattern's assertions take over {LIMITS.automaton_steps:,} steps to resolve; "
+        f"the pattern's assertions take over {LIMITS.compile_steps:,} steps to resolve; "
         "lower its repeat counts, or move its lookaheads to the start",
     )
 

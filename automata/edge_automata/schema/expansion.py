@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from edge_automata.automaton.work import pass_time
 from edge_automata.errors import GrammarError
 from edge_automata.limits import LIMITS
 from edge_automata.schema import nodes
@@ -34,6 +35,7 @@ class Expansion:
 
     def cases(self, value: Term) -> Cases:
         if value not in self._terms:
+            pass_time(100)
             if value and isinstance(value[0], nodes.Leaf):
                 start, rest = tuple(map(self._reading, value[0].cases.values())), value[1:]
             else:
@@ -114,6 +116,7 @@ class Expansion:
         if other is EVERYTHING[case.kind] or case is EVERYTHING[case.kind]:
             return case if other is EVERYTHING[case.kind] else other
         self._steps += 1 + (len(case.named) // 16 if isinstance(case, Objects) else 0)
+        pass_time(100)
         if self._steps > LIMITS.schema_steps:
             raise too_many(getattr(case, "place", ""))
         return intersect(case, other)

@@ -9,6 +9,7 @@ from edge_automata.automaton.distinct import MANY
 from edge_automata.automaton.plan import STOP, Plan, leads_on
 from edge_automata.automaton.rules import UNBOUNDED, RuleAutomaton
 from edge_automata.automaton.symbols import CALL
+from edge_automata.automaton.work import pass_time
 from edge_automata.tables import layout
 
 
@@ -28,6 +29,7 @@ def lay_out(rules: list[RuleAutomaton], plans: list[Plan]) -> layout.Automaton:
         quotas = rule.quotas or [MANY] * size
         kept: list[dict[int, int]] = []  # per state: where each of its edges now lies
         for own, final, quota in zip(rule.dfa.edges, rule.dfa.finals, quotas, strict=True):
+            pass_time(10 + 3 * len(own))
             first = calls = len(edges)
             kept.append({STOP: STOP})
             for move, (low, high, target, tick) in enumerate(own):

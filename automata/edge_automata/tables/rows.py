@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from edge_automata.automaton.symbols import CALL
+from edge_automata.automaton.work import pass_time
 from edge_automata.kernels.trie import ROOT
 from edge_automata.limits import LIMITS
 from edge_automata.tables import layout
@@ -110,6 +111,7 @@ def stored_rows(automaton: Automaton, lexicon: Lexicon, precompute: bool) -> Row
         and builder.byte_size < LIMITS.stored_row_bytes
         and builder.visited_tokens < LIMITS.stored_row_tokens
     ):
+        pass_time(1_000)
         state, start, stop = onward.popleft() if onward else (firsts.popleft(), *_ROOT_NODES)
         for kind, *_, first, end in builder.add(state, start, stop):
             if kind == layout.EXITS:

@@ -8,6 +8,7 @@ from itertools import product
 from typing import NamedTuple
 
 from edge_automata import ir
+from edge_automata.automaton.work import Work
 from edge_automata.errors import GrammarError
 from edge_automata.limits import LIMITS
 from edge_automata.schema.containers import Arrays
@@ -57,11 +58,11 @@ class _Array:
     def rule(self) -> ir.Rule:
         case, gap = self._case, self._context.layout.gap
         start = _State(True, 0, (0,) * len(case.contains))
-        refusal = GrammarError(
-            "this array has too many states; ask for fewer or smaller counts with contains",
+        work = Work(
             case.place or "#",
+            "this array has too many states; ask for fewer or smaller counts with contains",
         )
-        items = explore(start, self._moves, self._context.budget, refusal)
+        items = explore(start, self._moves, work)
         may_be_empty = not case.least and not any(each.least for each in case.contains)
         inner = ir.optional(items) if may_be_empty else items
         body = ir.seq(ir.Text("["), gap, inner, ir.Text("]"))

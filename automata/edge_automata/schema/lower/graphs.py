@@ -1,30 +1,26 @@
-"""Graphs that are found by exploring states, and the budget that they share."""
+"""Graphs that are found by exploring states."""
 
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
 from edge_automata import ir
-from edge_automata.errors import GrammarError
+from edge_automata.automaton.work import Work
 
 State = TypeVar("State", bound=Hashable)
+
+_EDGE_STEPS = 20
 
 
 @dataclass
 class Budget:
     edges: int
 
-    def spend(self, refusal: GrammarError) -> None:
-        self.edges -= 1
-        if self.edges < 0:
-            raise refusal
-
 
 def explore(
     start: State,
     moves: Callable[[State], Iterable[tuple[ir.Expr, State | None]]],
-    budget: Budget,
-    refusal: GrammarError,
+    work: Work,
 ) -> ir.Graph:
     """The paths from `start` that end with a move to None."""
     numbers: dict[State | None, int] = {start: 0, None: 1}
@@ -33,7 +29,7 @@ def explore(
     for state in states:
         source = numbers[state]
         for label, target in moves(state):
-            budget.spend(refusal)
+            work.spend(_EDGE_STEPS)
             if target is not None and target not in numbers:
                 numbers[target] = len(numbers)
                 states.append(target)

@@ -11,13 +11,12 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
-from functools import lru_cache
 
 from edge_automata import ir
+from edge_automata.automaton.work import Work, remembered
 from edge_automata.errors import GrammarError
-from edge_automata.limits import LIMITS
 from edge_automata.schema.lower.digits import DIGIT, Digits, decimal
-from edge_automata.schema.lower.graphs import Budget, explore
+from edge_automata.schema.lower.graphs import explore
 from edge_automata.schema.lower.strings import chars
 from edge_automata.schema.scalars import Bound, Numbers
 
@@ -102,16 +101,15 @@ def _spellings(value: Fraction, integer: bool) -> ir.Expr:
     return ir.alt(plain, ir.Text(json.dumps(float(value))))
 
 
-@lru_cache(maxsize=256)
+@remembered(256)
 def _constrained(case: Numbers) -> tuple[ir.Expr, bool]:
     """The body, and whether it needs its ticks counted."""
-    refusal = GrammarError("this needs too many remainders; use a smaller step, or close bounds")
-    budget = Budget(LIMITS.number_states * 10)
+    work = Work("", "this needs too many remainders; use a smaller step, or close bounds")
     choices = []
     machines = list(_machines(case))
     ticks = any(machine.is_endless for _, machine in machines)
     for sign, machine in machines:
-        graph = explore(machine.start, replace(machine, ticks=ticks).moves, budget, refusal)
+        graph = explore(machine.start, replace(machine, ticks=ticks).moves, work)
         choices.append(ir.seq(ir.Text(sign), graph))
     return ir.Alt(tuple(choices)), ticks
 

@@ -9,6 +9,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from edge_automata import ir
+from edge_automata.automaton.work import Work
 from edge_automata.errors import GrammarError
 from edge_automata.limits import LIMITS
 from edge_automata.schema.containers import Objects
@@ -19,6 +20,11 @@ from edge_automata.schema.nodes import TRUE, term
 
 _LOOSE_KEYS = 4
 """Up to this many keys in any order take a state for each subset of them."""
+
+_TOO_MANY_STATES = (
+    "this object has too many states; tell the branches of oneOf apart by a required "
+    "constant property, and declare keys next to those that they depend on"
+)
 
 _Names = frozenset[str | None]
 _NONE: _Names = frozenset()
@@ -46,11 +52,6 @@ def object_rule(case: Objects, context: Context) -> ir.Rule:
 class _Object:
     def __init__(self, case: Objects, context: Context) -> None:
         self._case, self._context = case, context
-        self._refusal = GrammarError(
-            "this object has too many states; tell the branches of oneOf apart by a required "
-            "constant property, and declare keys next to those that they depend on",
-            case.place or "#",
-        )
         named, self._unnamed = slots_of(case, context)
         if not self._unnamed and len(named) < case.least:
             context.starved.append(case)
@@ -107,7 +108,7 @@ class _Object:
     def rule(self) -> ir.Rule:
         case, gap = self._case, self._context.layout.gap
         start = _State(True, 0, tuple(range(len(case.some))))
-        members = explore(start, self._moves, self._context.budget, self._refusal)
+        members = explore(start, self._moves, Work(case.place or "#", _TOO_MANY_STATES))
         may_be_empty = not (case.least or case.required or case.some)
         inner = ir.optional(members) if may_be_empty else members
         body = ir.seq(ir.Text("{"), gap, inner, ir.Text("}"))
@@ -144,7 +145,7 @@ class _Object:
         free = [at for at in open_to if self._case.some[at].value is TRUE]
         costly = [at for at in open_to if at not in free]
         if len(costly) > LIMITS.demands:
-            raise self._refusal
+            raise GrammarError(_TOO_MANY_STATES, self._case.place or "#")
         for size in range(len(costly) + 1):
             for chosen in combinations(costly, size):
                 unmet = tuple(at for at in state.unmet if at not in chosen and at not in free)

@@ -1,0 +1,71 @@
+"""One meter bounds a whole compile, and lets its caller stop it."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import pytest
+
+from edge_automata import Choice, GrammarError, JsonSchema, Regex, compile_grammar
+from edge_automata.automaton import work
+from edge_automata.limits import LIMITS
+from tests.families import family_vocabulary
+
+EXPONENTIAL = Regex("(a|b)*a(a|b){15}(a|b){15}")
+
+
+class Stop(Exception):
+    pass
+
+
+def stop():
+    raise Stop
+
+
+def patterns(count):
+    fields = {
+        f"key{at}": {"type": "string", "pattern": f"^(a|b)*a(a|b){{8}}{at}$", "maxLength": 50}
+        for at in range(count)
+    }
+    return JsonSchema({"type": "object", "properties": fields})
+
+
+def compiles(spec):
+    try:
+        with work.metered():
+            return bool(compile_grammar(spec, family_vocabulary("small_bytes"), precompute=False))
+    except GrammarError as error:
+        assert "too large" in str(error)
+        return False
+
+
+def test_parts_that_fit_alone_are_refused_together(monkeypatch):
+    monkeypatch.setattr(work, "LIMITS", replace(LIMITS, compile_steps=300_000))
+    assert compiles(patterns(1))
+    assert not compiles(patterns(12))
+
+
+def test_a_remembered_result_costs_what_it_did_the_first_time():
+    @work.remembered(8)
+    def costly(depth):
+        work.Work("").spend(1_000)
+        return depth and costly(depth - 1) + costly(depth - 1) + 1
+
+    def steps(depth):
+        with work.metered():
+            assert costly(depth) == 2**depth - 1
+            return LIMITS.compile_steps - work._THREAD.meter.left
+
+    assert [steps(3), steps(3), steps(5), steps(0)] == [4_000, 4_000, 6_000, 1_000]
+
+
+@pytest.mark.parametrize("spec", [EXPONENTIAL, Choice(map(str, range(50_000))), patterns(3)])
+def test_a_check_stops_a_compile_and_leaves_nothing_behind(spec):
+    vocabulary = family_vocabulary("small_bytes")
+    with pytest.raises(Stop), work.interruptible(stop):
+        compile_grammar(spec, vocabulary)
+    assert compile_grammar(patterns(1), vocabulary).accepts('{"key0": "aaaaaaaaa0"}')
+
+
+def test_a_check_holds_for_its_own_thread_only():
+    with work.interruptible(stop), ThreadPoolExecutor(1) as pool:
+        assert pool.submit(compiles, patterns(2)).result()

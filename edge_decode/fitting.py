@@ -1,8 +1,10 @@
 """A request's prompt with the description of its form, fitted into the model's context."""
 
+from dataclasses import replace
+
 from edge_decode.errors import RequestError
 from edge_decode.forms import Form
-from edge_decode.prompt import Prompt, PromptEncoder
+from edge_decode.prompt import Framing, Prompt, PromptEncoder
 
 _CHARS_PER_TOKEN = 16
 """More than real text has. A longer description is passed over without being tokenized."""
@@ -20,14 +22,15 @@ def fit_prompt(
     context: int,
 ) -> list[int]:
     """The prompt's tokens, which leave room for an answer of `min_tokens` at least."""
+    framing = form.framing if form else Framing()
     if form and describe:
         full, brief = form.descriptions
-        if len(full) <= _CHARS_PER_TOKEN * context:
-            tokens = encoder.encode(prompt, _joined(system, full))
+        if len(full) + len(str(framing.tools)) <= _CHARS_PER_TOKEN * context:
+            tokens = encoder.encode(prompt, _joined(system, full), framing)
             if len(tokens) + max(min_tokens, min(max_tokens, context // 4)) <= context:
                 return tokens
         system = _joined(system, brief)
-    tokens = encoder.encode(prompt, system)
+    tokens = encoder.encode(prompt, system, replace(framing, tools=()))
     if len(tokens) + max(min_tokens, 1) > context:
         raise RequestError(
             f"the prompt takes {len(tokens)} tokens and the answer at least "

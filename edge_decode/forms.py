@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from edge_automata.compiler import settled
 from edge_automata.grammar import Grammar, compile_grammar, tables_for
 from edge_automata.parse import min_tokens
 from edge_automata.specs import (
@@ -19,11 +20,15 @@ from edge_automata.specs import (
     pydantic_model_of,
 )
 from edge_automata.tables.tables import Tables
+from edge_automata.template.syntax import Thinking, outline_of
+from edge_automata.tools.definitions import chosen_tools
+from edge_automata.tools.formats import own_format
 from edge_automata.vocabulary import Vocabulary
 from edge_decode.bundle import Bundle
-from edge_decode.describe import descriptions
+from edge_decode.describe import descriptions, worded
 from edge_decode.errors import BundleError, RequestError
 from edge_decode.latest import Latest
+from edge_decode.prompt import Framing
 from edge_decode.readers import Reader, reader_of
 
 GrammarLike = Spec | Grammar | str | type[Any] | dict[str, Any]
@@ -39,13 +44,9 @@ class Form:
     min_tokens: int
     reader: Reader
     descriptions: tuple[str, str]
-    tools: Tools | None
-    """The tools that the answer may call, as the whole grammar or in a slot."""
-
-    @property
-    def on_length(self) -> Literal["steer", "error"]:
-        """The default. A call with an argument cut short must not be carried out unnoticed."""
-        return "error" if self.tools else "steer"
+    framing: Framing
+    on_length: Literal["steer", "error"]
+    """The default. A call with an argument cut short must not be carried out unnoticed."""
 
     @property
     def is_json(self) -> bool:
@@ -77,14 +78,37 @@ class Forms:
     def _prepare(self, given: Spec | Grammar | str) -> Form:
         vocabulary = self._vocabulary
         if isinstance(given, Spec):
+            given = settled(given, vocabulary)
             # By way of its dump, so that a spec means the same here as when it is stored.
             grammar = compile_grammar(load_spec(dump_spec(given)), vocabulary, precompute=False)
         else:
             grammar = _stored(self._bundle, given, vocabulary) if isinstance(given, str) else given
         tables, spec = tables_for(grammar, vocabulary), grammar.spec
-        reader = reader_of(given if isinstance(given, Spec) else spec)
-        tools = spec if isinstance(spec, Tools) else None
-        return Form(grammar, tables, min_tokens(tables), reader, descriptions(spec), tools)
+        framing = _framing(spec, vocabulary)
+        return Form(
+            grammar,
+            tables,
+            min_tokens(tables),
+            reader_of(given if isinstance(given, Spec) else spec),  # no dump has Pydantic models
+            descriptions(spec, tools_are_listed=bool(framing.tools)),
+            framing,
+            "error" if framing.call_format else "steer",
+        )
+
+
+def _framing(spec: Spec, vocabulary: Vocabulary) -> Framing:
+    parts: list[object] = [spec]
+    opens_thinking = False
+    if isinstance(spec, Template):
+        outline = outline_of(spec)
+        parts = [slot.kind for slot in outline.slots]
+        opens_thinking = not outline.opening and isinstance(parts[0], Thinking)
+    tools = next((part for part in parts if isinstance(part, Tools)), None)
+    if tools is None or tools.tool_choice == "none":
+        return Framing(opens_thinking=opens_thinking)
+    is_own = tools.format == own_format(vocabulary)
+    listed = chosen_tools(tools.tools, tools.tool_choice) if is_own else ()
+    return Framing(tuple(map(worded, listed)), tools.format, opens_thinking)
 
 
 def _key(grammar: GrammarLike) -> Hashable:

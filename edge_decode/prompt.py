@@ -1,53 +1,111 @@
 """A prompt or a conversation to tokens. What a user wrote never becomes a control token."""
 
 import os
-from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from edge_automata.errors import VocabularyError
+from edge_automata.specs import ToolFormat
+from edge_automata.tools.definitions import Definition
+from edge_automata.tools.formats import FORMATS, before_thinking, own_format
 from edge_automata.vocabulary import Vocabulary
-from edge_automata.vocabulary.added import ROLES
+from edge_automata.vocabulary.chat_template import ChatTemplate
 from edge_automata.vocabulary.folder import read_settings
 from edge_automata.vocabulary.marked import MarkedTextEncoder
-from edge_decode.chat_template import ChatTemplate
+from edge_decode.describe import writable
 from edge_decode.errors import RequestError
-
-Message = dict[str, str]
-Prompt = str | Sequence[Mapping[str, Any]]
+from edge_decode.messages import Message, checked_messages, checked_text
+from edge_decode.messages import Prompt as Prompt
+from edge_decode.tool_turns import as_plain_turns, one_call_a_turn
 
 MAX_CHARACTERS = 2_000_000
 """More than a context of 128k tokens holds. Longer text is refused before it is tokenized."""
 
 
+@dataclass(frozen=True)
+class Framing:
+    """What the form of the answer asks of the chat template."""
+
+    tools: tuple[Definition, ...] = ()
+    """For the template to present in its own words."""
+    call_format: ToolFormat | None = None
+    """How to write earlier calls. None is the model's own way."""
+    opens_thinking: bool = False
+    """Whether the answer opens a thinking block, so that the prompt must not."""
+
+
+_UNFRAMED = Framing()
+
+
 class PromptEncoder:
     def __init__(self, folder: str | os.PathLike[str], vocabulary: Vocabulary) -> None:
         self._settings = settings = read_settings(Path(folder))
+        self._vocabulary = vocabulary
         self._encoder = MarkedTextEncoder(vocabulary)
         source = settings.chat_template
         self._template = ChatTemplate(source, settings.special_tokens) if source else None
 
     def encode(
-        self, prompt: str | Sequence[Mapping[str, str]], system: str | None = None
+        self, prompt: Prompt, system: str | None = None, framing: Framing = _UNFRAMED
     ) -> list[int]:
         """The tokens up to where the answer starts. `system` adds to any system message."""
-        messages = _checked_messages(prompt)
-        if system is not None and _checked_text(system, "system"):
+        messages = checked_messages(prompt)
+        if system is not None and checked_text(system, "system"):
             messages = _with_system(messages, system)
-        if (size := sum(len(message["content"]) for message in messages)) > MAX_CHARACTERS:
+        size = sum(len(m["content"]) + len(str(m.get("tool_calls", ""))) for m in messages)
+        if size > MAX_CHARACTERS:
             raise RequestError(
                 f"the prompt has {size:,} characters, which no context holds: the limit is "
                 f"{MAX_CHARACTERS:,}. Shorten the prompt"
             )
-        tokens = self._chat(messages, self._template) if self._template else self._plain(messages)
+        template = self._template
+        tokens = self._chat(messages, template, framing) if template else self._plain(messages)
         if not tokens:
             raise RequestError("the prompt has no tokens. Give the model some text to continue")
         return tokens
 
-    def _chat(self, messages: list[Message], template: ChatTemplate) -> list[int]:
+    def _chat(self, messages: list[Message], template: ChatTemplate, framing: Framing) -> list[int]:
+        if any("tool_calls" in message for message in messages):
+            messages = self._with_tool_turns(messages, framing.call_format)
         if messages[0]["role"] == "system" and not template.takes_system:
             messages = _system_into_user_turn(messages)
-        shielded = [m | {"content": self._encoder.shield(m["content"])} for m in messages]
-        return self._encoder.encode(template.render(shielded))
+        try:
+            shielded = list(map(self._shield_message, messages))
+            text = template.render(shielded, list(map(self._shield_fields, framing.tools)))
+        except VocabularyError as error:
+            raise RequestError(str(error)) from error
+        except RecursionError:
+            raise RequestError("the arguments of a call nest too deeply. Flatten them") from None
+        return self._encoder.encode(before_thinking(text) if framing.opens_thinking else text)
+
+    def _with_tool_turns(self, messages: list[Message], wanted: ToolFormat | None) -> list[Message]:
+        own = own_format(self._vocabulary)
+        form = FORMATS[wanted or own or "json"]
+        if own is None or form is not FORMATS[own]:
+            return list(as_plain_turns(messages, form))
+        return list(one_call_a_turn(messages)) if form.one_call_a_turn else messages
+
+    def _shield_message(self, message: Message) -> Message:
+        shielded = message | {
+            k: self._shield(message[k]) for k in ("content", "name") if k in message
+        }
+        if calls := message.get("tool_calls"):
+            shielded["tool_calls"] = [
+                c | {"function": self._shield_fields(c["function"])} for c in calls
+            ]
+        return shielded
+
+    def _shield_fields(self, record: dict[str, Any]) -> dict[str, Any]:
+        """The keys of a record are ours, and templates look them up."""
+        return {key: self._shield(value) for key, value in record.items()}
+
+    def _shield(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {self._shield(key): self._shield(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return list(map(self._shield, value))
+        return self._encoder.shield(writable(value)) if isinstance(value, str) else value
 
     def _plain(self, messages: list[Message]) -> list[int]:
         if any(message["role"] in ("assistant", "tool") for message in messages):
@@ -61,46 +119,6 @@ class PromptEncoder:
             return self._encoder.leading_tokens + tokens
         bos = self._settings.special_tokens.get("bos_token", "")
         return self._encoder.encode(bos) + tokens if self._settings.add_bos_token else tokens
-
-
-def _checked_messages(prompt: object) -> list[Message]:
-    if isinstance(prompt, str):
-        return [{"role": "user", "content": _checked_text(prompt, "the prompt")}]
-    if not isinstance(prompt, Sequence) or isinstance(prompt, bytes | bytearray):
-        raise RequestError(
-            f"the prompt must be a string or a list of messages, not {type(prompt).__name__}"
-        )
-    if not prompt:
-        raise RequestError("the list of messages is empty. Give at least one")
-    return [_checked_message(message, f"messages[{i}]") for i, message in enumerate(prompt)]
-
-
-def _checked_message(message: object, place: str) -> Message:
-    if not isinstance(message, Mapping) or set(message) != {"role", "content"}:
-        found = list(message) if isinstance(message, Mapping) else type(message).__name__
-        raise RequestError(
-            f"{place} must be a dict with the keys 'role' and 'content' alone, not {found}"
-        )
-    # Templates write a role as it is, some as part of a control token, so it cannot be free text.
-    if message["role"] not in ROLES:
-        raise RequestError(
-            f"{place} has the role {message['role']!r:.80}. Use one of {', '.join(ROLES)}"
-        )
-    content = _checked_text(message["content"], f"the content of {place}")
-    return {"role": message["role"], "content": content}
-
-
-def _checked_text(text: object, place: str) -> str:
-    if not isinstance(text, str):
-        raise RequestError(f"{place} must be a string, not {type(text).__name__}")
-    try:
-        text.encode()
-    except UnicodeEncodeError as error:
-        raise RequestError(
-            f"{place} is not valid Unicode: character {error.start + 1} is a lone surrogate, "
-            "as left by bytes that are not UTF-8. Convert the text to UTF-8"
-        ) from None
-    return text
 
 
 def _with_system(messages: list[Message], system: str) -> list[Message]:

@@ -77,12 +77,17 @@ class Gbnf:
 
 @dataclass(frozen=True)
 class Xml:
-    """XML that is valid under `schema`, the text of an XSD."""
+    """XML that is valid under `schema`, the text of an XSD.
+
+    `root` names the global element to write. None allows those that no other contains.
+    """
 
     schema: str
+    root: str | None = None
 
     def __post_init__(self) -> None:
         _require(isinstance(self.schema, str), "an XML schema is a string", self.schema)
+        _require(isinstance(self.root, str | None), "the root is an element's name", self.root)
 
 
 @dataclass(frozen=True, init=False)

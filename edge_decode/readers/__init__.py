@@ -1,10 +1,21 @@
 """From the text of an answer back to its value, for each kind of grammar."""
 
-from edge_automata.specs import JsonSchema, Spec, pydantic_model_of
+from edge_automata.specs import JsonSchema, Spec, Template, Tools, pydantic_model_of
+from edge_automata.template.syntax import outline_of
 from edge_decode.readers.plain import TEXT, JsonReader, Reader, UnreadableError
+from edge_decode.readers.template import TemplateReader
+from edge_decode.readers.tools import ToolsReader
 
-__all__ = ["TEXT", "Reader", "UnreadableError", "reader_of"]
+__all__ = ["TEXT", "Reader", "ToolsReader", "UnreadableError", "reader_of"]
 
 
 def reader_of(spec: Spec) -> Reader:
-    return JsonReader(pydantic_model_of(spec)) if isinstance(spec, JsonSchema) else TEXT
+    """The spec is settled: any tools in it name their format."""
+    match spec:
+        case JsonSchema():
+            return JsonReader(pydantic_model_of(spec))
+        case Tools():
+            return ToolsReader(spec)
+        case Template():
+            return TemplateReader(outline_of(spec))
+    return TEXT

@@ -13,9 +13,10 @@ Definition = dict[str, Any]
 ToolChoice = str | Mapping[str, Any]
 
 MAX_TOOLS = 1_024
+NAME = re.compile(r"[\w.:/-]{1,128}")
+"""None of these characters needs an escape in JSON."""
 
 _MODES = ("auto", "required", "none")
-_NAME = re.compile(r"[\w.:/-]{1,128}")
 _KEYS = ("name", "description", "parameters", "strict", "type")
 _SILENT_ON_KEYS = {"type", "title", "description", "$schema"}
 
@@ -54,6 +55,13 @@ def checked_choice(choice: object, tools: tuple[Definition, ...]) -> ToolChoice:
     return {"type": "function", "function": {"name": name}}
 
 
+def chosen_tools(tools: tuple[Definition, ...], choice: ToolChoice) -> tuple[Definition, ...]:
+    """The tools that a checked choice lets the model call."""
+    if isinstance(choice, str):
+        return () if choice == "none" else tools
+    return tuple(tool for tool in tools if tool["name"] == choice["function"]["name"])
+
+
 def _checked_tool(tool: Any, place: str) -> Definition:
     if callable(tool):
         from edge_automata.tools.functions import definition_of
@@ -72,7 +80,7 @@ def _checked_tool(tool: Any, place: str) -> Definition:
         reason = f"the key {unknown[0]!r:.80} is unknown here; a function has a name, a description"
         raise GrammarError(f"{reason} and parameters", place)
     name, description = function.get("name"), function.get("description")
-    if not (isinstance(name, str) and _NAME.fullmatch(name)):
+    if not (isinstance(name, str) and NAME.fullmatch(name)):
         reason = f"its name is {name!r:.80}; use 1 to 128 letters, digits and any of _ - . : /"
         raise GrammarError(reason, place)
     if not isinstance(description, str | None):

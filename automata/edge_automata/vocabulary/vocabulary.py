@@ -9,7 +9,13 @@ from typing import Any
 
 from edge_automata.errors import VocabularyError
 from edge_automata.vocabulary.added import AddedToken, added_tokens
-from edge_automata.vocabulary.folder import parse_object, read_end_ids, read_settings, read_text
+from edge_automata.vocabulary.folder import (
+    TokenizerSettings,
+    parse_object,
+    read_end_ids,
+    read_settings,
+    read_text,
+)
 from edge_automata.vocabulary.pieces import metaspace, piece_decoder, piece_ids
 from edge_automata.vocabulary.pipelines import Pipelines
 
@@ -32,12 +38,14 @@ class Vocabulary:
         added: Sequence[AddedToken],
         end_tokens: Sequence[int],
         pipelines: Pipelines,
+        settings: TokenizerSettings | None = None,
     ) -> None:
         self.token_bytes = tuple(token_bytes)
         self.end_tokens = tuple(end_tokens)
         self.control_tokens = frozenset([*(t.id for t in added if t.is_control), *end_tokens])
         self._added = tuple(added)
         self._pipelines = pipelines
+        self._settings = settings or TokenizerSettings()
 
     @classmethod
     def load(
@@ -84,7 +92,7 @@ class Vocabulary:
         else:
             named = []
         ends = dict.fromkeys(_end_token(name, ids, token_bytes, given) for name in named)
-        return cls(token_bytes, added, list(ends), pipelines)
+        return cls(token_bytes, added, list(ends), pipelines, settings)
 
     def __len__(self) -> int:
         return len(self.token_bytes)

@@ -11,7 +11,9 @@ from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from edge_decode.errors import RequestError
+from edge_automata.errors import VocabularyError
+
+Records = Sequence[Mapping[str, Any]]
 
 
 class ChatTemplate:
@@ -19,22 +21,22 @@ class ChatTemplate:
         self._source = source
         self._special_tokens = special_tokens
 
-    def render(self, messages: Sequence[Mapping[str, str]]) -> str:
+    def render(self, messages: Records, tools: Records = ()) -> str:
         """The conversation, up to where the assistant's answer starts."""
         try:
             return self._template.render(
                 self._special_tokens,
                 messages=messages,
-                tools=None,
+                tools=[{"type": "function", "function": tool} for tool in tools] or None,
                 documents=None,
                 add_generation_prompt=True,
             )
         except _Refusal as error:
-            raise RequestError(
+            raise VocabularyError(
                 f"the model's chat template refuses these messages: {error}"
             ) from error
         except Exception as error:  # a template is a program, and can fail in any way
-            raise RequestError(
+            raise VocabularyError(
                 f"the model's chat template failed ({type(error).__name__}: {error}). "
                 "Check the messages, or mend the model's chat_template.jinja"
             ) from error
@@ -47,7 +49,7 @@ class ChatTemplate:
             return probe in self.render(
                 [{"role": "system", "content": probe}, {"role": "user", "content": "Hello"}]
             )
-        except RequestError:
+        except VocabularyError:
             return False
 
     @cached_property

@@ -1,0 +1,1 @@
+"""Templates: their text, to slots and the fixed text between them, to IR."""

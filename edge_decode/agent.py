@@ -1,0 +1,109 @@
+"""ReAct: the model thinks and calls a function, is told what came of it, and goes on."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from inspect import iscoroutinefunction
+from typing import TYPE_CHECKING, Any
+
+from edge_automata.specs import Template, Tools
+from edge_automata.tools.functions import call
+from edge_decode import describe
+from edge_decode.errors import RequestError
+from edge_decode.messages import checked_text
+from edge_decode.result import Result
+
+if TYPE_CHECKING:
+    from edge_decode.engine import Engine
+
+MAX_OBSERVATION_CHARACTERS = 2_000
+"""A longer one is cut, and says so, since it would crowd the task out of a small context."""
+
+
+@dataclass(frozen=True)
+class Step:
+    thought: str
+    name: str
+    arguments: dict[str, Any]
+    observation: str
+    """What the model was told."""
+    error: Exception | None
+    """What the function raised."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    answer: str
+    steps: tuple[Step, ...]
+    ran_out: bool
+    """Whether the answer came on the last turn, when no function could be called any more."""
+    results: tuple[Result, ...]
+    """One for each turn of the model."""
+
+
+class Agent:
+    """Lets the model of `engine` use typed Python functions, for `max_turns` turns at most."""
+
+    def __init__(
+        self, engine: Engine, functions: Iterable[Callable[..., Any]], max_turns: int = 6
+    ) -> None:
+        if type(max_turns) is not int or max_turns < 1:
+            raise RequestError(f"max_turns is {max_turns!r}. Give an integer, 1 or more")
+        given = list(functions) if isinstance(functions, Iterable) else []
+        if not given or not all(callable(f) and not iscoroutinefunction(f) for f in given):
+            raise RequestError("functions must be a list of functions, none of them async")
+        names = [tool["name"] for tool in Tools(given).tools]
+        self._finish = describe.FINISH["name"]
+        if self._finish in names:
+            raise RequestError(f"the agent has a tool named {self._finish} itself. Rename yours")
+        self._functions = dict(zip(names, given, strict=True))
+        self._engine = engine
+        self._max_turns = max_turns
+        self._turn, self._last_turn = (
+            Template(
+                describe.TURN, {"action": Tools([*given, describe.FINISH], choice, format="json")}
+            )
+            for choice in ("required", self._finish)
+        )
+
+    def run(self, task: str, *, system: str | None = None, **options: Any) -> Outcome:
+        """`options` go to `Engine.generate` on each turn, and its errors end the run."""
+        # Described once, and only ever appended to, so that each turn finds the last in the cache.
+        frame = describe.agent_frame(self._turn, system and checked_text(system, "system"))
+        messages = [{"role": "user", "content": task}]
+        steps: list[Step] = []
+        results: list[Result] = []
+        while True:
+            is_last = len(results) + 1 == self._max_turns
+            grammar = self._last_turn if is_last else self._turn
+            result = self._engine.generate(
+                messages, grammar, describe=False, system=frame, **options
+            )
+            results.append(result)
+            (action,) = result.value["action"]["calls"]
+            if action["name"] == self._finish:
+                return Outcome(action["arguments"]["answer"], tuple(steps), is_last, tuple(results))
+            steps.append(step := self._act(result.value["thought"], **action))
+            messages += [
+                {"role": "assistant", "content": result.text},
+                {"role": "user", "content": describe.OBSERVATION.format(step.observation)},
+            ]
+
+    def _act(self, thought: str, name: str, arguments: dict[str, Any]) -> Step:
+        try:
+            returned = call(self._functions[name], arguments)
+        except Exception as error:  # the model may do better once it knows
+            return Step(thought, name, arguments, _observed(describe.failure(error)), error)
+        return Step(thought, name, arguments, _observed(returned), None)
+
+
+def _observed(value: object) -> str:
+    try:
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    except (TypeError, ValueError):
+        text = str(value)
+    if len(text) > MAX_OBSERVATION_CHARACTERS:
+        text = text[:MAX_OBSERVATION_CHARACTERS] + describe.CUT
+    return describe.writable(text)

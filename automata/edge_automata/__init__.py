@@ -3,6 +3,7 @@
 from edge_automata.errors import EdgeDecodeError, GrammarError, VocabularyError
 from edge_automata.grammar import Grammar, compile_grammar
 from edge_automata.specs import Choice, Gbnf, JsonSchema, Regex, Template, Tools, Xml
+from edge_automata.terms import Terms
 from edge_automata.vocabulary import Vocabulary
 
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "JsonSchema",
     "Regex",
     "Template",
+    "Terms",
     "Tools",
     "Vocabulary",
     "VocabularyError",

@@ -2,9 +2,10 @@
 
 from edge_automata import ir
 from edge_automata.automaton.distinct import plan_with_guards
-from edge_automata.automaton.plan import NEVER
-from edge_automata.automaton.rules import build_rules
+from edge_automata.automaton.plan import NEVER, Plan
+from edge_automata.automaton.rules import RuleAutomaton, build_rules
 from edge_automata.automaton.thrift import prefer_fewest_tokens
+from edge_automata.automaton.work import metered
 from edge_automata.errors import GrammarError
 from edge_automata.limits import LIMITS
 from edge_automata.specs import Choice, Gbnf, JsonSchema, Regex, Spec, Template, Tools, Xml
@@ -18,18 +19,31 @@ REVISION = 1
 """Raised whenever the same spec compiles to a corrected language. Older tables compile again."""
 
 
-def compile_spec(spec: Spec, vocabulary: Vocabulary, precompute: bool) -> Tables:
+class NoAnswerError(GrammarError):
+    """The rules match nothing. Whoever narrowed them can say why."""
+
+
+def build(spec: Spec, vocabulary: Vocabulary) -> list[RuleAutomaton]:
     try:
-        return compile_rule(lower(spec, vocabulary), vocabulary, precompute)
+        with metered():
+            return build_rules(lower(spec, vocabulary), vocabulary, lexicon_of(vocabulary).alphabet)
     except RecursionError:
         raise GrammarError("the grammar nests too deeply; flatten it") from None
 
 
 def compile_rule(root: ir.Rule, vocabulary: Vocabulary, precompute: bool) -> Tables:
-    lexicon = lexicon_of(vocabulary)
-    rules, plans = plan_with_guards(build_rules(root, vocabulary, lexicon.alphabet))
+    rules = build_rules(root, vocabulary, lexicon_of(vocabulary).alphabet)
+    return assemble(*plan(rules, vocabulary), vocabulary, precompute)
+
+
+def plan(
+    rules: list[RuleAutomaton], vocabulary: Vocabulary
+) -> tuple[list[RuleAutomaton], list[Plan]]:
+    """The rules with their guards, and a plan for each."""
+    root = rules[0]
+    rules, plans = plan_with_guards(rules)
     if plans[0].cost == NEVER:
-        raise GrammarError(
+        raise NoAnswerError(
             "the grammar matches nothing that this vocabulary can spell; look for bounds that "
             "contradict each other, or for a part that must contain itself",
             root.place,
@@ -39,9 +53,15 @@ def compile_rule(root: ir.Rule, vocabulary: Vocabulary, precompute: bool) -> Tab
             f"the shortest answer is over {LIMITS.shortest_answer_bytes:,} bytes; lower a minimum",
             root.place,
         )
-    for rule, plan in zip(rules, plans, strict=True):
-        prefer_fewest_tokens(rule, plan, lambda text: len(vocabulary.encode(text)))
-    automaton = lay_out(rules, plans)
+    for rule, own in zip(rules, plans, strict=True):
+        prefer_fewest_tokens(rule, own, lambda text: len(vocabulary.encode(text)))
+    return rules, plans
+
+
+def assemble(
+    rules: list[RuleAutomaton], plans: list[Plan], vocabulary: Vocabulary, precompute: bool
+) -> Tables:
+    automaton, lexicon = lay_out(rules, plans), lexicon_of(vocabulary)
     return Tables(automaton, stored_rows(automaton, lexicon, precompute), lexicon)
 
 

@@ -2,94 +2,175 @@
 
 from __future__ import annotations
 
+import json
+from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from edge_automata.automaton.rules import RuleAutomaton
 from edge_automata.automaton.symbols import TOKEN
-from edge_automata.compiler import REVISION, compile_spec
+from edge_automata.automaton.work import metered
+from edge_automata.compiler import REVISION, assemble, build, plan, settled
 from edge_automata.errors import GrammarError
 from edge_automata.kernels import earley
 from edge_automata.matcher import Matcher
 from edge_automata.parse import Parse, min_tokens
 from edge_automata.specs import Spec, dump_spec, load_spec
 from edge_automata.tables import file
-from edge_automata.tables.layout import FIRST, Automaton, read_only
+from edge_automata.tables.layout import FIRST, ROOT_RULE, Automaton, read_only
 from edge_automata.tables.lexicon import Lexicon, lexicon_of
 from edge_automata.tables.tables import Tables
 from edge_automata.tables.validate import find_fault
+from edge_automata.terms import Terms, TermsError, roles
 from edge_automata.vocabulary import Vocabulary
 
+if TYPE_CHECKING:
+    from edge_automata.terms.binder import Binder
+
 _OTHER_TOKENIZER = "was compiled for another tokenizer; compile its source for this one"
+
+
+@dataclass(frozen=True, eq=False)
+class Compiled:
+    """Tables, and the role of each of their rules that is a slot for a request to fill."""
+
+    tables: Tables
+    slots: dict[int, str] = field(default_factory=dict)
+
+    @cached_property
+    def lists(self) -> frozenset[str]:
+        named = (role for role in self.slots.values() if role != roles.SPAN)
+        return frozenset(role.removeprefix(roles.LIST) for role in named)
+
+
+def slots_in(rules: list[RuleAutomaton]) -> dict[int, str]:
+    return {at: rule.role for at, rule in enumerate(rules, ROOT_RULE) if roles.is_slot(rule.role)}
 
 
 def compile_grammar(spec: Spec, vocabulary: Vocabulary, precompute: bool = True) -> Grammar:
     """Raises GrammarError. Without `precompute`, each mask is worked out when first needed."""
     if not isinstance(spec, Spec):
         raise GrammarError(
-            f"a grammar is a JsonSchema, a Regex, a Choice or a Gbnf, not {type(spec).__name__}"
+            "a grammar is a spec such as JsonSchema, Regex, Choice or Tools, "
+            f"not {type(spec).__name__}"
         )
-    return Grammar(compile_spec(spec, vocabulary, precompute), dump_spec(spec))
+    spec = settled(spec, vocabulary)
+    with metered():
+        rules, plans = plan(build(spec, vocabulary), vocabulary)
+    compiled = Compiled(assemble(rules, plans, vocabulary, precompute), slots_in(rules))
+    return Grammar(compiled, dump_spec(spec), vocabulary)
 
 
 class Grammar:
     """Made by `compile_grammar` or `load`. Threads may share one."""
 
-    def __init__(self, tables: Tables, source: bytes) -> None:
-        self._tables = tables
+    def __init__(self, compiled: Compiled, source: bytes, vocabulary: Vocabulary) -> None:
+        self._compiled, self._tables = compiled, compiled.tables
         self._source = source
+        self._vocabulary = vocabulary
 
     @classmethod
     def load(cls, path: str | PathLike[str], vocabulary: Vocabulary) -> Grammar:
         """Maps a file that `save` wrote for the same tokenizer."""
-        stored = file.read(Path(path))
-        lexicon = lexicon_of(vocabulary)
-        if stored.fingerprint != lexicon.fingerprint:
-            raise GrammarError(_OTHER_TOKENIZER, str(path))
-        is_stale = stored.compiler < REVISION
-        if is_stale or not _suits(stored.automaton, stored.control_tokens, lexicon):
-            return compile_grammar(load_spec(stored.source), vocabulary)
-        if fault := find_fault(stored.automaton, stored.rows, lexicon):
-            raise GrammarError(f"its table of {fault} is damaged; compile it again", str(path))
-        return cls(Tables(stored.automaton, stored.rows, lexicon), stored.source)
+        return grammar_from(file.read(Path(path)), vocabulary, str(path))
 
     def save(self, path: str | PathLike[str]) -> None:
         """The same spec, options and vocabulary give the same bytes."""
-        file.write(Path(path), self._tables, self._source, REVISION)
+        slots = self._compiled.slots
+        second_line = b"\n" + json.dumps(slots).encode() if slots else b""
+        file.write(Path(path), self._tables, self._source + second_line, REVISION)
 
     @cached_property
     def spec(self) -> Spec:
         """What this grammar was compiled from."""
         return load_spec(self._source)
 
+    @property
+    def lists(self) -> frozenset[str]:
+        """The names of the lists that a request must give."""
+        return self._compiled.lists
+
     @cached_property
     def min_tokens(self) -> int:
-        """The budget within which an answer is sure to be finished: one short answer's tokens."""
+        """The budget within which an answer is sure to be finished: one short answer's tokens.
+
+        A slot counts as the shortest string that it could be given, so terms may call for more.
+        """
         return min_tokens(self._tables)
 
-    def accepts(self, text: str) -> bool:
+    def accepts(self, text: str, terms: Terms | None = None) -> bool:
         """Whether `text` is a whole answer that the vocabulary can spell."""
         symbols = np.frombuffer(text.encode(errors="surrogatepass"), np.uint8).astype(np.int32)
-        parse = Parse(self._tables)
+        parse = self._parse(terms)
         end = parse.run(earley.scan_all, FIRST, read_only(symbols))
         return end != earley.REFUSED and parse.run(earley.is_accepting, end)
 
-    def matcher(self) -> Matcher:
-        return Matcher(Parse(self._tables))
+    def matcher(self, terms: Terms | None = None) -> Matcher:
+        """A grammar with slots needs `terms` that fill them."""
+        return Matcher(self._parse(terms))
+
+    def _parse(self, terms: Terms | None) -> Parse:
+        if terms is None and not self._compiled.slots:
+            return Parse(self._tables)
+        if not isinstance(terms, Terms | None):
+            raise TermsError(f"must be a Terms, not {type(terms).__name__}", "terms")
+        tables = self._binder.bind(self, terms or Terms())
+        assert tables is not None
+        return Parse(tables)
+
+    @cached_property
+    def _binder(self) -> Binder:
+        from edge_automata.terms.binder import Binder
+
+        return Binder(self._vocabulary)
 
 
-def tables_for(grammar: Grammar, vocabulary: Vocabulary) -> Tables:
-    """The grammar's tables, bound to the end tokens of a vocabulary with the same tokens."""
-    tables, lexicon = grammar._tables, lexicon_of(vocabulary)
+def grammar_from(stored: file.StoredGrammar, vocabulary: Vocabulary, place: str) -> Grammar:
+    lexicon = lexicon_of(vocabulary)
+    if stored.fingerprint != lexicon.fingerprint:
+        raise GrammarError(_OTHER_TOKENIZER, place)
+    source, _, second_line = stored.source.partition(b"\n")
+    is_stale = stored.compiler < REVISION
+    if is_stale or not _suits(stored.automaton, stored.control_tokens, lexicon):
+        return compile_grammar(load_spec(source), vocabulary)
+    slots = _read_slots(second_line, len(stored.automaton.rules))
+    if (fault := find_fault(stored.automaton, stored.rows, lexicon)) or slots is None:
+        raise GrammarError(f"its table of {fault or 'slots'} is damaged; compile it again", place)
+    tables = Tables(stored.automaton, stored.rows, lexicon)
+    return Grammar(Compiled(tables, slots), source, vocabulary)
+
+
+def _read_slots(line: bytes, rules: int) -> dict[int, str] | None:
+    try:
+        slots = {int(rule): role for rule, role in json.loads(line or b"{}").items()}
+        is_sound = all(ROOT_RULE <= at < rules and roles.is_slot(it) for at, it in slots.items())
+    except (ValueError, AttributeError):
+        return None
+    return slots if is_sound else None
+
+
+def compiled_for(grammar: Grammar, vocabulary: Vocabulary) -> Compiled:
+    """The grammar, bound to the end tokens of a vocabulary with the same tokens."""
+    compiled, tables, lexicon = grammar._compiled, grammar._tables, lexicon_of(vocabulary)
     if tables.lexicon is lexicon:
-        return tables
+        return compiled
     if tables.lexicon.fingerprint != lexicon.fingerprint:
         raise GrammarError(_OTHER_TOKENIZER, "the grammar")
     if _suits(tables.automaton, tables.lexicon.control_tokens, lexicon):
-        return Tables(tables.automaton, tables.stored, lexicon)
-    return compile_spec(grammar.spec, vocabulary, precompute=False)
+        return Compiled(Tables(tables.automaton, tables.stored, lexicon), compiled.slots)
+    return compile_grammar(grammar.spec, vocabulary, precompute=False)._compiled
+
+
+def tables_for(grammar: Grammar, vocabulary: Vocabulary) -> Tables:
+    """As `compiled_for`, for a grammar that needs no terms."""
+    compiled = compiled_for(grammar, vocabulary)
+    if compiled.slots:
+        raise TermsError("has slots; give the lists or the source that fill them", "the grammar")
+    return compiled.tables
 
 
 def _suits(automaton: Automaton, control_tokens: list[int], lexicon: Lexicon) -> bool:

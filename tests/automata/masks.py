@@ -4,6 +4,7 @@ import numpy as np
 
 from edge_automata import Grammar
 from edge_automata.compiler import compile_rule
+from edge_automata.grammar import Compiled
 
 
 def allowed(matcher, vocabulary):
@@ -31,4 +32,4 @@ def text_tokens(vocabulary):
 
 
 def grammar_of(rule, vocabulary, precompute=False):
-    return Grammar(compile_rule(rule, vocabulary, precompute), b"")
+    return Grammar(Compiled(compile_rule(rule, vocabulary, precompute)), b"", vocabulary)

@@ -26,6 +26,17 @@ class Uses:
     def add_use(self, site: Site, keyword: str, target: Site) -> None:
         self._applied[site.place].append((keyword, target.place))
 
+    def within(self, keyword: str) -> list[Site]:
+        """The schemas under every use of a keyword, however deep."""
+        uses = (use for own in self._applied.values() for use in own)
+        places = [target for used, target in uses if used == keyword]
+        seen = set(places)
+        for place in places:
+            fresh = sorted({target for _, target in self._applied[place]} - seen)
+            places += fresh
+            seen.update(fresh)
+        return [self._sites[place] for place in places if place in self._sites]
+
     def disputed(self) -> dict[str, list[str]]:
         """By place, the foreign keywords whose failing, or whose evaluating, may count."""
         found: dict[str, list[str]] = {}

@@ -7,6 +7,7 @@ from typing import Any
 
 from edge_automata.errors import GrammarError
 from edge_automata.schema.references import Site, pointer
+from edge_automata.schema.slots import EXTRACT, LIST
 
 TYPES = ("array", "boolean", "integer", "null", "number", "object", "string")
 
@@ -55,7 +56,8 @@ _GROUPS: list[tuple[str, Callable[[Any], bool], str]] = [
         _is_count,
         "a whole number, 0 or more",
     ),
-    ("uniqueItems", lambda value: isinstance(value, bool), "true or false"),
+    (LIST, lambda value: isinstance(value, str) and bool(value), "the name of a list"),
+    (f"uniqueItems {EXTRACT}", lambda value: isinstance(value, bool), "true or false"),
     (
         "pattern format $ref $dynamicRef $recursiveRef $schema",
         lambda value: isinstance(value, str),
@@ -86,6 +88,9 @@ def check_keywords(site: Site) -> None:
     for keyword, value in site.schema.items():
         if keyword in _SHAPES and not _SHAPES[keyword][0](value):
             reason = f"must be {_SHAPES[keyword][1]}, not {describe(value)}"
+            raise GrammarError(reason, pointer(site.place, keyword))
+        if str(keyword).startswith("x-edge-") and keyword not in _SHAPES:
+            reason = f"no such keyword; write {LIST} or {EXTRACT}"
             raise GrammarError(reason, pointer(site.place, keyword))
         if keyword in _DRAFT_3 and not site.draft.named:
             reason = f"this keyword of draft 3 is not supported; write {_DRAFT_3[keyword]}"

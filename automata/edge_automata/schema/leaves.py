@@ -16,6 +16,7 @@ from edge_automata.schema.keywords import TYPES, check_names
 from edge_automata.schema.nodes import FALSE, TRUE, AnyOf, Evaluated, Leaf, Node, negate, term
 from edge_automata.schema.references import Site, pointer
 from edge_automata.schema.scalars import Bound, Language, Numbers, Strings, tighter
+from edge_automata.schema.slots import Supply, supplies_of
 
 Read = Callable[..., Node]
 """Reads the subschema at some steps from the current one."""
@@ -44,8 +45,9 @@ class Leaves:
             arrays, items = _arrays(site, read)
             found.append(arrays)
             evaluated |= items
+        supplies = supplies_of(site)
         if "string" in types:
-            found.append(self._strings(site))
+            found.append(self._strings(site, supplies))
         if "number" in types or "integer" in types:
             found += _numbers(site, integer="number" not in types)
         if "boolean" in types:
@@ -59,7 +61,7 @@ class Leaves:
                 cases[case.kind] = checked
         return Leaf(cases, evaluated)
 
-    def _strings(self, site: Site) -> Strings:
+    def _strings(self, site: Site, supplies: tuple[Supply, ...]) -> Strings:
         schema = site.schema
         least, most = _counts(site, "Length")
         languages = []
@@ -71,7 +73,8 @@ class Leaves:
             most = tighter(most, languages[-1].longest)
         if "pattern" in schema:
             languages.append(self._pattern(schema["pattern"], pointer(site.place, "pattern")))
-        return Strings(None, least, most, tuple((each, True) for each in languages))
+        inside = tuple((each, True) for each in languages)
+        return Strings(None, least, most, inside, supplies=supplies)
 
     def _pattern(self, source: str, place: str) -> Language:
         key = ("pattern", source)

@@ -9,6 +9,7 @@ from edge_automata.schema.lower.values import Values
 from edge_automata.schema.nodes import Node, term
 from edge_automata.schema.reader import Reader
 from edge_automata.schema.references import Document
+from edge_automata.schema.slots import refuse_in_keys
 from edge_automata.specs import JsonSchema
 
 
@@ -19,6 +20,7 @@ def lower_schema(spec: JsonSchema) -> ir.Rule:
     algebra = Algebra()
     try:
         root = term(reader.read())
+        refuse_in_keys(reader.uses.within("propertyNames"))
         if algebra.is_empty(root):
             raise GrammarError(
                 "this schema matches nothing, so no answer can be valid; loosen it",

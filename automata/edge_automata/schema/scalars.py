@@ -6,12 +6,13 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import ClassVar, TypeVar
 
 from edge_automata import ir
 from edge_automata.automaton.dfa import minimal_dfa
+from edge_automata.schema.slots import Supply
 
 T = TypeVar("T")
 
@@ -173,6 +174,7 @@ class Strings:
     languages: tuple[tuple[Language, bool], ...] = ()
     """Each with whether the string is inside it."""
     excluded: frozenset[str] = frozenset()
+    supplies: tuple[Supply, ...] = ()
 
     @property
     def expressions(self) -> tuple[ir.Expr, ...]:
@@ -202,6 +204,9 @@ class Strings:
             for side in (self, other):
                 if side.values is None and side != _ANY_STRING:
                     values = frozenset(filter(side.admits, values))
+            if values and (supplies := self.supplies or other.supplies):
+                # Not listed as values, since a request may supply only some of them.
+                return Strings(languages=((_language_of(values), True),), supplies=supplies)
             return Strings(values) if values else None
         both = replace(
             self,
@@ -209,8 +214,11 @@ class Strings:
             most=tighter(self.most, other.most),
             languages=joined(self.languages, other.languages),
             excluded=self.excluded | other.excluded,
+            supplies=joined(self.supplies, other.supplies),
         )
         if both.most is not None and both.least > both.most:
+            return None
+        if any(supply.opposite in both.supplies for supply in both.supplies):
             return None
         contradicts = any((each, not inside) in both.languages for each, inside in both.languages)
         return None if contradicts else both
@@ -226,6 +234,14 @@ class Strings:
             yield Strings(languages=((each, not inside),))
         if self.excluded:
             yield Strings(self.excluded)
+        for supply in self.supplies:
+            yield Strings(supplies=(supply.opposite,))
+
+
+@lru_cache(maxsize=256)
+def _language_of(values: frozenset[str]) -> Language:
+    listed = ir.Alt(tuple(map(ir.Text, sorted(values))))
+    return Language(listed, ir.Complement(listed), "")
 
 
 _ANY_STRING = Strings()

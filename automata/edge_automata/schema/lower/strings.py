@@ -14,6 +14,7 @@ from edge_automata.errors import GrammarError
 from edge_automata.limits import LIMITS
 from edge_automata.ranges import Ranges
 from edge_automata.schema.scalars import Strings, tighter
+from edge_automata.schema.slots import role_of
 
 
 def chars(letters: str) -> ir.Chars:
@@ -42,16 +43,19 @@ _FREE_COUNTED = ir.seq(_QUOTE, ir.Repeat(ir.seq(_CHARACTER, ir.Tick())), _QUOTE)
 
 def string_rule(case: Strings) -> ir.Rule:
     counted = case.least > 0 or case.most is not None
+    role = role_of(case.supplies)
     if case.values is not None:
-        body = ir.Alt(tuple(map(quoted, sorted(case.values))))
-        return ir.Rule(body)
-    if not case.languages and not case.excluded:
-        return ir.Rule(_FREE_COUNTED if counted else _FREE, "", case.least, case.most)
+        return ir.Rule(ir.Alt(tuple(map(quoted, sorted(case.values)))), role=role)
+    if not case.languages and not case.excluded and not case.supplies:
+        return ir.Rule(_FREE_COUNTED if counted else _FREE, "", case.least, case.most, role=role)
     if counted:
         case = _repeats_as_length(case)
     content = _content(case)
-    inner = _graph(content, case.place, ir.Tick()) if counted else _escaped(content, case.place)
-    return ir.Rule(ir.seq(_QUOTE, inner, _QUOTE), case.place, case.least, case.most)
+    if counted or case.supplies:
+        inner: ir.Expr = _graph(content, case.place, ir.Tick() if counted else ir.EMPTY)
+    else:
+        inner = _escaped(content, case.place)
+    return ir.Rule(ir.seq(_QUOTE, inner, _QUOTE), case.place, case.least, case.most, role=role)
 
 
 def language_of(cases: Sequence[Strings], place: str) -> ir.Expr:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from fractions import Fraction
 
 from edge_automata import ir
+from edge_automata.errors import GrammarError
 from edge_automata.limits import LIMITS
 from edge_automata.schema.cases import Case
 from edge_automata.schema.lower.context import Context
@@ -12,6 +13,7 @@ from edge_automata.schema.lower.numbers import integer_texts, listed_values, pla
 from edge_automata.schema.lower.strings import canonical, language_of, quoted
 from edge_automata.schema.nodes import Term
 from edge_automata.schema.scalars import Constant, Numbers, Strings
+from edge_automata.schema.slots import role_of
 
 _LISTED_FRACTIONS = 10_000
 
@@ -29,8 +31,16 @@ def listed_items(item: Term, context: Context) -> list[str] | None:
 
 def distinct_items(item: Term, context: Context, place: str) -> ir.Expr | None:
     """A call that matches each value at most once in an array, if the values allow one."""
+    cases = context.algebra.cases(item)
     choices: list[ir.Expr] = []
-    for case in context.algebra.cases(item):
+    for case in cases:
+        if isinstance(case, Strings) and case.supplies:
+            role = role_of(case.supplies)
+            if len(cases) > 1:
+                reason = 'under uniqueItems this must bind every item; give them "type": "string"'
+                raise GrammarError(f"{reason} and no alternatives", case.supplies[0].place)
+            body = canonical(language_of([case], place), case.place or place)
+            return ir.Call(ir.Rule(body, place, distinct=True, role=role))
         if (listed := _listed(case, LIMITS.unordered)) is not None:
             choices += map(ir.Text, listed)
         elif isinstance(case, Strings):

@@ -21,6 +21,7 @@ from edge_automata.schema.lower.strings import string_rule
 from edge_automata.schema.nodes import Term
 from edge_automata.schema.scalars import Constant, Numbers, Strings
 from edge_automata.specs import JsonSchema
+from edge_automata.terms import roles
 
 
 class Values:
@@ -40,7 +41,7 @@ class Values:
 
     def document(self, root: Term) -> ir.Rule:
         gap = self._context.layout.gap
-        rule = ir.Rule(ir.seq(gap, self._value(root), gap), "#")
+        rule = ir.Rule(ir.seq(gap, self._value(root), gap), "#", role=roles.JSON)
         while self._unfilled:
             case = self._unfilled.popleft()
             self._place = case.place or "#"
@@ -81,9 +82,12 @@ class Values:
             elif isinstance(case, Strings):
                 self._rules[case] = string_rule(case)
             else:
-                self._rules[case] = ir.Rule(place=case.place or "#")
+                # An object spells only its keys itself, and an array may spell its unique items.
+                role = roles.JSON if isinstance(case, Arrays) else roles.FIXED
+                self._rules[case] = ir.Rule(place=case.place or "#", role=role)
                 self._unfilled.append(case)
         return self._rules[case]
 
     def _distinct(self, body: ir.Expr, place: str) -> ir.Rule:
-        return self._distinct_rules.setdefault(body, ir.Rule(body, place, distinct=True))
+        role = roles.FIXED if isinstance(body, ir.Text) else roles.JSON  # one text is a named key
+        return self._distinct_rules.setdefault(body, ir.Rule(body, place, distinct=True, role=role))

@@ -1,0 +1,137 @@
+"""What goes into a slot: the rule for the values of a list, or for the spans of a source.
+
+A compiled slot matches every string that its other keywords, and any bans, allow. So it is the
+filter for what is put in its place.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from edge_automata.automaton.algebra import Dfa, Edge
+from edge_automata.automaton.distinct import MANY
+from edge_automata.automaton.plan import NEVER, STOP, plan_rules
+from edge_automata.automaton.rules import UNBOUNDED, RuleAutomaton
+from edge_automata.automaton.symbols import TOKEN
+from edge_automata.automaton.work import STATE_STEPS, Work
+from edge_automata.tables import layout
+from edge_automata.tables.automaton import lay_out
+from edge_automata.terms.readings import json_content
+from edge_automata.terms.spans import Spans
+from edge_automata.terms.splice import Filler
+
+_TOO_LARGE = "has too many spans under this field's other keywords; give a shorter text"
+
+
+class _Steps(dict[int, dict[int, tuple[int, int]]]):
+    """For each state of a slot, the target and tick of each byte. Filled in as it is read."""
+
+    def __init__(self, slot: RuleAutomaton) -> None:
+        self._edges = slot.dfa.edges
+
+    def __missing__(self, state: int) -> dict[int, tuple[int, int]]:
+        self[state] = {
+            byte: (target, tick)
+            for low, high, target, tick in self._edges[state]
+            if low < TOKEN
+            for byte in range(low, high + 1)
+        }
+        return self[state]
+
+
+def list_filler(slot: RuleAutomaton, values: Iterable[str]) -> Filler | None:
+    """None where no value fits the slot."""
+    steps = _Steps(slot)
+
+    def fits(text: bytes) -> bool:
+        state = count = 0
+        for byte in text:
+            if (step := steps[state].get(byte)) is None:
+                return False
+            state, count = step[0], count + step[1]
+        return slot.dfa.finals[state] and slot.least <= count <= slot.most
+
+    texts = sorted(filter(fits, {f'"{json_content(value)}"'.encode() for value in values}))
+    return _trie(texts, slot.distinct) if texts else None
+
+
+def _trie(texts: list[bytes], distinct: bool) -> Filler:
+    """Of sorted texts, none of which starts another. Edge e leads to state e + 1 at first."""
+    parents: list[int] = []
+    symbols = bytearray()
+    path, previous = [0], b""
+    for text in texts:
+        shared = 0
+        while shared < len(previous) and previous[shared] == text[shared]:
+            shared += 1
+        path[shared + 1 :] = range(len(parents) + 1, len(parents) + 1 + len(text) - shared)
+        parents += path[shared:-1]
+        symbols += text[shared:]
+        previous = text
+
+    size = len(parents) + 1
+    costs, planned = [NEVER] * size, [STOP] * size
+    for edge in reversed(range(size - 1)):
+        if costs[edge + 1] == NEVER:
+            costs[edge + 1] = 0
+        if costs[edge + 1] < costs[parents[edge]]:
+            costs[parents[edge]], planned[parents[edge]] = costs[edge + 1] + 1, edge
+
+    order = np.argsort(parents, kind="stable")
+    edges = np.zeros(size - 1, layout.EDGE)
+    edges["low"] = edges["high"] = np.frombuffer(symbols, np.uint8)[order]
+    edges["target"] = order + 1
+    degrees = np.bincount(parents, minlength=size)
+    states = np.zeros(size, layout.STATE)
+    states["calls"] = states["end"] = degrees.cumsum()
+    states["edges"], states["final"], states["quota"] = states["end"] - degrees, degrees == 0, MANY
+    moves = np.zeros(size, layout.MOVE)
+    moves["cost"], moves["edge"] = costs, np.append(order.argsort(), STOP)[planned]
+    rule = np.zeros(1, layout.RULE)
+    rule["size"], rule["most"], rule["distinct"], rule["layers"] = size, UNBOUNDED, distinct, 1
+    return Filler(rule, states, edges, moves)
+
+
+def span_filler(slot: RuleAutomaton, spans: Spans) -> Filler | None:
+    """None where no span fits the slot."""
+    rule = replace(slot, dfa=_spelled_spans(slot, spans))
+    [plan] = plan_rules([rule])
+    return None if plan.cost == NEVER else Filler.of(lay_out([rule], [plan]), layout.ROOT_RULE)
+
+
+def _spelled_spans(slot: RuleAutomaton, spans: Spans) -> Dfa:
+    """The product of the two automata, over the bytes of a JSON string."""
+    steps, work = _Steps(slot), Work("source", _TOO_LARGE)
+    work.allow_literal(len(spans.edges))
+    spelled = cache(lambda char: json_content(char).encode())
+    edges: list[dict[int, Edge]] = [{}, {}]  # the start and the end come first
+    numbers: dict[tuple[int, int], int] = {}
+    pending: list[tuple[int, int]] = []
+
+    def add(state: int, own: int, data: bytes, span: int | None) -> None:
+        """From `state`, which is `own` in the slot, to the state for `span`, or to the end."""
+        for at, byte in enumerate(data, 1):
+            if byte not in steps[own]:
+                return
+            own, tick = steps[own][byte]
+            if byte not in edges[state]:
+                target = len(edges)
+                if at == len(data):
+                    target = 1 if span is None else numbers.setdefault((span, own), target)
+                if target == len(edges):
+                    edges.append({})
+                    if at == len(data) and span is not None:
+                        pending.append((span, own))
+                edges[state][byte] = (byte, byte, target, tick)
+            state = edges[state][byte][2]
+
+    add(0, 0, b'"', 0)
+    for span, own in pending:
+        work.spend(STATE_STEPS)
+        for char, target in spans.edges[span].items():
+            add(numbers[span, own], own, spelled(char), target)
+        if spans.finals[span]:
+            add(numbers[span, own], own, b'"', None)
+    return Dfa([sorted(own.values()) for own in edges], [at == 1 for at in range(len(edges))])

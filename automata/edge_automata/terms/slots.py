@@ -1,0 +1,96 @@
+"""Binding a request's lists and source to the slots of compiled tables."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from edge_automata.automaton.algebra import Dfa
+from edge_automata.automaton.distinct import MANY, count_endings
+from edge_automata.automaton.rules import RuleAutomaton
+from edge_automata.automaton.symbols import TOKEN
+from edge_automata.compiler import NoAnswerError, assemble, plan
+from edge_automata.tables.layout import ROOT_RULE
+from edge_automata.tables.tables import Tables
+from edge_automata.terms import roles
+from edge_automata.terms.fillers import list_filler, span_filler
+from edge_automata.terms.record import TermsError
+from edge_automata.terms.spans import Spans
+from edge_automata.terms.splice import Filler, rows_kept, spliced
+from edge_automata.vocabulary import Vocabulary
+
+MOST_LIST_CHARACTERS = 4_000_000
+
+
+@dataclass(frozen=True)
+class Contents:
+    """The part of a request's terms that fills slots."""
+
+    lists: tuple[tuple[str, tuple[str, ...]], ...]
+    source: tuple[str, ...]
+
+
+def filled(
+    tables: Tables, slots: Mapping[int, str], contents: Contents, vocabulary: Vocabulary
+) -> Tables:
+    """`slots` has the role of each rule that is one."""
+    fillers = _fillers(tables, slots, contents)
+    # Callers must be planned again around a slot that is empty, or whose strings can run out.
+    reshaping = {n: it for n, it in fillers.items() if it is None or it.rule["distinct"][0]}
+    if reshaping:
+        try:
+            tables = _replanned(tables, reshaping, vocabulary)
+        except NoAnswerError:
+            raise _too_few({slots[number] for number in reshaping}) from None
+    plain = {n: it for n, it in fillers.items() if it is not None and n not in reshaping}
+    automaton = spliced(tables.automaton, plain)
+    return Tables(automaton, rows_kept(tables.stored, automaton, plain), tables.lexicon)
+
+
+def _fillers(
+    tables: Tables, slots: Mapping[int, str], contents: Contents
+) -> dict[int, Filler | None]:
+    lists = {roles.LIST + name: values for name, values in contents.lists}
+    for role, values in lists.items():
+        if sum(map(len, values)) > MOST_LIST_CHARACTERS:
+            reason = f"holds over {MOST_LIST_CHARACTERS:,} characters; compile it as an enum"
+            raise TermsError(reason, _place(role))
+    spans = Spans(contents.source)
+    made: dict[tuple[str, bytes], Filler | None] = {}  # each tool has its own copy of a slot
+    fillers = {}
+    for number, role in slots.items():
+        slot = Filler.of(tables.automaton, number)
+        key = (role, b"".join(table.tobytes() for table in slot))
+        if key not in made:
+            rule = slot.unpacked()
+            is_span = role == roles.SPAN
+            made[key] = span_filler(rule, spans) if is_span else list_filler(rule, lists[role])
+        fillers[number] = made[key]
+    return fillers
+
+
+def _replanned(tables: Tables, fillers: dict[int, Filler | None], vocabulary: Vocabulary) -> Tables:
+    rules = []
+    for number in range(ROOT_RULE, len(tables.automaton.rules)):
+        rule = (fillers.get(number) or Filler.of(tables.automaton, number)).unpacked()
+        if number in fillers and fillers[number] is None:
+            rule = replace(rule, dfa=Dfa([[]], [False]))
+        rules.append(replace(rule, is_list=_is_list(rule)))
+    return assemble(*plan(rules, vocabulary), vocabulary, precompute=False)
+
+
+def _is_list(rule: RuleAutomaton) -> bool:
+    is_plain = all(edge[0] < TOKEN and not edge[3] for own in rule.dfa.edges for edge in own)
+    return is_plain and count_endings(rule.dfa)[0] < MANY
+
+
+def _too_few(short: set[str]) -> TermsError:
+    return TermsError(
+        "too few strings here fit the field's other keywords and the bans, so no answer is left; "
+        "give more, or let the field be null",
+        ", ".join(sorted(map(_place, short))),
+    )
+
+
+def _place(role: str) -> str:
+    return "source" if role == roles.SPAN else f"lists[{role.removeprefix(roles.LIST)!r}]"

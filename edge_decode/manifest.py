@@ -1,23 +1,27 @@
-"""A bundle's manifest, as docs/export.md specifies it.
+"""A bundle's manifest, as docs/bundle.md specifies it.
 
 Every released version must stay readable. Unknown keys are ignored, so an addition that an older
 reader can safely overlook needs no new version; anything else does.
 """
 
 import json
+import os
 import re
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any, TypeVar
 
 from edge_decode.errors import BundleError
+from edge_decode.storage.folder import Folder, is_visible
 
 FILE_NAME = "manifest.json"
+SIGNATURE = "manifest.sig"
 FORMAT = "edge-decode-bundle"
 VERSION = 1
 
-_MAX_BYTES = 1 << 20
+_MAX_BYTES = 16 << 20
 _MAX_SIZE = 1 << 24  # of the context and the logits
 _PATH = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*", re.ASCII)  # relative, and no part can be ".."
 _RELEASE = re.compile(r"[0-9]{1,4}\.[0-9]{1,4}")
@@ -57,33 +61,51 @@ class Manifest:
     graphs: tuple[GraphEntry, ...]
     files: Mapping[str, FileEntry]
     """What export wrote, by path from the bundle's root."""
+    vocabulary: str | None = None
+    """The fingerprint that its grammars must have. The first bundles lack it."""
+    added: Mapping[str, FileEntry] = field(default_factory=dict)
+    """Every other file, as of the latest change: grammars and prefixes above all."""
 
     def write(self, folder: Path) -> None:
         document = {"format": FORMAT, "version": VERSION, **asdict(self)}
-        (folder / FILE_NAME).write_bytes(json.dumps(document, indent=2).encode() + b"\n")
+        (folder / FILE_NAME).write_bytes(_dump(document))
 
     @classmethod
-    def read(cls, folder: Path) -> "Manifest":
-        document = read_envelope(folder)
+    def parse(cls, bundle: Path, content: bytes) -> "Manifest":
+        document = parse_envelope(bundle, content)
         try:
             return _parse(document)
         except ValueError as error:
-            raise damaged(folder, f"in {FILE_NAME}, {error}") from None
+            raise damaged(bundle, f"in {FILE_NAME}, {error}") from None
+
+
+def amended(bundle: Path, content: bytes, vocabulary: str, added: Mapping[str, FileEntry]) -> bytes:
+    """The manifest with these two keys set. Those of a later release are kept."""
+    listed = {name: asdict(added[name]) for name in sorted(added)}
+    content = _dump(parse_envelope(bundle, content) | {"vocabulary": vocabulary, "added": listed})
+    if len(content) > _MAX_BYTES:
+        raise BundleError(f"{bundle}: {len(added):,} files are too many for a bundle. Split it.")
+    return content
 
 
 def damaged(folder: Path, cause: str) -> BundleError:
     return BundleError(f"{folder}: the bundle is damaged: {cause}. Copy or export it again.")
 
 
-def read_envelope(folder: Path) -> dict[str, Any]:
+def read_content(folder: Folder) -> bytes:
+    try:
+        with folder.open_latest(FILE_NAME) as file:
+            return file.read(min(os.fstat(file.fileno()).st_size, _MAX_BYTES))
+    except FileNotFoundError:
+        raise _no_bundle(folder.path, f"it has no {FILE_NAME}") from None
+    except OSError as error:
+        raise BundleError(f"{folder.path / FILE_NAME}: cannot be read: {error.strerror}.") from None
+
+
+def parse_envelope(folder: Path, content: bytes) -> dict[str, Any]:
     """The manifest's JSON, once it is known to be ours and of a version that we read."""
     try:
-        with (folder / FILE_NAME).open("rb") as file:
-            document = json.loads(file.read(_MAX_BYTES).decode("utf-8-sig"))
-    except FileNotFoundError:
-        raise _no_bundle(folder, f"it has no {FILE_NAME}") from None
-    except OSError as error:
-        raise BundleError(f"{folder / FILE_NAME}: cannot be read: {error.strerror}.") from None
+        document = json.loads(content.decode("utf-8-sig"))
     except (ValueError, RecursionError) as error:
         raise damaged(folder, f"{FILE_NAME} is not valid JSON ({error})") from None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
@@ -105,13 +127,14 @@ def _no_bundle(folder: Path, cause: str) -> BundleError:
     )
 
 
+def _dump(document: dict[str, Any]) -> bytes:
+    return json.dumps(document, indent=2).encode() + b"\n"
+
+
 def _parse(document: dict[str, Any]) -> Manifest:
-    files = {
-        _matching(_PATH, path, "path"): FileEntry(
-            _field(entry, "size", int), _matching(_SHA256, _field(entry, "sha256", str), "sha256")
-        )
-        for path, entry in _field(document, "files", dict).items()
-    }
+    files = _parse_files(document, "files", _PATH.fullmatch)
+    added = _parse_files({"added": {}} | document, "added", _is_added_path)
+    has_vocabulary = document.get("vocabulary") is not None
     graphs = tuple(_parse_graph(entry) for entry in _field(document, "graphs", list))
     for path in ("tokenizer.json", *(graph.path for graph in graphs)):
         if path not in files:
@@ -123,7 +146,29 @@ def _parse(document: dict[str, Any]) -> Manifest:
         logits_width=_size(document, "logits_width"),
         graphs=graphs,
         files=files,
+        vocabulary=_checksum(document, "vocabulary") if has_vocabulary else None,
+        added=added,
     )
+
+
+def _parse_files(
+    document: dict[str, Any], key: str, is_path: Callable[[str], object]
+) -> dict[str, FileEntry]:
+    entries = _field(document, key, dict)
+    for path in filterfalse(is_path, entries):
+        raise ValueError(f"{path!r} is no valid path")
+    return {
+        path: FileEntry(_field(entry, "size", int), _checksum(entry, "sha256"))
+        for path, entry in entries.items()
+    }
+
+
+def _is_added_path(path: str) -> bool:
+    return all(map(is_visible, path.split("/")))
+
+
+def _checksum(record: object, key: str) -> str:
+    return _matching(_SHA256, _field(record, key, str), key)
 
 
 def _parse_graph(entry: object) -> GraphEntry:

@@ -1,13 +1,16 @@
 """Builds a bundle beside its destination, and swaps it in only once it is whole."""
 
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from edge_decode.errors import BundleError
-from edge_decode.manifest import FILE_NAME, read_envelope
+from edge_decode.manifest import FILE_NAME, SIGNATURE, parse_envelope, read_content
+from edge_decode.storage.atomic import flush_tree, locked, move
+from edge_decode.storage.folder import Folder
+from edge_decode.storage.scratch import scratch_bundle, swap
+from edge_decode.updates.change import changing, settle
 from edge_export.carry import carry_over
 from edge_export.errors import ExportError
 
@@ -19,14 +22,20 @@ def staged(output: Path) -> Iterator[Path]:
     try:
         _refuse_foreign(output)
         target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".edge-decode-", dir=target.parent) as scratch:
-            new = Path(scratch, "new")
-            new.mkdir()
+        with scratch_bundle(target.parent) as new:
             yield new
-            _refuse_foreign(output)  # minutes may have passed
-            if (target / FILE_NAME).exists():
-                carry_over(output, new)
-            _swap(new, target, Path(scratch, "old"))
+            if target.exists():
+                with locked(target):  # or a change to the old bundle would be lost
+                    _refuse_foreign(output)  # minutes may have passed
+                    settle(target)
+                    if (target / FILE_NAME).exists():
+                        carry_over(output, new)
+                        (new / SIGNATURE).unlink(missing_ok=True)
+                    _finish(new)
+                    swap(new, target)
+            else:
+                _finish(new)
+                move(new, target)
     except OSError as error:
         raise ExportError(
             f"{output}: cannot write the bundle: {error.strerror or error}. Export needs room and "
@@ -46,7 +55,7 @@ def _refuse_foreign(output: Path) -> None:
     if not any(output.iterdir()):
         return
     try:
-        read_envelope(output)
+        parse_envelope(output, read_content(Folder(output)))
     except BundleError as error:
         raise ExportError(
             f"{output}: holds something other than a bundle that this edge-decode can read, so "
@@ -54,11 +63,7 @@ def _refuse_foreign(output: Path) -> None:
         ) from error
 
 
-def _swap(new: Path, target: Path, old: Path) -> None:
-    try:
-        if target.exists():
-            target.rename(old)
-        new.rename(target)
-    finally:
-        if old.exists() and not target.exists():
-            old.rename(target)
+def _finish(new: Path) -> None:
+    with changing(new):
+        pass  # even an empty change lists what has been added
+    flush_tree(new)

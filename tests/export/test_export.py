@@ -199,14 +199,10 @@ def test_an_interrupt_or_a_failed_swap_leaves_the_old_bundle(model, output, monk
         export_bundle(str(model), output, finish=interrupt)
     assert contents(output.parent) == before
 
-    rename = Path.rename
+    def full_disk(source, target):
+        raise OSError(28, "No space left on device")
 
-    def full_disk(path, target):
-        if path.name == "new":
-            raise OSError(28, "No space left on device")
-        return rename(path, target)
-
-    monkeypatch.setattr(Path, "rename", full_disk)
+    monkeypatch.setattr("edge_export.staging.swap", full_disk)
     with pytest.raises(ExportError, match="No space left"):
         export_bundle(str(model), output)
     assert contents(output.parent) == before

@@ -12,7 +12,7 @@ import os
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import safetensors.numpy
@@ -88,13 +88,17 @@ def write(path: Path, tables: Tables, source: bytes, compiler: int) -> None:
 def read(path: Path) -> StoredGrammar:
     try:
         with path.open("rb") as file:
-            content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        return _parse(content, str(path))
+            return read_open(file, str(path))
     except OSError as error:
         raise GrammarError(f"cannot be read: {error.strerror}", str(path)) from error
+
+
+def read_open(file: BinaryIO, place: str) -> StoredGrammar:
+    try:
+        return _parse(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), place)
     except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
         raise GrammarError(
-            "is not a compiled grammar, or is damaged; copy or compile it again", str(path)
+            "is not a compiled grammar, or is damaged; copy or compile it again", place
         ) from error
 
 

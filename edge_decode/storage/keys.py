@@ -1,0 +1,66 @@
+"""Ed25519 keys in PEM files, as OpenSSL writes them."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+
+from edge_decode.errors import BundleError
+
+_MAX_BYTES = 1 << 16
+
+_Key = TypeVar("_Key")
+
+
+def make_key(path: Path) -> Path:
+    """Writes a private key to `path`. Returns the path of its public key, which lies beside it."""
+    public = path.with_name(f"{path.name}.pub")
+    for taken in filter(os.path.lexists, (path, public)):
+        raise BundleError(f"{taken}: exists already. Give the new key another name.")
+    key, pem = Ed25519PrivateKey.generate(), serialization.Encoding.PEM
+    path.touch(0o600, exist_ok=False)
+    path.write_bytes(
+        key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    )
+    public.write_bytes(
+        key.public_key().public_bytes(pem, serialization.PublicFormat.SubjectPublicKeyInfo)
+    )
+    return public
+
+
+def signature_of(content: bytes, private_key: Path) -> bytes:
+    key = _read(private_key, lambda pem: serialization.load_pem_private_key(pem, None))
+    if not isinstance(key, Ed25519PrivateKey):
+        raise BundleError(
+            f"{private_key}: is no unencrypted Ed25519 private key in PEM form. Make one with "
+            "`edge-decode sign --new-key`."
+        )
+    return key.sign(content)
+
+
+def is_signed_by(content: bytes, signature: bytes, public_key: Path) -> bool:
+    key = _read(public_key, serialization.load_pem_public_key)
+    if not isinstance(key, Ed25519PublicKey):
+        raise BundleError(
+            f"{public_key}: is no Ed25519 public key in PEM form. Give the file that starts with "
+            "BEGIN PUBLIC KEY."
+        )
+    try:
+        key.verify(signature, content)
+    except InvalidSignature:
+        return False
+    return True
+
+
+def _read(path: Path, parse: Callable[[bytes], _Key]) -> _Key | None:
+    try:
+        with path.open("rb") as file:
+            return parse(file.read(_MAX_BYTES))
+    except OSError as error:
+        raise BundleError(f"{path}: the key cannot be read: {error.strerror}.") from None
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        return None

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from edge_automata import ir
 from edge_automata.schema.algebra import Algebra
 from edge_automata.schema.containers import Objects
-from edge_automata.schema.lower.graphs import Budget
 from edge_automata.schema.lower.layout import Layout
 from edge_automata.schema.nodes import Term
 from edge_automata.specs import JsonSchema
@@ -17,7 +16,6 @@ class Context:
     spec: JsonSchema
     algebra: Algebra
     layout: Layout
-    budget: Budget
     value: Callable[[Term], ir.Expr]
     """Any value of a term, as a call. `ir.NOTHING` itself where the term plainly has none."""
     distinct: Callable[[ir.Expr, str], ir.Rule]

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from edge_automata import ir, ranges
-from edge_automata.automaton.dfa import minimal_dfa
+from edge_automata.automaton.dfa import listed_texts, minimal_dfa
 from edge_automata.errors import GrammarError
 from edge_automata.limits import LIMITS
 from edge_automata.ranges import Ranges
@@ -80,6 +80,10 @@ def language_of(cases: Sequence[Strings], place: str) -> ir.Expr:
 
 def canonical(language: ir.Expr, place: str) -> ir.Expr:
     """Each text of a language in quotes, in one spelling only, as a regular expression."""
+    if language is ir.ANY_TEXT:
+        return _ANY_CANONICAL
+    if isinstance(language, ir.Complement) and (names := listed_texts(language.item)):
+        return ir.Intersect((_ANY_CANONICAL, ir.Complement(ir.Alt(tuple(map(quoted, names))))))
     return ir.seq(_QUOTE, _graph(language, place, ir.EMPTY), _QUOTE)
 
 
@@ -143,3 +147,6 @@ def _spelling(members: Ranges) -> ir.Expr:
         escapes = (ir.seq(ir.Text(start), chars(last)) for start, last in endings.items())
         choices.append(ir.seq(ir.Text("\\"), ir.alt(*escapes)))
     return ir.alt(*choices)
+
+
+_ANY_CANONICAL = ir.seq(_QUOTE, ir.Repeat(_spelling(ranges.SCALARS)), _QUOTE)

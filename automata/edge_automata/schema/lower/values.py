@@ -5,14 +5,12 @@ from __future__ import annotations
 from collections import deque
 
 from edge_automata import ir
-from edge_automata.limits import LIMITS
 from edge_automata.schema.algebra import Algebra
 from edge_automata.schema.cases import Case
 from edge_automata.schema.containers import Arrays, Objects
 from edge_automata.schema.expansion import Cases
 from edge_automata.schema.lower.arrays import array_rule
 from edge_automata.schema.lower.context import Context
-from edge_automata.schema.lower.graphs import Budget
 from edge_automata.schema.lower.keys import needs_undeclared_key
 from edge_automata.schema.lower.layout import LAYOUTS
 from edge_automata.schema.lower.numbers import number_rule
@@ -26,8 +24,8 @@ from edge_automata.terms import roles
 
 class Values:
     def __init__(self, algebra: Algebra, spec: JsonSchema) -> None:
-        layout, budget = LAYOUTS[spec.whitespace], Budget(LIMITS.schema_steps)
-        self._context = Context(spec, algebra, layout, budget, self._value, self._distinct)
+        layout = LAYOUTS[spec.whitespace]
+        self._context = Context(spec, algebra, layout, self._value, self._distinct)
         self._terms: dict[Term, ir.Expr] = {}
         self._unions: dict[Cases, ir.Expr] = {}
         self._rules: dict[Case, ir.Rule] = {}

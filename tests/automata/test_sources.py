@@ -7,7 +7,17 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edge_automata import Choice, Gbnf, Grammar, GrammarError, JsonSchema, Regex
+from edge_automata import (
+    Choice,
+    Gbnf,
+    Grammar,
+    GrammarError,
+    JsonSchema,
+    Regex,
+    Template,
+    Tools,
+    Xml,
+)
 from edge_automata.limits import LIMITS
 from edge_automata.sources import SourceErrors, read_source, read_sources
 from edge_automata.sources.strict_json import parse_json
@@ -21,6 +31,12 @@ CLEAN = {
     "regex": ("é+ [0-9]", Regex("é+ [0-9]")),
     "choices": ("living room\n# 2\ncafé", Choice(["living room", "# 2", "café"])),
     "gbnf": ('root ::= a\na ::= "é"', Gbnf('root ::= a\na ::= "é"\n')),
+    "xsd": ("<a>\n</a>", Xml("<a>\n</a>\n")),
+    "template": ("é:\n{n:int}", Template("é:\n{n:int}")),
+    "tools.json": (
+        '{"tools": [{"name": "a"}],\n"tool_choice": "auto", "parallel_tool_calls": true}',
+        Tools([{"name": "a"}], "auto", parallel=True),
+    ),
 }
 SAVED = {
     "clean": lambda text: text,
@@ -118,8 +134,8 @@ def test_what_other_libraries_write_is_read_back(value):
         ("a.yaml", ALIAS_BOMB, "line 20, column 12: aliases expand to more than"),
         ("a.regex", "a\n\nb", "line 3: a .regex file holds one pattern"),
         ("a.regex", "a \n", "line 1: the pattern starts or ends with a blank"),
-        ("a.Tools.json", "{}", "tool lists are not supported"),
-        ("a.xsd", "<a/>", "XML schemas are not supported"),
+        ("a.Tools.json", "{}", "has the keys []. Write a list of tools"),
+        ("a.tools.json", '{"tools": [], "choice": 1}', "has the keys ['tools', 'choice']"),
         ("a.txt", "a", "its extension names no kind of grammar"),
         (".json", "{}", "its name cannot name a grammar"),
     ],

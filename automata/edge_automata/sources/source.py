@@ -4,7 +4,6 @@ import importlib
 import os
 import re
 import sys
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
@@ -12,17 +11,14 @@ from typing import Any
 
 from edge_automata.errors import GrammarError
 from edge_automata.grammar import Grammar, compile_grammar
-from edge_automata.schema import embed_references
-from edge_automata.sources.strict_json import parse_json
-from edge_automata.sources.strict_yaml import parse_yaml
-from edge_automata.sources.text import in_file, read_text
-from edge_automata.specs import Choice, Gbnf, JsonSchema, Regex, Spec, is_pydantic_model
+from edge_automata.sources.kinds import READERS
+from edge_automata.sources.text import in_file
+from edge_automata.specs import JsonSchema, Spec, is_pydantic_model
 from edge_automata.vocabulary import Vocabulary
 
 STORED = ".grammar"
 
 _MODEL = re.compile(r"(\w+(?:\.\w+)*):(\w+(?:\.\w+)*)")
-_UNSUPPORTED = {".tools.json": "tool lists", ".template": "templates", ".xsd": "XML schemas"}
 
 
 @dataclass(frozen=True)
@@ -49,7 +45,7 @@ def is_source(reference: str) -> bool:
 
 def kind_of(file_name: str) -> str | None:
     """The extension, in lower case, if it is one of ours."""
-    kinds = (*_UNSUPPORTED, *_READERS, STORED)
+    kinds = (*READERS, STORED)
     return next((kind for kind in kinds if file_name.lower().endswith(kind)), None)
 
 
@@ -67,57 +63,18 @@ def read_source(reference: str | os.PathLike[str]) -> Source:
 def _read_file(origin: str) -> Source:
     path = Path(origin)
     kind = kind_of(path.name)
-    remedy = f"Give a file that ends in {', '.join(_READERS)} or {STORED}, or module:PydanticModel"
+    remedy = f"Give a file that ends in {', '.join(READERS)} or {STORED}, or module:PydanticModel"
     if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on some names)
         raise GrammarError("no such file or folder. Check the path")
     if kind is None:
         raise GrammarError(f"its extension names no kind of grammar. {remedy}")
-    if kind in _UNSUPPORTED:
-        raise GrammarError(f"{_UNSUPPORTED[kind]} are not supported. {remedy}")
     name = path.name[: -len(kind)]
     if not name or name.startswith(".") or not name.isprintable() or set(name) & set("\\:"):
         raise GrammarError(
             "its name cannot name a grammar. Rename it, with no leading dot, colon, backslash "
             "or control character"
         )
-    return Source(name, origin, None if kind == STORED else _READERS[kind](path))
-
-
-def _read_schema(path: Path) -> Spec:
-    return JsonSchema(embed_references(_read_document(path), path, _read_document))
-
-
-def _read_document(path: Path) -> Any:
-    parse = parse_yaml if path.suffix.lower() in (".yaml", ".yml") else parse_json
-    try:
-        return parse(read_text(path))
-    except GrammarError as error:
-        raise in_file(error, path) from error
-
-
-def _read_regex(path: Path) -> Spec:
-    numbered = enumerate(read_text(path).split("\n"), start=1)
-    (number, pattern), *others = [(number, line) for number, line in numbered if line.strip()]
-    if others:
-        raise GrammarError(
-            "a .regex file holds one pattern, on one line. Join alternatives with |",
-            f"line {others[0][0]}",
-        )
-    if pattern != pattern.strip():
-        raise GrammarError(
-            "the pattern starts or ends with a blank. Remove it, or write [ ] if it is meant",
-            f"line {number}",
-        )
-    return Regex(pattern)
-
-
-def _read_choices(path: Path) -> Spec:
-    return Choice(filter(None, map(str.strip, read_text(path).split("\n"))))
-
-
-def _read_gbnf(path: Path) -> Spec:
-    # Blank lines further up stay, so that errors name the lines of the file.
-    return Gbnf(read_text(path).rstrip() + "\n")
+    return Source(name, origin, None if kind == STORED else READERS[kind](path))
 
 
 def _import_model(module: str, attribute: str) -> Any:
@@ -136,13 +93,3 @@ def _import_model(module: str, attribute: str) -> Any:
     if not is_pydantic_model(model):
         raise GrammarError("is not a Pydantic 2 model. Name a subclass of pydantic.BaseModel")
     return model
-
-
-_READERS: dict[str, Callable[[Path], Spec]] = {
-    ".json": _read_schema,
-    ".yaml": _read_schema,
-    ".yml": _read_schema,
-    ".regex": _read_regex,
-    ".choices": _read_choices,
-    ".gbnf": _read_gbnf,
-}

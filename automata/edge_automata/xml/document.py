@@ -1,0 +1,126 @@
+"""A schema's text, parsed and checked, and its global declarations by name.
+
+libxml2 judges whether the text is a correct schema, so later stages take that for granted. It sees
+the text only once everything that could make it open a file has been refused.
+"""
+
+import re
+
+from lxml import etree
+
+from edge_automata.errors import GrammarError
+from edge_automata.xml.subset import (
+    MODELS,
+    XSD,
+    Node,
+    check_subset,
+    children,
+    error_at,
+    kind_of,
+    setting,
+)
+
+MOST_PARTICLES = 1_000
+"""In one content model, with its groups and bases written out, as libxml2 writes them."""
+
+_TYPES = ("simpleType", "complexType")
+
+
+class Document:
+    def __init__(self, text: str) -> None:
+        self.schema = _parse(text)
+        etree.strip_elements(self.schema, f"{{{XSD}}}annotation", with_tail=False)
+        check_subset(self.schema)
+        self.namespace = setting(self.schema, "targetNamespace")
+        self._globals = {(kind_of(node), setting(node, "name")): node for node in self.schema}
+        self._sizes: dict[Node, int] = {}
+        for node in self.schema.iter(f"{{{XSD}}}complexType"):
+            self._size(node)
+        _check_correct(self.schema)
+
+    def declaration(self, node: Node) -> Node:
+        """What an element, an attribute or a group refers to, or else itself."""
+        if "ref" not in node.attrib:
+            return node
+        return self._find(node, "ref", kind_of(node))
+
+    def type_named(self, node: Node, attribute: str) -> Node | str:
+        """The definition of the type that an attribute names, or the name of a built-in one."""
+        namespace, name = _qualified_name(node, attribute)
+        is_own = self.namespace == XSD and any((kind, name) in self._globals for kind in _TYPES)
+        return name if namespace == XSD and not is_own else self._find(node, attribute, *_TYPES)
+
+    def namespace_of(self, declaration: Node) -> str:
+        default = setting(self.schema, f"{kind_of(declaration)}FormDefault")
+        is_global = declaration.getparent() is self.schema
+        is_qualified = is_global or setting(declaration, "form", default) == "qualified"
+        return self.namespace if is_qualified else ""
+
+    def _find(self, node: Node, attribute: str, *kinds: str) -> Node:
+        namespace, name = _qualified_name(node, attribute)
+        for kind in kinds:
+            if namespace == self.namespace and (kind, name) in self._globals:
+                return self._globals[kind, name]
+        raise error_at(
+            node,
+            f"this schema declares no {' or '.join(kinds)} {setting(node, attribute)!r}; "
+            "declare it, or check the name and its prefix",
+        )
+
+    def _size(self, node: Node) -> int:
+        if node not in self._sizes:
+            self._sizes[node] = 0  # ends a circular definition, which libxml2 then reports
+            parts = list(children(node, "complexContent", "extension", "restriction", *MODELS))
+            if kind_of(node) == "group" and "ref" in node.attrib:
+                parts.append(self.declaration(node))
+            elif kind_of(node) == "extension":
+                base = self.type_named(node, "base")
+                parts += [] if isinstance(base, str) else [base]
+            own = max(len(list(children(node, "element"))), not parts)
+            self._sizes[node] = own + sum(map(self._size, parts))
+            if self._sizes[node] > MOST_PARTICLES:
+                raise error_at(
+                    node,
+                    f"this content has over {MOST_PARTICLES:,} parts, with its groups written "
+                    "out; wrap some of them in an element",
+                )
+        return self._sizes[node]
+
+
+def _qualified_name(node: Node, attribute: str) -> tuple[str, str]:
+    prefix, _, name = setting(node, attribute).rpartition(":")
+    return node.nsmap.get(prefix or None, ""), name
+
+
+def _parse(text: str) -> Node:
+    parser = etree.XMLParser(
+        encoding="utf-8",
+        resolve_entities=False,
+        no_network=True,
+        remove_comments=True,
+        remove_pis=True,
+    )
+    try:
+        schema = etree.fromstring(text.encode(errors="surrogatepass"), parser)
+    except etree.XMLSyntaxError as error:
+        reason = re.sub(r"\s*, line \d+, column \d+$", "", error.msg)
+        place = "line {}, column {}".format(*error.position)
+        raise GrammarError(f"this is not well-formed XML ({reason}); mend it", place) from None
+    if schema.getroottree().docinfo.doctype:
+        line = text.count("\n", 0, text.find("<!DOCTYPE")) + 1
+        raise GrammarError(
+            "a DOCTYPE is not supported; remove it, and write its entities out", f"line {line}"
+        )
+    return schema
+
+
+def _check_correct(schema: Node) -> None:
+    try:
+        etree.XMLSchema(schema)
+    except etree.XMLSchemaParseError as error:
+        first = error.error_log.filter_from_errors()[0]
+        reason = first.message.replace(f"{{{XSD}}}", "xs:").strip().rstrip(".")
+        raise GrammarError(
+            f"this is not a correct XML Schema ({reason}); mend it",
+            f"line {first.line}" if first.line else "",
+        ) from None

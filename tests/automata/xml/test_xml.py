@@ -1,0 +1,126 @@
+"""Against libxml2's validator, in both directions."""
+
+import random
+import runpy
+from pathlib import Path
+from xml.sax.saxutils import quoteattr
+
+import pytest
+import yaml
+from lxml import etree
+
+from edge_automata import GrammarError, Xml, compile_grammar
+from tests.automata.masks import allowed
+from tests.automata.schema.harness import byte_vocabulary
+
+CASES = yaml.safe_load((Path(__file__).parent / "cases.yaml").read_text(encoding="utf-8"))
+WALKS = 8
+
+
+def schema_of(body, top=""):
+    return f'<xs:schema xmlns:xs="http://www.w3.org/2001/XMLSchema" {top}>\n{body}\n</xs:schema>'
+
+
+def compiled(schema, root=None):
+    return compile_grammar(Xml(schema, root), byte_vocabulary(), precompute=False)
+
+
+def walk(grammar, rng):
+    """A random answer. It leans to markup, so that it ends and meets the escapes."""
+    vocabulary, matcher, text = byte_vocabulary(), grammar.matcher(), b""
+    while not matcher.is_accepting:
+        tokens = sorted(allowed(matcher, vocabulary))
+        marks = [token for token in tokens if vocabulary.token_bytes[token] in b'<>/"&] .']
+        token = rng.choice(marks if marks and rng.random() < 0.3 else tokens)
+        assert matcher.advance(token)
+        text += vocabulary.token_bytes[token]
+    return text
+
+
+def check(schema, accept, refuse):
+    grammar, oracle = compiled(schema), etree.XMLSchema(etree.fromstring(schema))
+    for text in [*accept, *refuse]:
+        assert oracle.validate(etree.fromstring(text)) == (text in accept), text
+        assert grammar.accepts(text) == (text in accept), text
+    rng = random.Random(0)
+    for _ in range(WALKS):
+        text = walk(grammar, rng)
+        assert oracle.validate(etree.fromstring(text)), (text, oracle.error_log)
+
+
+@pytest.mark.parametrize("in_attribute", [False, True])
+@pytest.mark.parametrize("case", CASES["simple"], ids=lambda case: case["type"])
+def test_simple_types(case, in_attribute):
+    facets = "".join(
+        f"<xs:{name} value={quoteattr(str(value))}/>"
+        for name, values in case.get("facets", {}).items()
+        for value in (values if isinstance(values, list) else [values])
+    )
+    kind = f'<xs:simpleType><xs:restriction base="xs:{case["type"]}">{facets}'
+    kind += "</xs:restriction></xs:simpleType>"
+    if in_attribute:
+        kind = f'<xs:attribute name="a" use="required">{kind}</xs:attribute>'
+        kind = f"<xs:complexType>{kind}</xs:complexType>"
+
+    def written(value):
+        element = etree.Element("v", {"a": value} if in_attribute else {})
+        element.text = None if in_attribute else value
+        return etree.tostring(element, encoding="unicode")
+
+    accept, refuse = (list(map(written, case.get(key, []))) for key in ("accept", "refuse"))
+    check(schema_of(f'<xs:element name="v">{kind}</xs:element>'), accept, refuse)
+
+
+@pytest.mark.parametrize("name", CASES["complex"])
+def test_complex_types(name):
+    case = CASES["complex"][name]
+    check(schema_of(case["schema"], case.get("top", "")), case["accept"], case["refuse"])
+
+
+@pytest.mark.parametrize("text", ["]]>", "&", "<", "&nbsp;", "&#0;", "\x0b", "\ufffe"])
+def test_what_xml_forbids_is_never_written(text):
+    with pytest.raises(etree.XMLSyntaxError):
+        etree.fromstring(f"<a>{text}</a>")
+    assert not compiled(schema_of('<xs:element name="a"/>')).accepts(f"<a>{text}</a>")
+
+
+def test_the_root_is_the_outermost_element_unless_one_is_named():
+    schema = schema_of(CASES["complex"]["recursion"]["schema"] + '<xs:element name="note"/>')
+    texts = ["<title>a</title>", "<part><title>a</title></part>", "<note/>"]
+    assert list(map(compiled(schema).accepts, texts)) == [False, True, True]
+    assert list(map(compiled(schema, "title").accepts, texts)) == [True, False, False]
+    with pytest.raises(GrammarError, match="use one of 'title', 'part', 'note'"):
+        compiled(schema, "Title")
+
+
+@pytest.mark.parametrize(("body", "cause"), CASES["refusals"].items())
+def test_refusals_name_line_and_cause(body, cause):
+    with pytest.raises(GrammarError) as caught:
+        compiled(schema_of(body))
+    assert caught.value.place.startswith("line 2")
+    assert cause in str(caught.value)
+
+
+def test_an_entity_is_refused_unread(tmp_path):
+    (tmp_path / "part.xml").write_text("<unclosed>")
+    doctype = f'\n<!DOCTYPE s [<!ENTITY part SYSTEM "{(tmp_path / "part.xml").as_uri()}">]>'
+    with pytest.raises(GrammarError, match="line 2: a DOCTYPE is not supported"):
+        compiled(doctype + schema_of("&part;"))
+
+
+def test_groups_that_multiply_are_refused():
+    groups = "".join(
+        f'<xs:group name="g{n}"><xs:sequence><xs:group ref="g{n + 1}"/><xs:group ref="g{n + 1}"/>'
+        "</xs:sequence></xs:group>"
+        for n in range(40)
+    )
+    rest = '<xs:group name="g40"><xs:sequence/></xs:group>'
+    rest += '<xs:complexType name="T"><xs:group ref="g0"/></xs:complexType>'
+    with pytest.raises(GrammarError, match="over 1,000 parts"):
+        compiled(schema_of(groups + rest))
+
+
+def test_the_example_prints_a_valid_document(bundle, capsys):
+    example = runpy.run_path(str(Path(__file__).parents[3] / "examples" / "xml_alarm.py"))
+    example["main"](str(bundle))
+    etree.XMLSchema(file=example["SCHEMA"]).assertValid(etree.fromstring(capsys.readouterr().out))

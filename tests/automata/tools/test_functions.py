@@ -1,0 +1,118 @@
+from enum import Enum
+from typing import Annotated, Any, Literal, Optional
+
+import jsonschema
+import pytest
+from pydantic import BaseModel, Field
+
+from edge_automata import GrammarError, Tools, compile_grammar
+from edge_automata.tools.functions import call
+from tests.families import family_vocabulary
+
+
+class Colour(Enum):
+    RED = "red"
+    BLUE = "blue"
+
+
+class Node(BaseModel):
+    colour: Colour
+    children: "list[Node]" = []
+
+
+def taking(hint):
+    def function(x):
+        return x
+
+    function.__annotations__ = {"x": hint}
+    return function
+
+
+def google(room: Literal["hall", "den"], level: int = 50, *, colour: Colour = Colour.RED):
+    """Dim the lights
+    of a room.
+
+    Args:
+        room: Where
+            they are.
+        level (int): In percent: 0 is off.
+
+    Returns:
+        colour: Not a parameter.
+    """
+
+
+def sphinx(room: Literal["hall", "den"], level: int = 50, *, colour: Colour = Colour.RED):
+    """Dim the lights of a room.
+
+    :param room: Where
+        they are.
+    :param int level: In percent: 0 is off.
+    :returns: Nothing.
+    """
+
+
+@pytest.mark.parametrize("function", [google, sphinx])
+def test_the_definition_comes_from_signature_and_docstring(function):
+    properties = {
+        "room": {"type": "string", "enum": ["hall", "den"], "description": "Where they are."},
+        "level": {"type": "integer", "description": "In percent: 0 is off.", "default": 50},
+        "colour": {"type": "string", "enum": ["red", "blue"], "default": "red"},
+    }
+    assert Tools([function]).tools[0] == {
+        "name": function.__name__,
+        "description": "Dim the lights of a room.",
+        "parameters": {"type": "object", "properties": properties, "required": ["room"]},
+    }
+
+
+@pytest.mark.parametrize(
+    ("hint", "given", "typed", "wrong"),
+    [
+        (int, 5.0, 5, 5.5),
+        (float, 5, 5.0, "5"),
+        (float | int, 5, 5, True),
+        (bool, True, True, 1),
+        (Optional[Colour], "red", Colour.RED, "RED"),  # noqa: UP045
+        (Colour | None, None, None, 0),
+        (Literal[Colour.BLUE, 1], "blue", Colour.BLUE, "red"),
+        (list[Colour] | str, ["red"], [Colour.RED], ["pink"]),
+        (dict[str, Colour], {"a": "red"}, {"a": Colour.RED}, {"a": 1}),
+        (list[Any], [1, None], [1, None], {}),
+        (Annotated[int, "A level", {"maximum": 9}], 9, 9, 10),
+        (
+            list[Node],
+            [{"colour": "red", "children": [{"colour": "blue"}]}],
+            [Node(colour=Colour.RED, children=[Node(colour=Colour.BLUE)])],
+            [{"colour": "red", "children": [{}]}],
+        ),
+    ],
+)
+def test_a_type_gives_a_schema_and_gets_its_values_back(hint, given, typed, wrong):
+    spec = Tools([taking(hint)])
+    compile_grammar(spec, family_vocabulary("small_bytes"), precompute=False)
+    validator = jsonschema.Draft202012Validator(spec.tools[0]["parameters"])
+    assert validator.is_valid({"x": given})
+    assert not validator.is_valid({"x": wrong})
+    assert repr(call(taking(hint), {"x": given})) == repr(typed)
+
+
+def untyped(x): ...
+def variadic(*x: int): ...
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (untyped, "tool untyped: the parameter x has no type"),
+        (variadic, "a call names each argument"),
+        (lambda: 1, "not a named function"),
+        (taking("Missing"), "signature cannot be read"),
+        (taking(bytes), "tool function, parameter x: .* has no JSON form"),
+        (taking(dict[int, str]), "has no JSON form"),
+        (taking(Annotated[int, Field(ge=0)]), "cannot be enforced"),
+    ],
+)
+def test_what_cannot_be_enforced_is_refused(function, message):
+    with pytest.raises(GrammarError, match=message):
+        Tools([function])

@@ -1,0 +1,69 @@
+"""Small tokenizers whose chat templates write tool calls as the model families do."""
+
+import shutil
+
+from tokenizers import Tokenizer
+
+from tests.families import family_folder
+
+_TURNS = """\
+{%- if tools %}<|system|>{% for tool in tools %}{{ tool | tojson }}{% endfor %}<|done|>{% endif %}
+{%- for m in messages %}<|{{ m.role }}|>
+{%- if m.tool_calls %}CALLS{% else %}{{ m.content }}{% endif %}<|done|>
+{%- endfor %}<|assistant|>"""
+
+_CALLS = {
+    "hermes": """{{ m.content }}{% for c in m.tool_calls %}\
+{{ '' if loop.first else '\n' }}{{ '<tool_call>\n' }}{{ c.function | tojson }}{{ '\n</tool_call>' }}\
+{% endfor %}""",
+    "llama3": """{% if m.tool_calls | length > 1 %}{{ raise_exception('one call') }}{% endif %}\
+{% set f = m.tool_calls[0].function %}\
+{"name": "{{ f.name }}", "parameters": {{ f.arguments | tojson }}}""",
+    "mistral": """[TOOL_CALLS][{% for c in m.tool_calls %}\
+{% if c.id | length != 9 %}{{ raise_exception('ids have nine characters') }}{% endif %}\
+{{ (c.function | tojson)[:-1] }}, "id": "{{ c.id }}"}{{ '' if loop.last else ', ' }}\
+{% endfor %}]""",
+    # The marker of one known format, and the body of none.
+    "unknown": """{% for c in m.tool_calls %}{{ '<tool_call>\n' }}<function={{ c.function.name }}>\
+{{ c.function.arguments | tojson }}</function>{{ '\n</tool_call>' }}{% endfor %}""",
+}
+
+TEMPLATES = {name: _TURNS.replace("CALLS", calls) for name, calls in _CALLS.items()} | {
+    "toolless": "{% for m in messages %}<|{{ m.role }}|>{{ m.content }}<|done|>{% endfor %}"
+    "<|assistant|>",
+    "thinking": "{% for m in messages %}<|{{ m.role }}|>{{ m.content.split('</think>')[-1] }}"
+    "<|done|>{% endfor %}<|assistant|>{{ '<think>\n' }}",
+}
+
+
+def tool_model(name, parent):
+    """The folder of a tokenizer with that template. As in Qwen's, some markers are not special."""
+    folder = shutil.copytree(family_folder("small_bytes"), parent / name)
+    (folder / "chat_template.jinja").write_text(TEMPLATES[name])
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    roles = ("system", "user", "assistant", "tool", "done", "python_tag")
+    tokenizer.add_special_tokens([f"<|{role}|>" for role in roles] + ["[TOOL_CALLS]"])
+    tags = ("<tool_call>", "</tool_call>", "<think>", "</think>")
+    tokenizer.add_tokens([tag for tag in tags if tag in TEMPLATES[name]])
+    tokenizer.save(str(folder / "tokenizer.json"))
+    return folder
+
+
+def spelled(tokens, vocabulary):
+    """The text of some tokens, with each control token between « and »."""
+    texts, controls = vocabulary.token_bytes, vocabulary.control_tokens
+    return b"".join(
+        "«%s»".encode() % texts[token] if token in controls else texts[token] for token in tokens
+    ).decode()
+
+
+def takes(grammar, vocabulary, text):
+    """Whether a text as `spelled` writes it is a whole answer."""
+    matcher = grammar.matcher()
+    for index, part in enumerate(text.replace("»", "«").split("«")):
+        tokens = (
+            [vocabulary.token_bytes.index(part.encode())] if index % 2 else vocabulary.encode(part)
+        )
+        if not all(map(matcher.advance, tokens)):
+            return False
+    return matcher.is_accepting

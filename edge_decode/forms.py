@@ -8,7 +8,6 @@ from edge_automata.compiler import settled
 from edge_automata.grammar import Grammar, compile_grammar, tables_for
 from edge_automata.parse import min_tokens
 from edge_automata.specs import (
-    Choice,
     JsonSchema,
     Spec,
     Template,
@@ -112,8 +111,8 @@ def _framing(spec: Spec, vocabulary: Vocabulary) -> Framing:
 
 
 def _key(grammar: GrammarLike) -> Hashable:
-    """What can change, or has no hash, is known by its dump and its Pydantic models."""
-    if is_pydantic_model(grammar) or isinstance(grammar, Grammar | str | Choice):
+    """A spec is known by its dump and its Pydantic models, which no dump holds."""
+    if is_pydantic_model(grammar) or isinstance(grammar, Grammar | str):
         return grammar
     spec = as_spec(grammar)
     parts = spec.slots.values() if isinstance(spec, Template) else [spec]

@@ -14,7 +14,8 @@ _TURNS = """\
 
 _CALLS = {
     "hermes": """{{ m.content }}{% for c in m.tool_calls %}\
-{{ '' if loop.first else '\n' }}{{ '<tool_call>\n' }}{{ c.function | tojson }}{{ '\n</tool_call>' }}\
+{{ '' if loop.first else '\n' }}{{ '<tool_call>\n' }}\
+{{ c.function | tojson }}{{ '\n</tool_call>' }}\
 {% endfor %}""",
     "llama3": """{% if m.tool_calls | length > 1 %}{{ raise_exception('one call') }}{% endif %}\
 {% set f = m.tool_calls[0].function %}\

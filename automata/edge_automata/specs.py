@@ -174,6 +174,15 @@ def pydantic_model_of(spec: Spec) -> Any:
 
 def dump_spec(spec: Spec) -> bytes:
     """The source and its options, as a stored grammar embeds them. Key order is meaning here."""
+    if not isinstance(spec, Choice | Tools):
+        return _dump(spec)
+    if "_dump" not in vars(spec):  # these two can be large, and share no data with their maker
+        vars(spec)["_dump"] = _dump(spec)
+    dumped: bytes = vars(spec)["_dump"]
+    return dumped
+
+
+def _dump(spec: Spec) -> bytes:
     try:
         return json.dumps(_record(spec), separators=(",", ":")).encode()
     except (TypeError, ValueError) as error:

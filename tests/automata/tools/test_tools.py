@@ -128,7 +128,8 @@ def test_the_chat_template_gives_the_format_and_the_file_keeps_it(
 
 
 def test_a_marker_that_is_no_token_is_text():
-    grammar = compiled(Tools(TOOLS, "auto", format="hermes"))
+    spec = Tools(TOOLS, "auto", format="hermes")
+    grammar = compile_grammar(spec, family_vocabulary("small_fallback"), precompute=False)
     assert grammar.accepts(f"Sure.<tool_call>\n{DIM}\n</tool_call>")
     assert not grammar.accepts('Sure.<tool_call>\n{"name": "boil"}\n</tool_call>')
 

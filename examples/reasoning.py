@@ -1,0 +1,23 @@
+"""A bounded thinking block, then a typed answer. Needs a bundle such as the demo's.
+
+python examples/reasoning.py build/demo
+"""
+
+import sys
+
+from edge_automata import Template
+from edge_decode import Engine
+
+QUESTION = "A rack holds 3 servers, and 4 more are added. How many servers does it hold?"
+FORM = Template("{reasoning:think(300)}\n\nAnswer: {servers:int}")
+
+
+def main(bundle: str) -> None:
+    value = Engine.load(bundle).generate(QUESTION, grammar=FORM).value
+    print(f"{QUESTION}\n  {value!r}")
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    main(sys.argv[1])

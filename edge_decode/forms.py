@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 from edge_automata.compiler import settled
@@ -39,13 +40,21 @@ _KEPT = 32
 @dataclass(frozen=True)
 class Form:
     grammar: Grammar
-    tables: Tables
-    min_tokens: int
+    vocabulary: Vocabulary
     reader: Reader
     descriptions: tuple[str, str]
     framing: Framing
     on_length: Literal["steer", "error"]
     """The default. A call with an argument cut short must not be carried out unnoticed."""
+
+    @cached_property
+    def tables(self) -> Tables:
+        """Only for a grammar without slots. A request's terms make the tables of any other."""
+        return tables_for(self.grammar, self.vocabulary)
+
+    @cached_property
+    def min_tokens(self) -> int:
+        return min_tokens(self.tables)
 
     @property
     def is_json(self) -> bool:
@@ -82,12 +91,11 @@ class Forms:
             grammar = compile_grammar(load_spec(dump_spec(given)), vocabulary, precompute=False)
         else:
             grammar = _stored(self._bundle, given, vocabulary) if isinstance(given, str) else given
-        tables, spec = tables_for(grammar, vocabulary), grammar.spec
+        spec = grammar.spec
         framing = _framing(spec, vocabulary)
         return Form(
             grammar,
-            tables,
-            min_tokens(tables),
+            vocabulary,
             reader_of(given if isinstance(given, Spec) else spec),  # no dump has Pydantic models
             descriptions(spec, tools_are_listed=bool(framing.tools)),
             framing,

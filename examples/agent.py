@@ -9,11 +9,12 @@ from typing import Literal
 from edge_decode import Agent, Engine
 
 TASK = "What is the temperature in the cellar?"
+SENSORS = {"attic": 31, "cellar": 12}
 
 
 def read_temperature(room: Literal["attic", "cellar"]) -> str:
     """Read the temperature in a room."""
-    return f"It is {dict(attic=31, cellar=12)[room]} degrees in the {room}."
+    return f"It is {SENSORS[room]} degrees in the {room}."
 
 
 def main(bundle: str) -> None:

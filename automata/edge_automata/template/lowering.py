@@ -8,6 +8,7 @@ from edge_automata.specs import JsonSchema, Regex, Template
 from edge_automata.template.ambiguity import refuse_ambiguity
 from edge_automata.template.free_text import text_before
 from edge_automata.template.syntax import FreeText, Integer, Slot, Thinking, outline_of
+from edge_automata.terms import roles
 from edge_automata.tools.formats import END_THINK, THINK
 from edge_automata.vocabulary import Vocabulary
 
@@ -20,17 +21,21 @@ def lower_template(spec: Template, vocabulary: Vocabulary) -> ir.Rule:
     for slot in outline.slots:
         parts += [_slot(slot, vocabulary), ir.Text(slot.after)]
     refuse_ambiguity(outline)
-    return ir.Rule(ir.seq(*parts))
+    return ir.Rule(ir.seq(*parts), role=roles.FIXED)
 
 
 def _slot(slot: Slot, vocabulary: Vocabulary) -> ir.Expr:
     owner = f"{slot.place}, slot {slot.name}"
     match kind := slot.kind:
         case FreeText(is_line, most):
-            return ir.Call(ir.Rule(text_before(slot.stop, is_line), owner, 1, most))
+            return ir.Call(
+                ir.Rule(text_before(slot.stop, is_line), owner, 1, most, role=roles.TEXT)
+            )
         case Thinking(most):
             start, end = (marked(tag, (tag,), vocabulary) for tag in (THINK, END_THINK))
-            thoughts = ir.Rule(text_before(END_THINK, is_line=False), owner, 0, most)
+            thoughts = ir.Rule(
+                text_before(END_THINK, is_line=False), owner, 0, most, role=roles.TEXT
+            )
             return ir.seq(start, ir.Call(thoughts), end)
         case JsonSchema():
             return embedded_schema(kind, owner)
@@ -38,5 +43,5 @@ def _slot(slot: Slot, vocabulary: Vocabulary) -> ir.Expr:
         rule = lower(_INTEGER if isinstance(kind, Integer) else kind, vocabulary)
     except GrammarError as error:
         raise GrammarError(error.reason, ", ".join(filter(None, (owner, error.place)))) from None
-    rule.place = owner
+    rule.place, rule.role = owner, rule.role or roles.TEXT
     return ir.Call(rule)

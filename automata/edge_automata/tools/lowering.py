@@ -5,6 +5,7 @@ from functools import partial
 from edge_automata import ir
 from edge_automata.embedded import embedded_schema, marked
 from edge_automata.specs import JsonSchema, Tools
+from edge_automata.terms import roles
 from edge_automata.tools.definitions import Definition, chosen_tools
 from edge_automata.tools.formats import FORMATS, CallFormat, format_of
 from edge_automata.vocabulary import Vocabulary
@@ -14,7 +15,7 @@ _BLANKS = ir.Repeat(ir.Chars(((0x09, 0x0D), (0x20, 0x20))))
 
 def lower_tools(spec: Tools, vocabulary: Vocabulary) -> ir.Rule:
     if spec.tool_choice == "none":
-        return ir.Rule(ir.ANY_TEXT)
+        return ir.Rule(ir.ANY_TEXT, role=roles.TEXT)
     form = FORMATS[format_of(spec, vocabulary)]
     fixed = partial(marked, markers=form.markers, vocabulary=vocabulary)
     call = ir.alt(*(_call(tool, form) for tool in chosen_tools(spec.tools, spec.tool_choice)))
@@ -24,12 +25,8 @@ def lower_tools(spec: Tools, vocabulary: Vocabulary) -> ir.Rule:
         ir.Graph(((0, call, 1), *again), finals=(1,)),
         fixed(form.closing),
     )
-    if spec.tool_choice != "auto":
-        return ir.Rule(calls)
-    text = ir.Call(ir.Rule(ir.Complement(ir.alt(_BLANKS, _like_a_call(form)))))
-    if form.text_ends_at is None:
-        return ir.Rule(ir.alt(text, calls))
-    return ir.Rule(ir.alt(text, ir.seq(ir.alt(text, _BLANKS), calls)))
+    body = _or_text(calls, form) if spec.tool_choice == "auto" else calls
+    return ir.Rule(body, role=roles.FIXED)
 
 
 def _call(tool: Definition, form: CallFormat) -> ir.Expr:
@@ -37,8 +34,14 @@ def _call(tool: Definition, form: CallFormat) -> ir.Expr:
     return ir.seq(ir.Text(form.head(tool["name"])), arguments, ir.Text("}"))
 
 
-def _like_a_call(form: CallFormat) -> ir.Expr:
-    """What text must not be, so that no call of an invented tool passes as text."""
+def _or_text(calls: ir.Expr, form: CallFormat) -> ir.Expr:
     if form.text_ends_at:
-        return ir.seq(ir.ANY_TEXT, ir.Text(form.text_ends_at), ir.ANY_TEXT)
-    return ir.seq(_BLANKS, ir.alt(*map(ir.Text, form.call_starts)), ir.ANY_TEXT)
+        text = _text_unlike(ir.seq(ir.ANY_TEXT, ir.Text(form.text_ends_at)))
+        return ir.alt(text, ir.seq(ir.alt(text, _BLANKS), calls))
+    return ir.alt(_text_unlike(ir.seq(_BLANKS, ir.alt(*map(ir.Text, form.call_starts)))), calls)
+
+
+def _text_unlike(call_start: ir.Expr) -> ir.Expr:
+    """Text that is not blank and starts no call, so that an invented one cannot pass as text."""
+    body = ir.Complement(ir.alt(_BLANKS, ir.seq(call_start, ir.ANY_TEXT)))
+    return ir.Call(ir.Rule(body, role=roles.TEXT))

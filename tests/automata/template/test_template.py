@@ -11,6 +11,7 @@ from edge_automata import (
     Vocabulary,
     compile_grammar,
 )
+from edge_automata.terms import Terms
 from tests.families import family_vocabulary
 from tests.tool_models import takes, tool_model
 
@@ -78,6 +79,14 @@ def test_languages(text, accepted, refused):
 def test_refusals(text, slots, message):
     with pytest.raises(GrammarError, match=message):
         compiled(text, slots)
+
+
+def test_terms_reach_the_slots_but_not_the_fixed_text():
+    grammar = compiled('no {a}, {b:no|yes} {c:think}{d:{"type": "string", "x-edge-extract": true}}')
+    terms, right = Terms(ban=["no", "think"], source=["at ten"]), 'no x, yes <think>y</think>"ten"'
+    assert grammar.accepts(right, terms)
+    for old, new in [("x", "no"), ("yes", "no"), (">y", ">no"), ("ten", "six")]:
+        assert not grammar.accepts(right.replace(old, new), terms)
 
 
 def test_thinking_takes_the_control_tokens_and_other_text_does_not(tmp_path):

@@ -1,6 +1,7 @@
 import pytest
 
 from edge_automata import Grammar, GrammarError, Tools, Vocabulary, compile_grammar
+from edge_automata.terms import Terms
 from tests.families import family_vocabulary
 from tests.tool_models import takes, tool_model
 
@@ -132,6 +133,16 @@ def test_a_marker_that_is_no_token_is_text():
     grammar = compile_grammar(spec, family_vocabulary("small_fallback"), precompute=False)
     assert grammar.accepts(f"Sure.<tool_call>\n{DIM}\n</tool_call>")
     assert not grammar.accepts('Sure.<tool_call>\n{"name": "boil"}\n</tool_call>')
+
+
+def test_terms_reach_text_and_arguments_but_not_names():
+    room = {"type": "string", "x-edge-list": "rooms"}
+    grammar = compiled(Tools([tool("dim", a=room), tool("say", a={"type": "string"})], "auto"))
+    terms = Terms(lists={"rooms": ["hall"]}, ban=["dim", "name"])
+    calls = [("dim", "hall"), ("say", "hi"), ("dim", "den"), ("say", "dim")]
+    texts = [f'{{"name": "{name}", "arguments": {{"a": "{a}"}}}}' for name, a in calls]
+    taken = [grammar.accepts(text, terms) for text in [*texts, "Hello", "Too dim"]]
+    assert taken == [True, True, False, False, True, False]
 
 
 def test_a_spec_keeps_its_own_copy():

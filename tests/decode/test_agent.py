@@ -1,0 +1,85 @@
+import json
+from enum import Enum
+from itertools import pairwise
+from types import SimpleNamespace
+
+import pytest
+
+from edge_decode.agent import MAX_OBSERVATION_CHARACTERS, Agent
+from edge_decode.errors import RequestError
+from edge_decode.forms import Forms
+from edge_decode.prompt import PromptEncoder
+from tests.families import family_folder, family_vocabulary
+
+
+class Room(Enum):
+    HALL = "hall"
+    DEN = "den"
+
+
+def warmth(room: Room):
+    if room is Room.DEN:
+        raise OSError("no sensor")
+    return {"degrees": 12}
+
+
+def dump():
+    return "\ud800" + "x" * 10**6
+
+
+class Script:
+    """In place of an engine: gives these actions, each of which its turn's grammar must allow."""
+
+    def __init__(self, *actions):
+        vocabulary = family_vocabulary("small_bytes")
+        self.forms = Forms(None, vocabulary)
+        self.encoder = PromptEncoder(family_folder("small_bytes"), vocabulary)
+        self.actions, self.prompts = iter(actions), []
+
+    def generate(self, messages, grammar, describe, system):
+        self.prompts.append(self.encoder.encode(messages, system))
+        name, arguments = next(self.actions)
+        text = "Thought: Hm.\nAction: " + json.dumps({"name": name, "arguments": arguments})
+        form = self.forms.get(grammar)
+        assert form.grammar.accepts(text), "the grammar refuses it"
+        return SimpleNamespace(text=text, value=form.reader.value(text))
+
+
+HALL, DEN = ("warmth", {"room": "hall"}), ("warmth", {"room": "den"})
+FINISH = ("finish", {"answer": "12"})
+
+
+def test_results_and_failures_are_observed_and_each_prompt_extends_the_last():
+    script = Script(DEN, HALL, ("dump", {}), FINISH)
+    outcome = Agent(script, [warmth, dump]).run("How warm?", system="Be brief.")
+    failed, read, long = outcome.steps
+    assert (outcome.answer, outcome.ran_out, len(outcome.results)) == ("12", False, 4)
+    assert "OSError: no sensor" in failed.observation and isinstance(failed.error, OSError)
+    assert (read.thought, read.observation, read.error) == ("Hm.", '{"degrees": 12}', None)
+    assert len(long.observation) < MAX_OBSERVATION_CHARACTERS + 40
+    assert all(new[: len(old)] == old for old, new in pairwise(script.prompts))
+
+
+def test_the_last_turn_can_only_finish():
+    assert Agent(Script(HALL, FINISH), [warmth], max_turns=2).run("How warm?").ran_out
+    with pytest.raises(AssertionError, match="the grammar refuses it"):
+        Agent(Script(HALL, HALL), [warmth], max_turns=2).run("How warm?")
+
+
+def finish(): ...
+async def later(): ...
+
+
+@pytest.mark.parametrize(
+    ("functions", "max_turns", "message"),
+    [
+        ([warmth], 0, "max_turns is 0"),
+        (warmth, 1, "a list of functions"),
+        ([{"name": "a"}], 1, "a list of functions"),
+        ([later], 1, "async"),
+        ([finish], 1, "Rename yours"),
+    ],
+)
+def test_bad_options_are_refused_at_once(functions, max_turns, message):
+    with pytest.raises(RequestError, match=message):
+        Agent(None, functions, max_turns)

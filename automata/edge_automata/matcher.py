@@ -70,3 +70,7 @@ class Matcher:
         at = self._positions[-1]
         end, _ = self._parse.run(forced.spell_forced, at, LIMITS.shortest_answer_bytes)
         return self._parse.text(at, end)
+
+
+def witness_of(matcher: Matcher) -> list[int]:
+    return matcher._parse.witness(matcher._positions[-1])

@@ -63,6 +63,14 @@ class Parse:
         """The bytes between two positions."""
         return self._chart.marks["symbol"][start + 1 : end + 1].astype(np.uint8).tobytes()
 
+    def witness(self, at: int) -> list[int]:
+        """The tokens of a short way to finish from a position."""
+        trie, tokens = self.tables.lexicon.trie, []
+        for _ in range(self.run(witness_tokens, at, trie, 8 * LIMITS.shortest_answer_bytes)):
+            tokens.append(token := int(self._chart.marks["token"][at]))
+            at += int(trie.offsets[token + 1] - trie.offsets[token])
+        return tokens
+
     def fork(self) -> Parse:
         other = copy(self)
         other._chart = copied(self._chart)

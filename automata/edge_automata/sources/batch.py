@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edge_automata.errors import GrammarError
-from edge_automata.sources.source import STORED, Source, kind_of, read_source
+from edge_automata.sources.source import STORED, Source, kind_of, name_of, read_source
+from edge_automata.sources.text import SourceError
+from edge_automata.sources.workers import Job, run_jobs
 from edge_automata.vocabulary import Vocabulary
 
 
@@ -21,7 +23,7 @@ class SourceErrors(GrammarError):
 @dataclass(frozen=True)
 class Batch:
     sources: tuple[Source, ...]
-    errors: tuple[GrammarError, ...]
+    errors: tuple[SourceError, ...]
     """Of the sources that could not be read."""
 
     def check(self) -> None:
@@ -32,18 +34,9 @@ class Batch:
         self, vocabulary: Vocabulary, folder: Path, progress: Callable[[str], None] | None = None
     ) -> None:
         """Store each good source in `folder` as NAME.grammar, then raise for all the others."""
-        errors = list(self.errors)
-        for number, source in enumerate(self.sources, start=1):
-            if progress:
-                progress(f"Compiling {source.name} ({number} of {len(self.sources)})")
-            try:
-                grammar = source.grammar(vocabulary)
-                folder.mkdir(parents=True, exist_ok=True)
-                grammar.save(folder / f"{source.name}{STORED}")
-            except GrammarError as error:
-                errors.append(error)
-        if errors:
-            raise SourceErrors(errors)
+        failed = run_jobs([Job(source, folder) for source in self.sources], vocabulary, 1, progress)
+        if self.errors or failed:
+            raise SourceErrors([*self.errors, *failed])
 
 
 def read_sources(references: Iterable[str]) -> Batch:
@@ -54,7 +47,7 @@ def read_sources(references: Iterable[str]) -> Batch:
         try:
             for origin in _expand(reference):
                 origins.setdefault(os.path.abspath(origin), origin)  # noqa: PTH100 (keeps links)
-        except GrammarError as error:
+        except SourceError as error:
             errors.append(error)
 
     # A bundle may travel on a disk that ignores letter case.
@@ -62,13 +55,13 @@ def read_sources(references: Iterable[str]) -> Batch:
     for origin in origins.values():
         try:
             source = read_source(origin)
-        except GrammarError as error:
+        except SourceError as error:
             errors.append(error)
         else:
             by_name.setdefault(source.name.casefold(), []).append(source)
     for first, *others in by_name.values():
         errors += [
-            GrammarError(f"{first.origin} is named {first.name!r} too. Rename one", other.origin)
+            SourceError(f"{first.origin} is named {first.name!r} too. Rename one", other.origin)
             for other in others
         ]
     return Batch(tuple(same[0] for same in by_name.values() if len(same) == 1), tuple(errors))
@@ -84,9 +77,10 @@ def _expand(reference: str) -> list[str]:
             if kind_of(path.name) and not path.name.startswith(".") and not path.is_dir()
         ]
     except OSError as error:
-        raise GrammarError(f"cannot be read: {error.strerror}", reference) from error
+        raise SourceError(f"cannot be read: {error.strerror}", reference) from error
     if not files:
-        raise GrammarError("holds no grammar files. Subfolders are not searched", reference)
+        raise SourceError("holds no grammar files. Subfolders are not searched", reference)
     # A stored grammar beside its source is the output of an earlier compile.
-    written = {path.stem for path in files if kind_of(path.name) != STORED}
-    return [str(path) for path in files if kind_of(path.name) != STORED or path.stem not in written]
+    stored = {path for path in files if kind_of(path.name) == STORED}
+    written = {name_of(path.name) for path in files if path not in stored}
+    return [str(path) for path in files if path not in stored or name_of(path.name) not in written]

@@ -18,6 +18,7 @@ from edge_automata.vocabulary import Vocabulary
 
 STORED = ".grammar"
 
+_FILE_NAME_BYTES = 255
 _MODEL = re.compile(r"(\w+(?:\.\w+)*):(\w+(?:\.\w+)*)")
 
 
@@ -49,12 +50,18 @@ def kind_of(file_name: str) -> str | None:
     return next((kind for kind in kinds if file_name.lower().endswith(kind)), None)
 
 
+def name_of(reference: str) -> str:
+    """What the grammar of a file or a model is called."""
+    if kind := kind_of(reference):
+        return Path(reference).name[: -len(kind)]
+    return re.split("[:.]", reference)[-1]
+
+
 def read_source(reference: str | os.PathLike[str]) -> Source:
     origin = os.fspath(reference)
     try:
         if (model := _MODEL.fullmatch(origin)) and not kind_of(origin):
-            name = model[2].rpartition(".")[2]
-            return Source(name, origin, JsonSchema(_import_model(model[1], model[2])))
+            return Source(name_of(origin), origin, JsonSchema(_import_model(model[1], model[2])))
         return _read_file(origin)
     except GrammarError as error:
         raise in_file(error, origin) from error
@@ -68,12 +75,14 @@ def _read_file(origin: str) -> Source:
         raise GrammarError("no such file or folder. Check the path")
     if kind is None:
         raise GrammarError(f"its extension names no kind of grammar. {remedy}")
-    name = path.name[: -len(kind)]
+    name = name_of(path.name)
     if not name or name.startswith(".") or not name.isprintable() or set(name) & set("\\:"):
         raise GrammarError(
             "its name cannot name a grammar. Rename it, with no leading dot, colon, backslash "
             "or control character"
         )
+    if len(f"{name}{STORED}".encode()) > _FILE_NAME_BYTES:
+        raise GrammarError(f"its name is too long to end in {STORED}. Shorten it")
     return Source(name, origin, None if kind == STORED else READERS[kind](path))
 
 

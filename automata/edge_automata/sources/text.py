@@ -10,6 +10,17 @@ MAX_DEPTH = 3 * LIMITS.nesting
 TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep. Flatten it with $ref"
 
 
+class SourceError(GrammarError):
+    """What is wrong in one file or model, with the two parts of its place kept apart."""
+
+    def __init__(self, reason: str, origin: str, within: str = "") -> None:
+        super().__init__(reason, f"{origin}: {within}" if within else origin)
+        self.origin, self.within = origin, within
+
+    def record(self) -> dict[str, str]:
+        return {"file": self.origin, "place": self.within, "message": self.reason}
+
+
 def read_text(path: Path) -> str:
     """Without a BOM, and with "\\n" for every line end."""
     try:
@@ -29,7 +40,7 @@ def read_text(path: Path) -> str:
             place_of(text, text.index("\0")),
         )
     if not text.strip():
-        raise GrammarError("is empty. Write a grammar in it, or remove it")
+        raise GrammarError("is empty. Fill it in, or remove it")
     return text
 
 
@@ -39,8 +50,7 @@ def place_of(text: str, offset: int) -> str:
     return f"line {line}, column {column}"
 
 
-def in_file(error: GrammarError, origin: object) -> GrammarError:
+def in_file(error: GrammarError, origin: object) -> SourceError:
     """The same error, with the file at the head of its place."""
-    if error.place == str(origin) or error.place.startswith(f"{origin}: "):
-        return error
-    return GrammarError(error.reason, f"{origin}: {error.place}" if error.place else str(origin))
+    within = "" if error.place == str(origin) else error.place.removeprefix(f"{origin}: ")
+    return SourceError(error.reason, str(origin), within)

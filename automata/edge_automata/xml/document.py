@@ -28,7 +28,7 @@ _TYPES = ("simpleType", "complexType")
 
 class Document:
     def __init__(self, text: str) -> None:
-        self.schema = _parse(text)
+        self.schema = parse_xml(text)
         etree.strip_elements(self.schema, f"{{{XSD}}}annotation", with_tail=False)
         check_subset(self.schema)
         self.namespace = setting(self.schema, "targetNamespace")
@@ -92,7 +92,8 @@ def _qualified_name(node: Node, attribute: str) -> tuple[str, str]:
     return node.nsmap.get(prefix or None, ""), name
 
 
-def _parse(text: str) -> Node:
+def parse_xml(text: str) -> Node:
+    """Without comments and processing instructions. No entity is expanded or fetched."""
     parser = etree.XMLParser(
         encoding="utf-8",
         resolve_entities=False,
@@ -101,17 +102,17 @@ def _parse(text: str) -> Node:
         remove_pis=True,
     )
     try:
-        schema = etree.fromstring(text.encode(errors="surrogatepass"), parser)
+        root = etree.fromstring(text.encode(errors="surrogatepass"), parser)
     except etree.XMLSyntaxError as error:
         reason = re.sub(r"\s*, line \d+, column \d+$", "", error.msg)
         place = "line {}, column {}".format(*error.position)
         raise GrammarError(f"this is not well-formed XML ({reason}); mend it", place) from None
-    if schema.getroottree().docinfo.doctype:
+    if root.getroottree().docinfo.doctype:
         line = text.count("\n", 0, text.find("<!DOCTYPE")) + 1
         raise GrammarError(
             "a DOCTYPE is not supported; remove it, and write its entities out", f"line {line}"
         )
-    return schema
+    return root
 
 
 def _check_correct(schema: Node) -> None:

@@ -4,38 +4,46 @@ from pathlib import Path
 
 import click
 
+from edge_decode.cli import tables
 from edge_decode.cli.progress import progress_line
-
-_PATH = click.Path(path_type=Path, readable=False)
 
 
 @click.command("compile", short_help="Compile grammars to tables.")
-@click.argument("sources", metavar="SRC...", nargs=-1, required=True)
-@click.option("--bundle", type=_PATH, help="Compile for this bundle, and store the tables in it.")
-@click.option("--tokenizer", type=_PATH, help="Compile for this tokenizer.json or model folder.")
-@click.option("-o", "--output", type=_PATH, help="With --tokenizer: the folder for the tables.")
+@tables.sources_argument
+@click.option(
+    "--bundle", type=tables.PATH, help="Compile for this bundle, and store the tables in it."
+)
+@tables.tokenizer_option
+@tables.output_option
+@click.option("--jobs", type=click.IntRange(min=1), default=1, help="Processes to compile in.")
+@tables.json_option
 def command(
-    sources: tuple[str, ...], bundle: Path | None, tokenizer: Path | None, output: Path | None
+    sources: tuple[str, ...],
+    bundle: Path | None,
+    tokenizer: Path | None,
+    output: Path | None,
+    jobs: int,
+    as_json: bool,
 ) -> None:
-    """Compile grammars to tables, each stored as NAME.grammar.
+    """Compile grammars to tables, each stored as NAME.grammar. Current tables are left alone.
 
-    SRC is a JSON Schema (NAME.json, .yaml, .yml), NAME.regex, NAME.choices, NAME.gbnf, a
-    NAME.grammar compiled elsewhere, a folder of those, or module:PydanticModel.
+    SRC is a JSON Schema (NAME.json, .yaml, .yml), NAME.regex, NAME.choices, NAME.gbnf, NAME.xsd,
+    NAME.tools.json, NAME.template, a NAME.grammar compiled elsewhere, a folder of those, or
+    module:PydanticModel.
     """
-    by_tokenizer = tokenizer is not None and output is not None and bundle is None
-    by_bundle = bundle is not None and tokenizer is None and output is None
-    if not (by_tokenizer or by_bundle):
+    from edge_automata.sources import SourceErrors
+    from edge_decode.building.compiling import compile_into
+    from edge_decode.building.targets import target_of
+
+    target = target_of(bundle, tokenizer, output)
+    if target is None:
         raise click.UsageError("Give either --bundle, or both --tokenizer and -o.")
-
-    from edge_automata.sources import read_sources
-    from edge_automata.vocabulary import Vocabulary
-    from edge_decode.bundle import GRAMMARS, Bundle
-
-    if bundle is not None:
-        tokenizer = Bundle.open(bundle).path
-        output = tokenizer / GRAMMARS
-    assert tokenizer is not None and output is not None
-    batch = read_sources(sources)
     with progress_line() as show:
-        batch.compile(Vocabulary.load(tokenizer), output, show)
-    click.echo(f"Compiled into {output}: {', '.join(source.name for source in batch.sources)}")
+        done = compile_into(target, sources, jobs, show)
+    if as_json:
+        tables.print_json(done.record())
+    if done.errors:
+        raise SourceErrors(done.errors)
+    for verb, names in (("Compiled into", done.compiled), ("Unchanged in", done.unchanged)):
+        if names and not as_json:
+            click.echo(f"{verb} {target.folder}: {', '.join(names)}")

@@ -1,0 +1,1 @@
+"""What `check` and `inspect` find out about one grammar."""

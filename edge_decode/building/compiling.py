@@ -1,0 +1,40 @@
+"""Brings a target's tables up to date with their sources."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from edge_automata.sources import read_sources
+from edge_automata.sources.freshness import current_tables
+from edge_automata.sources.text import SourceError
+from edge_automata.sources.workers import Job, Progress, run_jobs
+from edge_automata.vocabulary import Vocabulary
+from edge_decode.building.targets import Target
+
+
+@dataclass(frozen=True)
+class Compilation:
+    compiled: list[str]
+    unchanged: list[str]
+    errors: list[SourceError]
+
+    def record(self) -> dict[str, object]:
+        return {**vars(self), "errors": [error.record() for error in self.errors]}
+
+
+def compile_into(
+    target: Target, references: Iterable[str], processes: int, progress: Progress
+) -> Compilation:
+    """The good sources are stored whatever the others do. A failure to write stores none."""
+    batch = read_sources(references)
+    with target.staging() as staged:
+        vocabulary, stored = Vocabulary.load(target.tokenizer), target.stored()
+        jobs, unchanged = [], []
+        for source in batch.sources:
+            if isinstance(current_tables(source, stored.get(source.name), vocabulary), str):
+                jobs.append(Job(source, staged))
+            else:
+                unchanged.append(source.name)
+        errors = run_jobs(jobs, vocabulary, processes, progress)
+    failed = {error.origin for error in errors}
+    compiled = [job.source.name for job in jobs if job.source.origin not in failed]
+    return Compilation(compiled, unchanged, [*batch.errors, *errors])

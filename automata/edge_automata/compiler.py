@@ -1,6 +1,7 @@
 """The pipeline from a spec to tables: IR, rule automata, plans, flat arrays, rows."""
 
 from edge_automata import ir
+from edge_automata.automaton.alphabet import Alphabet
 from edge_automata.automaton.distinct import plan_with_guards
 from edge_automata.automaton.plan import NEVER, Plan
 from edge_automata.automaton.rules import RuleAutomaton, build_rules
@@ -23,10 +24,10 @@ class NoAnswerError(GrammarError):
     """The rules match nothing. Whoever narrowed them can say why."""
 
 
-def build(spec: Spec, vocabulary: Vocabulary) -> list[RuleAutomaton]:
+def build(spec: Spec, vocabulary: Vocabulary, alphabet: Alphabet) -> list[RuleAutomaton]:
     try:
         with metered():
-            return build_rules(lower(spec, vocabulary), vocabulary, lexicon_of(vocabulary).alphabet)
+            return build_rules(lower(spec, vocabulary), vocabulary, alphabet)
     except RecursionError:
         raise GrammarError("the grammar nests too deeply; flatten it") from None
 

@@ -60,7 +60,7 @@ def compile_grammar(spec: Spec, vocabulary: Vocabulary, precompute: bool = True)
         )
     spec = settled(spec, vocabulary)
     with metered():
-        rules, plans = plan(build(spec, vocabulary), vocabulary)
+        rules, plans = plan(build(spec, vocabulary, lexicon_of(vocabulary).alphabet), vocabulary)
     compiled = Compiled(assemble(rules, plans, vocabulary, precompute), slots_in(rules))
     return Grammar(compiled, dump_spec(spec), vocabulary)
 

@@ -29,8 +29,8 @@ class Binder:
         self._vocabulary = vocabulary
         self._smaller = lru_cache(_VOCABULARIES)(partial(smaller_vocabulary, vocabulary))
         self._suited = lru_cache(_GRAMMARS)(partial(compiled_for, vocabulary=vocabulary))
-        self._narrowed = lru_cache(_GRAMMARS)(_narrowed)
-        self._filled = lru_cache(_GRAMMARS)(_filled)
+        self._narrowed = lru_cache(_GRAMMARS)(partial(_narrowed, vocabulary))
+        self._filled = lru_cache(_GRAMMARS)(filled)
 
     def bind(self, grammar: Grammar | None, terms: Terms) -> Tables | None:
         """With no grammar, free text under the terms; None where nothing constrains that."""
@@ -64,23 +64,23 @@ def _contents(compiled: Compiled | None, terms: Terms) -> Contents:
 
 
 def _narrowed(
-    grammar: Grammar | None, own: Compiled | None, wording: Wording, vocabulary: Vocabulary
+    whole: Vocabulary,
+    grammar: Grammar | None,
+    own: Compiled | None,
+    wording: Wording,
+    vocabulary: Vocabulary,
 ) -> Compiled:
     lexicon = lexicon_of(vocabulary)
     if own is not None and not wording.ban and not wording.require:
-        automaton, whole = own.tables.automaton, own.tables.lexicon
-        if (lexicon.alphabet, lexicon.control_tokens) == (whole.alphabet, whole.control_tokens):
+        automaton, before = own.tables.automaton, own.tables.lexicon
+        if (lexicon.alphabet, lexicon.control_tokens) == (before.alphabet, before.control_tokens):
             rows = stored_rows(automaton, lexicon, precompute=False)
             return Compiled(Tables(automaton, rows, lexicon), own.slots)
     try:
-        return narrowed(None if grammar is None else grammar.spec, wording, vocabulary)
+        return narrowed(None if grammar is None else grammar.spec, wording, whole, vocabulary)
     except NoAnswerError:
         raise TermsError(
             "the tokens that are left spell no answer one character at a time; "
             "keep the token of each single character that it needs",
             "ban_tokens and allow_tokens",
         ) from None
-
-
-def _filled(compiled: Compiled, contents: Contents, vocabulary: Vocabulary) -> Tables:
-    return filled(compiled.tables, compiled.slots, contents, vocabulary)

@@ -5,7 +5,6 @@ filter for what is put in its place.
 """
 
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -14,7 +13,6 @@ from edge_automata.automaton.algebra import Dfa, Edge
 from edge_automata.automaton.distinct import MANY
 from edge_automata.automaton.plan import NEVER, STOP, plan_rules
 from edge_automata.automaton.rules import UNBOUNDED, RuleAutomaton
-from edge_automata.automaton.symbols import TOKEN
 from edge_automata.automaton.work import STATE_STEPS, Work
 from edge_automata.tables import layout
 from edge_automata.tables.automaton import lay_out
@@ -28,22 +26,23 @@ _TOO_LARGE = "has too many spans under this field's other keywords; give a short
 class _Steps(dict[int, dict[int, tuple[int, int]]]):
     """For each state of a slot, the target and tick of each byte. Filled in as it is read."""
 
-    def __init__(self, slot: RuleAutomaton) -> None:
-        self._edges = slot.dfa.edges
+    def __init__(self, slot: Filler) -> None:
+        self._slot = slot
 
     def __missing__(self, state: int) -> dict[int, tuple[int, int]]:
+        own = self._slot.states[state]
         self[state] = {
             byte: (target, tick)
-            for low, high, target, tick in self._edges[state]
-            if low < TOKEN
+            for low, high, target, tick in self._slot.edges[own["edges"] : own["calls"]].tolist()
             for byte in range(low, high + 1)
         }
         return self[state]
 
 
-def list_filler(slot: RuleAutomaton, values: Iterable[str]) -> Filler | None:
+def list_filler(slot: Filler, values: Iterable[str]) -> Filler | None:
     """None where no value fits the slot."""
     steps = _Steps(slot)
+    least, most, distinct = slot.traits
 
     def fits(text: bytes) -> bool:
         state = count = 0
@@ -51,10 +50,10 @@ def list_filler(slot: RuleAutomaton, values: Iterable[str]) -> Filler | None:
             if (step := steps[state].get(byte)) is None:
                 return False
             state, count = step[0], count + step[1]
-        return slot.dfa.finals[state] and slot.least <= count <= slot.most
+        return least <= count <= most  # nothing but its end follows a string's closing quote
 
     texts = sorted(filter(fits, {f'"{json_content(value)}"'.encode() for value in values}))
-    return _trie(texts, slot.distinct) if texts else None
+    return _trie(texts, distinct) if texts else None
 
 
 def _trie(texts: list[bytes], distinct: bool) -> Filler:
@@ -94,14 +93,14 @@ def _trie(texts: list[bytes], distinct: bool) -> Filler:
     return Filler(rule, states, edges, moves)
 
 
-def span_filler(slot: RuleAutomaton, spans: Spans) -> Filler | None:
+def span_filler(slot: Filler, spans: Spans) -> Filler | None:
     """None where no span fits the slot."""
-    rule = replace(slot, dfa=_spelled_spans(slot, spans))
+    rule = RuleAutomaton(_spelled_spans(slot, spans), *slot.traits, "source", is_list=False)
     [plan] = plan_rules([rule])
     return None if plan.cost == NEVER else Filler.of(lay_out([rule], [plan]), layout.ROOT_RULE)
 
 
-def _spelled_spans(slot: RuleAutomaton, spans: Spans) -> Dfa:
+def _spelled_spans(slot: Filler, spans: Spans) -> Dfa:
     """The product of the two automata, over the bytes of a JSON string."""
     steps, work = _Steps(slot), Work("source", _TOO_LARGE)
     work.allow_literal(len(spans.edges))

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from edge_automata import ir, ranges
+from edge_automata.automaton.algebra import Dfa
 from edge_automata.automaton.alphabet import Alphabet
 from edge_automata.automaton.rules import RuleAutomaton, build_rules
+from edge_automata.automaton.symbols import TOKEN
 from edge_automata.automaton.work import metered
 from edge_automata.compiler import NoAnswerError, assemble, build, plan
 from edge_automata.grammar import Compiled, slots_in
@@ -20,9 +24,19 @@ from edge_automata.vocabulary import Vocabulary
 _FIRST_BYTES = frozenset(range(256)) - frozenset(range(0x80, 0xC0))
 
 
-def narrowed(spec: Spec | None, wording: Wording, vocabulary: Vocabulary) -> Compiled:
-    """Compiles a spec again, or free text. Raises NoAnswerError where tokens alone are to blame."""
-    rules = _free_text(wording, vocabulary) if spec is None else build(spec, vocabulary)
+def narrowed(
+    spec: Spec | None, wording: Wording, whole: Vocabulary, vocabulary: Vocabulary
+) -> Compiled:
+    """Compiles a spec again, or free text, for a `vocabulary` that is part of `whole`.
+
+    Raises NoAnswerError where the missing tokens alone leave no answer.
+    """
+    if spec is None:
+        rules = _free_text(wording, vocabulary)
+    else:
+        gone = {TOKEN + token for token in whole.control_tokens - vocabulary.control_tokens}
+        built = build(spec, whole, lexicon_of(vocabulary).alphabet)
+        rules = [_without(gone, rule) for rule in built] if gone else built
     if not wording.ban and not wording.require:
         rules, plans = plan(rules, vocabulary)
         return Compiled(assemble(rules, plans, vocabulary, precompute=False), slots_in(rules))
@@ -37,6 +51,11 @@ def narrowed(spec: Spec | None, wording: Wording, vocabulary: Vocabulary) -> Com
         if not rule.distinct and not rule.is_list:
             prefer_as_typed(rule, own, typed)
     return Compiled(assemble(narrow, plans, vocabulary, precompute=False), slots_in(narrow))
+
+
+def _without(symbols: set[int], rule: RuleAutomaton) -> RuleAutomaton:
+    edges = [[edge for edge in own if edge[0] not in symbols] for own in rule.dfa.edges]
+    return replace(rule, dfa=Dfa(edges, rule.dfa.finals))
 
 
 def _free_text(wording: Wording, vocabulary: Vocabulary) -> list[RuleAutomaton]:

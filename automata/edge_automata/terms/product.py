@@ -18,7 +18,7 @@ from edge_automata.automaton.rules import RuleAutomaton
 from edge_automata.automaton.symbols import CALL, TOKEN
 from edge_automata.automaton.work import STATE_STEPS, Work
 from edge_automata.terms import roles
-from edge_automata.terms.follow import following_bytes
+from edge_automata.terms.calls import following_bytes, sharing_leaves
 from edge_automata.terms.phrases import Phrases, Wording
 from edge_automata.terms.readings import READINGS
 from edge_automata.terms.record import TermsError
@@ -46,10 +46,10 @@ class _Run:
 class Product:
     def __init__(self, rules: list[RuleAutomaton], wording: Wording, role: str) -> None:
         """`role` is the root's, unless it has its own."""
-        self._rules, self._wording = rules, wording
+        self._rules, self._wording = sharing_leaves(rules), wording
         phrases = Phrases(wording)
         self._scanner = cache(lambda role: Scanner(phrases, READINGS[role]))
-        self._following = following_bytes(rules)
+        self._following = following_bytes(self._rules)
         self._work = Work("ban and require", _TOO_LARGE)
         self._work.allow_literal(sum(len(rule.dfa.edges) for rule in rules))
         self._runs: dict[tuple[int, Scanner, int], _Run] = {}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from edge_automata.automaton.algebra import Dfa
@@ -10,6 +9,7 @@ from edge_automata.automaton.distinct import MANY, count_endings
 from edge_automata.automaton.rules import RuleAutomaton
 from edge_automata.automaton.symbols import TOKEN
 from edge_automata.compiler import NoAnswerError, assemble, plan
+from edge_automata.grammar import Compiled
 from edge_automata.tables.layout import ROOT_RULE
 from edge_automata.tables.tables import Tables
 from edge_automata.terms import roles
@@ -30,11 +30,9 @@ class Contents:
     source: tuple[str, ...]
 
 
-def filled(
-    tables: Tables, slots: Mapping[int, str], contents: Contents, vocabulary: Vocabulary
-) -> Tables:
-    """`slots` has the role of each rule that is one."""
-    fillers = _fillers(tables, slots, contents)
+def filled(compiled: Compiled, contents: Contents, vocabulary: Vocabulary) -> Tables:
+    tables, slots = compiled.tables, compiled.slots
+    fillers = _fillers(compiled, contents)
     # Callers must be planned again around a slot that is empty, or whose strings can run out.
     reshaping = {n: it for n, it in fillers.items() if it is None or it.rule["distinct"][0]}
     if reshaping:
@@ -47,9 +45,7 @@ def filled(
     return Tables(automaton, rows_kept(tables.stored, automaton, plain), tables.lexicon)
 
 
-def _fillers(
-    tables: Tables, slots: Mapping[int, str], contents: Contents
-) -> dict[int, Filler | None]:
+def _fillers(compiled: Compiled, contents: Contents) -> dict[int, Filler | None]:
     lists = {roles.LIST + name: values for name, values in contents.lists}
     for role, values in lists.items():
         if sum(map(len, values)) > MOST_LIST_CHARACTERS:
@@ -58,13 +54,12 @@ def _fillers(
     spans = Spans(contents.source)
     made: dict[tuple[str, bytes], Filler | None] = {}  # each tool has its own copy of a slot
     fillers = {}
-    for number, role in slots.items():
-        slot = Filler.of(tables.automaton, number)
+    for number, role in compiled.slots.items():
+        slot = Filler.of(compiled.tables.automaton, number)
         key = (role, b"".join(table.tobytes() for table in slot))
         if key not in made:
-            rule = slot.unpacked()
             is_span = role == roles.SPAN
-            made[key] = span_filler(rule, spans) if is_span else list_filler(rule, lists[role])
+            made[key] = span_filler(slot, spans) if is_span else list_filler(slot, lists[role])
         fillers[number] = made[key]
     return fillers
 

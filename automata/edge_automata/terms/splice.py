@@ -33,6 +33,12 @@ class Filler(NamedTuple):
         )
         return whole.moved(0, -int(rule["start"]), -first, -int(rule["moves"]))
 
+    @property
+    def traits(self) -> tuple[int, int, bool]:
+        """The bounds on the rule's ticks, and whether it is distinct."""
+        rule = self.rule[0]
+        return int(rule["least"]), int(rule["most"]), bool(rule["distinct"])
+
     def moved(self, number: int, by_states: int, by_edges: int, by_moves: int) -> Filler:
         rule, states, edges, moves = (_joined([table]) for table in self)
         rule["start"] += by_states
@@ -52,8 +58,7 @@ class Filler(NamedTuple):
         ]
         own = [edges[first:end] for first, end in self.states[["edges", "end"]].tolist()]
         dfa = Dfa(own, self.states["final"].astype(bool).tolist())
-        least, most, distinct = self.rule[["least", "most", "distinct"]][0].item()
-        return RuleAutomaton(dfa, least, most, bool(distinct), "", is_list=False)
+        return RuleAutomaton(dfa, *self.traits, "", is_list=False)
 
 
 def spliced(automaton: Automaton, fillers: dict[int, Filler]) -> Automaton:

@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from edge_automata import Choice, JsonSchema, Terms, compile_grammar
+from edge_automata import Choice, Gbnf, JsonSchema, Terms, compile_grammar
 from edge_automata.terms import TermsError
 from edge_automata.terms.binder import Binder
 from tests.automata.masks import text_tokens
@@ -60,6 +60,13 @@ def test_free_text_takes_just_the_allowed_tokens(vocabulary):
     words = [t for t, data in text_tokens(vocabulary).items() if len(data) > 2 and data.isascii()]
     written = {t for walk in walks(None, Terms(allow_tokens=words[:5]), vocabulary) for t in walk}
     assert written == set(words[:5])
+
+
+def test_a_banned_control_token_takes_its_branch_with_it(vocabulary):
+    marker = min(vocabulary.control_tokens - {*vocabulary.end_tokens})
+    grammar = compile_grammar(Gbnf(f'root ::= "a" <[{marker}]> "b" | "c"'), vocabulary)
+    written = walks(grammar, Terms(ban_tokens=[marker]), vocabulary, count=5)
+    assert list(written) == [vocabulary.encode("c")] * 5
 
 
 def test_token_lists_that_leave_no_answer_are_refused(vocabulary):

@@ -33,6 +33,8 @@ class Graph(Protocol):
     """The most ids in `Read.allowed` for which naming them saves time."""
     cache: Cache | None
     """The cache itself, where it is one array in this process's memory."""
+    options: Any
+    """ONNX Runtime's `RunOptions`, for every pass."""
 
     def run(self, tokens: Tokens, past: int, reads: Sequence[Read], out: Logits) -> None:
         """Continue the first `past` cached positions with `tokens`, dropping any later ones.
@@ -47,6 +49,7 @@ class TunedGraph:
     few = 0
 
     def __init__(self, session: Any, device: str, context: int) -> None:
+        self.options = onnxruntime().RunOptions()
         self._session = session
         self._binding = session.io_binding()
         self._last = np.zeros(1, np.int32)
@@ -65,6 +68,13 @@ class TunedGraph:
     def run(self, tokens: Tokens, past: int, reads: Sequence[Read], out: Logits) -> None:
         if not reads:  # not every provider's operators take an empty tensor
             reads, out = [Read(0)], np.empty((1, out.shape[1]), np.float32)
+        self._bind_logits("logits", out)
+        self._run(tokens, past, reads)
+
+    def _bind_logits(self, name: str, out: Logits) -> None:
+        self._binding.bind_output(name, "cpu", 0, np.float32, (1, *out.shape), out.ctypes.data)
+
+    def _run(self, tokens: Tokens, past: int, reads: Sequence[Read]) -> None:
         self._total[()] = past + len(tokens)
         self._last[0] = past + len(tokens) - 1
         positions = np.array([read.position for read in reads], np.int64)
@@ -74,8 +84,41 @@ class TunedGraph:
         binding.bind_cpu_input("logit_positions", positions)
         binding.bind_cpu_input("last_position", self._last)
         binding.bind_cpu_input("total_length", self._total)
-        binding.bind_output("logits", "cpu", 0, np.float32, (1, *out.shape), out.ctypes.data)
-        self._session.run_with_iobinding(binding)
+        self._session.run_with_iobinding(binding, self.options)
+
+
+class ShortlistGraph(TunedGraph):
+    """A tuned graph with a second head, for a few tokens. Its logits never depend on the passes."""
+
+    few = 32
+
+    def __init__(self, session: Any, device: str, context: int) -> None:
+        super().__init__(session, device, context + 1)  # room to pad the last token
+
+    def run(self, tokens: Tokens, past: int, reads: Sequence[Read], out: Logits) -> None:
+        lists = {
+            row: allowed
+            for row, (_, allowed) in enumerate(reads)
+            if allowed is not None and len(allowed) <= self.few
+        }
+        whole = np.array([row for row in range(len(reads)) if row not in lists], np.int64)
+        shortlist = np.concatenate([np.empty(0, np.int64), *lists.values()])
+        # A single row would take other kernels, which round differently.
+        if len(tokens) == 1:
+            tokens = tokens.repeat(2)
+        if len(reads) == 1:
+            reads = [*reads, *reads]
+        listed = np.empty((len(reads), len(shortlist)), np.float32)
+        self._binding.bind_cpu_input("whole_rows", whole)
+        self._binding.bind_cpu_input("shortlist", shortlist)
+        self._bind_logits("logits", out[: len(whole)])
+        self._bind_logits("shortlist_logits", listed)
+        self._run(tokens, past, reads)
+        if lists:
+            for source in reversed(range(len(whole))):
+                out[whole[source]] = out[source]
+            for row in lists:
+                out[row, shortlist] = listed[row]
 
 
 class PlainGraph:
@@ -85,6 +128,7 @@ class PlainGraph:
     cache: Cache | None = None
 
     def __init__(self, session: Any, device: str, context: int) -> None:
+        self.options = onnxruntime().RunOptions()
         self._session = session
         self._device = device
         self._inputs = {value.name for value in session.get_inputs()}
@@ -117,14 +161,18 @@ class PlainGraph:
             else:
                 binding.bind_ortvalue_input(name, self._present[name])
             binding.bind_output(name.replace("past_key_values.", "present."), self._device)
-        self._session.run_with_iobinding(binding)
+        self._session.run_with_iobinding(binding, self.options)
         logits, *present = binding.get_outputs()
         out[:] = logits.numpy()[0, [read.position for read in reads]]
         self._present = dict(zip(self._empty, present, strict=True))
         self._length = total
 
 
-INTERFACES: dict[str, Callable[[Any, str, int], Graph]] = {"tuned": TunedGraph, "plain": PlainGraph}
+INTERFACES: dict[str, Callable[[Any, str, int], Graph]] = {
+    "tuned": TunedGraph,
+    "shortlist": ShortlistGraph,
+    "plain": PlainGraph,
+}
 
 
 def _untouched_zeros(shape: tuple[int, ...], dtype: type[np.floating]) -> Cache:

@@ -12,10 +12,14 @@ from edge_decode.errors import DeviceError, RequestError
 from edge_decode.graphs import INTERFACES, Cache, Graph, Logits, Read, Tokens
 from edge_decode.manifest import GraphEntry, Manifest, damaged
 
-__all__ = ["CHUNK", "Read", "Session"]
+__all__ = ["CHUNK", "Halted", "Read", "Session"]
 
 CHUNK = 256
 """The most tokens in one pass. More would take more scratch memory, and be no faster."""
+
+
+class Halted(Exception):
+    """A pass was stopped through `Session.halted`. The cache is valid up to `Session.length`."""
 
 
 class Session:
@@ -40,6 +44,15 @@ class Session:
         self.few = self._graph.few
         self.can_save = self._graph.cache is not None
         self.cache_key = _cache_key(bundle.manifest, entry)
+
+    @property
+    def halted(self) -> bool:
+        """While set, passes raise `Halted`. Another thread may set it, to stop one under way."""
+        return bool(self._graph.options.terminate)
+
+    @halted.setter
+    def halted(self, halted: bool) -> None:
+        self._graph.options.terminate = halted
 
     def read(self, tokens: Sequence[int], reads: Sequence[Read]) -> Logits:
         """Append tokens. Returns a row of logits for each read, in a buffer that is reused."""
@@ -110,6 +123,8 @@ class Session:
         try:
             self._graph.run(ids, self.length, reads, out)
         except RuntimeError as error:
+            if self.halted:
+                raise Halted from None
             raise DeviceError(
                 f"{self._bundle.path}: the model failed on device {self.device}: {error}"
             ) from error
@@ -157,8 +172,10 @@ def _open(bundle: Bundle, graph: GraphEntry, threads: int | None) -> Graph:
             f"{bundle.path}: {graph.path} needs ONNX Runtime {graph.min_onnxruntime} or later, "
             f"and this is {installed[0]}.{installed[1]}. Upgrade ONNX Runtime."
         )
+    path, as_written = bundle.path / graph.path, graph.interface == "shortlist"
     try:
-        session = edge_devices.open_graph(bundle.path / graph.path, graph.provider, threads)
+        with bundle.checking_weights(graph):
+            session = edge_devices.open_graph(path, graph.provider, threads, as_written=as_written)
     except edge_devices.GraphError as error:
         raise damaged(bundle.path, f"ONNX Runtime cannot load {graph.path} ({error})") from error
     try:

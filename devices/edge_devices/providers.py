@@ -27,8 +27,11 @@ def candidates(device: str) -> tuple[str, ...]:
     return (device,)
 
 
-def open_graph(path: Path, device: str, threads: int | None) -> Any:
-    """An `InferenceSession` whose first provider is the one for `device`."""
+def open_graph(path: Path, device: str, threads: int | None, *, as_written: bool = False) -> Any:
+    """An `InferenceSession` whose first provider is the one for `device`.
+
+    `as_written` is for a graph that is fused already: it loads sooner without the optimizer.
+    """
     if threads is None:
         threads = default_threads()
     if not isinstance(threads, int) or not 1 <= threads <= MAX_THREADS:
@@ -43,6 +46,11 @@ def open_graph(path: Path, device: str, threads: int | None) -> Any:
     options = runtime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = _FATAL_ONLY
+    if as_written:
+        options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.enable_mem_pattern = (
+            False  # it plans anew for each shape of pass, and gains nothing
+        )
     if device == "cuda":
         _preload_cuda(runtime)
     try:

@@ -15,6 +15,9 @@ class GraphError(Exception):
 def onnxruntime() -> Any:
     """The `onnxruntime` module."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, during the import
+    # Read as a graph loads. On the CPU, tiled attention is slower at our lengths, and its last bits
+    # depend on where a pass ends.
+    os.environ.setdefault("ORT_GQA_DISABLE_FLASH_ATTENTION", "1")
     try:
         import onnxruntime as module
     except ImportError as error:

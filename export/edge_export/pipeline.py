@@ -1,14 +1,21 @@
 """The stages of an export, in order."""
 
-import hashlib
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+import torch
 
 from edge_decode.bundle import Bundle
 from edge_decode.manifest import FileEntry, GraphEntry, Manifest
+from edge_decode.storage.checksums import describe
 from edge_export.balance import balance
+from edge_export.blockwise import BlockwiseDecoder
+from edge_export.calibration import observe
 from edge_export.check import check, reference
+from edge_export.decoder import obstacle
+from edge_export.integer import IntegerDecoder
 from edge_export.layout import GRAPHS
 from edge_export.options import ExportOptions
 from edge_export.plain import plain_graph
@@ -16,7 +23,6 @@ from edge_export.quiet import quietly
 from edge_export.report import ExportReport
 from edge_export.source import Source, load_source, write_tokenizer
 from edge_export.tape import save
-from edge_export.tuned import obstacle, tuned_graph
 
 _MIN_ONNXRUNTIME = "1.23"
 
@@ -59,14 +65,33 @@ def build_bundle(
     )
 
 
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """For the same bytes on any number of cores: threads that share a sum change its last bits."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+@_one_thread()
 def _write_tuned(
     source: Source, folder: Path, precision: str, devices: tuple[str, ...]
 ) -> tuple[GraphEntry, ...]:
-    graphs = tuple(_entry(device, "tuned", precision, f"decoder-{device}") for device in devices)
-    grown = None if precision == "fp32" else balance(source)
-    for graph in graphs:
-        save(tuned_graph(source, precision, graph.provider, grown), folder / graph.path)
-    return graphs
+    samples = {} if precision == "fp32" else observe(source)
+    grown = balance(source.model, samples) if samples else None
+    graphs = []
+    for device in devices:
+        decoder = (
+            IntegerDecoder(source, samples)
+            if (precision, device) == ("int8", "cpu")
+            else BlockwiseDecoder(source, precision, device)
+        )
+        graphs.append(_entry(device, decoder.interface, precision, f"decoder-{device}"))
+        save(decoder.write(grown), folder / graphs[-1].path)
+    return tuple(graphs)
 
 
 def _write_plain(
@@ -90,8 +115,5 @@ def _describe_files(folder: Path) -> dict[str, FileEntry]:
 
 
 def _describe(path: Path) -> FileEntry:
-    digest = hashlib.sha256()
     with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            digest.update(block)
-    return FileEntry(path.stat().st_size, digest.hexdigest())
+        return describe(file)

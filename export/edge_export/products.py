@@ -10,6 +10,7 @@ from edge_export.tape import Tape
 
 BITS = {"fp32": 32, "int8": 8, "int4": 4}
 
+_BLOCK = 32  # quantized weights that share a scale
 _INT8_ACTIVATIONS = 4  # MatMulNBits' accuracy_level; the CPU's other levels expand the weights
 
 
@@ -25,19 +26,18 @@ class Matrix:
 
 
 class Products:
-    """Takes and gives tensors of `dtype`. Each `block` of quantized weights shares a scale."""
+    """Takes and gives tensors of `dtype`."""
 
-    def __init__(self, tape: Tape, dtype: type[np.floating], device: str, block: int = 32) -> None:
+    def __init__(self, tape: Tape, dtype: type[np.floating], device: str) -> None:
         self._tape = tape
         self._dtype = dtype
-        self._block = block
         self._level = _INT8_ACTIVATIONS if device == "cpu" else 0
 
     def store(self, name: str, weight: Floats, bits: int) -> Matrix:
         outputs, inputs = weight.shape
         if bits == 32:
             return Matrix(outputs, inputs, bits, self._tape.weight(name, weight.T))
-        blocks = quantize_blocks(weight, bits, self._block)
+        blocks = quantize_blocks(weight, bits, _BLOCK)
         codes = self._tape.weight(f"{name}.codes", blocks.codes)
         scales = self._tape.weight(f"{name}.scales", blocks.scales, self._dtype)
         return Matrix(outputs, inputs, bits, codes, scales)
@@ -53,7 +53,7 @@ class Products:
             K=matrix.inputs,
             N=matrix.outputs,
             bits=matrix.bits,
-            block_size=self._block,
+            block_size=_BLOCK,
             accuracy_level=self._level,
         )
 
@@ -66,6 +66,6 @@ class Products:
         scales = op("Unsqueeze", op("Gather", matrix.scales, ids), constant([-1]))
         rows = op("Mul", op("Sub", codes, constant(128, self._dtype)), scales)
         rows = op("Reshape", rows, constant([0, 0, -1]))
-        if matrix.inputs % self._block:
+        if matrix.inputs % _BLOCK:
             rows = op("Slice", rows, constant([0]), constant([matrix.inputs]), constant([2]))
         return rows

@@ -7,7 +7,7 @@ import pytest
 import edge_devices
 from edge_decode.bundle import Bundle
 from edge_decode.errors import DeviceError, RequestError
-from edge_decode.session import CHUNK, Read, Session
+from edge_decode.session import CHUNK, Halted, Read, Session
 
 TOKENS = random.Random(0).choices(range(265), k=320)
 
@@ -93,6 +93,17 @@ def test_the_cache_key_follows_the_weights(opened, session):
     files[path] = replace(files[path], sha256="0" * 64)
     changed = replace(opened, manifest=replace(opened.manifest, files=files))
     assert Session(changed, "cpu").cache_key != session.cache_key
+
+
+def test_a_halted_pass_leaves_the_cache_valid(session):
+    session.read(TOKENS[:9], [])
+    expected = session.forward([5, 6]).copy()
+    session.trim(9)
+    session.halted = True
+    with pytest.raises(Halted):
+        session.forward([7, 8, 9])
+    session.halted = False
+    np.testing.assert_array_equal(session.forward([5, 6]), expected)
 
 
 def test_the_context_can_be_filled_and_no_more(session):

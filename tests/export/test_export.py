@@ -13,7 +13,8 @@ import transformers
 
 from edge_automata import Choice, Grammar, Vocabulary, compile_grammar
 from edge_decode.bundle import Bundle
-from edge_export import ExportError, ExportOptions, export_bundle, tuned
+from edge_export import ExportError, ExportOptions, export_bundle
+from edge_export.decoder import Decoder
 from tests.export.tiny import MERGES, tiny_model, tiny_tokenizer
 
 
@@ -181,8 +182,8 @@ def test_only_a_bundle_or_an_empty_folder_is_replaced(model, output, monkeypatch
 def test_a_wrong_graph_fails_and_leaves_the_old_bundle(model, output, monkeypatch, precision):
     export_bundle(str(model), output)
     before = contents(output.parent)
-    tables = tuned._Decoder._rotary_tables
-    monkeypatch.setattr(tuned._Decoder, "_rotary_tables", lambda *args: tables(*args)[::-1])
+    tables = Decoder._rotary_tables
+    monkeypatch.setattr(Decoder, "_rotary_tables", lambda *args: tables(*args)[::-1])
     with pytest.raises(ExportError, match=r"has parted.*top-1 agreement.*KL"):
         export_bundle(str(model), output, ExportOptions(precision))
     assert contents(output.parent) == before

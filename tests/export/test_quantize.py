@@ -4,7 +4,8 @@ import pytest
 
 import edge_devices
 from edge_export.quantize import quantize_blocks
-from edge_export.rotated import quantize_rows, rotated_product
+from edge_export.rotated import Rotated, hadamard
+from edge_export.rounding import round_weights
 from edge_export.tape import CONTRIB, Tape
 
 
@@ -21,23 +22,37 @@ def test_blocks_are_within_a_step(bits):
     assert (np.abs(restored - weight) <= step).all()
 
 
+def normal(seed, *shape):
+    return np.random.default_rng(seed).normal(size=shape).astype(np.float32)
+
+
 def test_no_pair_of_codes_can_saturate():
-    weight = np.random.default_rng(0).normal(size=(5000, 8)).astype(np.float32)
+    weight = normal(0, 5000, 70)
     weight[:3] = [[1], [-1], [0]]
-    codes, scales = quantize_rows(weight)
-    pairs = codes.astype(int).reshape(-1, 2)
+    codes, scales = round_weights(weight, normal(1, 3, 70))
+    pairs = codes.T.astype(int).reshape(-1, 2)
     assert 255 * pairs.clip(min=0).sum(axis=1).max() <= 32767
     assert 255 * pairs.clip(max=0).sum(axis=1).min() >= -32768
-    assert (np.abs(codes * scales[:, None] - weight) <= 0.5001 * scales[:, None]).all()
+    assert (np.abs(codes * scales - weight.T) <= 3 * scales).all()
+
+
+def test_feedback_beats_the_nearest_code_on_unseen_inputs():
+    weight = normal(0, 40, 1101)  # odd, and wider than one span
+    inputs = normal(1, 600, 20) @ normal(2, 20, 1101) + normal(3, 600, 1101)
+    codes, scales = round_weights(weight, inputs[:300])
+    nearest = np.rint(weight.T / scales)
+    ours, plain = ((inputs[300:] @ (c * scales - weight.T)).std() for c in (codes, nearest))
+    assert ours < 0.5 * plain
 
 
 def test_a_rotated_product_treats_each_token_alone():
-    draw = np.random.default_rng(0)
-    weight = draw.normal(size=(48, 128)).astype(np.float32)
-    x = draw.normal(size=(1, 4, 128)).astype(np.float32)
+    weight, x, turn = normal(0, 48, 128), normal(1, 1, 4, 128), hadamard(128, 32)
     x[0, 0, 5], x[0, 1], x[0, 2] = 30_000, 0, 1  # a spike, nothing, and a constant
     tape = Tape(ir.Graph([], [], nodes=[], opset_imports={"": 18, CONTRIB: 1}, name="product"))
-    y = rotated_product(tape, "weight", tape.input("x", np.float32, [1, "n", 128]), weight)
+    rotated = Rotated(tape)
+    turned = rotated.turn(tape.input("x", np.float32, [1, "n", 128]), 128, turn)
+    weights = rotated.store("weight", weight, normal(2, 500, 128), turn)
+    y = rotated.multiply_any(rotated.quantize_each(turned), weights)
     tape.output(y, "y", np.float32, [1, "n", 48])
     model = ir.to_proto(ir.Model(tape.graph, ir_version=9)).SerializeToString()
     session = edge_devices.onnxruntime().InferenceSession(model, None, ["CPUExecutionProvider"])
@@ -46,4 +61,4 @@ def test_a_rotated_product_treats_each_token_alone():
     expected = x @ weight.T
     assert ((together - expected).std(axis=2) <= 0.03 * expected.std(axis=2)).all()
     (alone,) = session.run(None, {"x": x[:, 3:]})
-    np.testing.assert_allclose(alone, together[:, 3:], atol=1e-5)
+    np.testing.assert_array_equal(alone, together[:, 3:])

@@ -1,18 +1,17 @@
-"""The tuned graph of a Llama-like decoder: fused attention, norms and projections.
+"""What every tuned graph of a Llama-like decoder shares: fused attention and norms.
 
 Attention, norms, projections and head all differ from the traced graph's, so it is written straight
 from the weights. docs/export.md lists its inputs and outputs.
 """
 
+from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
 import onnx_ir as ir
 import torch
 
-from edge_export.products import BITS, Products
 from edge_export.quantize import Floats
-from edge_export.rotated import rotated_product
 from edge_export.source import Source
 from edge_export.tape import CONTRIB, Tape
 
@@ -36,60 +35,78 @@ def obstacle(source: Source) -> str | None:
     return None
 
 
-def tuned_graph(source: Source, precision: str, device: str, grown: Floats | None) -> ir.Model:
-    """`grown` is what `balance` returned, if the model went through it."""
-    graph = ir.Graph([], [], nodes=[], opset_imports={"": 18, CONTRIB: 1}, name="decoder")
-    _Decoder(Tape(graph), source, BITS[precision], device).write(grown)
-    return ir.Model(graph, ir_version=9, producer_name="edge-decode")
+class Decoder(ABC):
+    """Writes one graph. A subclass supplies the products with stored weights.
 
+    The residual stream is float32 everywhere: small models take it near float16's limit.
+    """
 
-class _Decoder:
-    """The residual stream is float32 everywhere: small models take it near float16's limit."""
+    work_type: type[np.floating] = np.float32
+    """Of what the products take and give."""
+    cache_type: type[np.floating] = np.float32
 
-    def __init__(self, tape: Tape, source: Source, bits: int, device: str) -> None:
-        self.tape = tape
+    def __init__(self, source: Source, positions: int) -> None:
+        graph = ir.Graph([], [], nodes=[], opset_imports={"": 18, CONTRIB: 1}, name="decoder")
+        self.tape = tape = Tape(graph)
         self.model = source.model
         self.config = source.model.config
-        self.bits = bits
-        self.rotated = (bits, device) == (8, "cpu")
-        # CUDA has no float32 kernel for GroupQueryAttention.
-        self.cache_type = np.float16 if device == "cuda" else np.float32
-        self.work_type = np.float32 if bits == 32 else self.cache_type
-        # At 8 bits, larger blocks are faster on the CPU and about as exact.
-        self.products = Products(tape, self.work_type, device, 64 if self.rotated else 32)
+        self.tied = self.model.lm_head.weight is self.model.model.embed_tokens.weight
         self.ids = tape.input("input_ids", np.int64, [1, "tokens"])
-        self.read = tape.input("logit_positions", np.int64, ["rows"])
-        self.lengths = (
+        self._read = tape.input("logit_positions", np.int64, ["rows"])
+        self._lengths = (
             tape.input("last_position", np.int32, [1]),
             tape.input("total_length", np.int32, []),
         )
-        self.rotary = self._rotary_tables(source.context)
+        self._rotary = self._rotary_tables(positions)
 
-    def write(self, grown: Floats | None) -> None:
+    def write(self, grown: Floats | None) -> ir.Model:
+        """`grown` is what `balance` returned, if the model went through it."""
         body, op = self.model.model, self.tape.op
-        table_bits = max(self.bits, 8)
-        embedding = body.embed_tokens.weight
-        table = head = self.products.store("embedding", embedding.numpy(), table_bits)
-        tied = self.model.lm_head.weight is embedding
-        if not tied:
-            head = self.products.store("head", self.model.lm_head.weight.numpy(), table_bits)
-
-        stream = self.tape.cast(self.products.look_up(self.ids, table), self.work_type, np.float32)
-        if tied and grown is not None:
+        stream = self._embed()
+        if self.tied and grown is not None:
             stream = op("Div", stream, self.tape.weight("embedding.grown", grown))
         update = None
         for index, layer in enumerate(body.layers):
             x, stream = self._add_norm(f"{index}.norm1", stream, update, layer.input_layernorm)
             x = self._attention(index, x, layer.self_attn)
             if layer is body.layers[-1]:  # the cache is whole: what follows serves only the logits
-                x, stream = (op("Gather", value, self.read, axis=1) for value in (x, stream))
-            update = self._project(f"{index}.out", x, layer.self_attn.o_proj)
+                x, stream = (op("Gather", value, self._read, axis=1) for value in (x, stream))
+            update = self._out(f"{index}.out", x, layer.self_attn)
             norm = layer.post_attention_layernorm
             x, stream = self._add_norm(f"{index}.norm2", stream, update, norm)
-            update = self._feed_forward(index, x, layer.mlp)
-        x, _ = self._add_norm("norm", stream, update, body.norm)
-        logits = self.tape.cast(self.products.multiply(x, head), self.work_type, np.float32)
-        self.tape.output(logits, "logits", np.float32, [1, "rows", head.outputs])
+            x = self._gate_up(f"{index}.gate_up", x, layer.mlp)
+            gate, up = self.tape.ops("Split", 2, x, axis=2, num_outputs=2)
+            x = op("Mul", op("QuickGelu", gate, alpha=1.0), up)  # SiLU, when alpha is 1
+            update = self._down(f"{index}.down", x, layer.mlp)
+        self._head(self._add_norm("norm", stream, update, body.norm)[0])
+        return ir.Model(self.tape.graph, ir_version=9, producer_name="edge-decode")
+
+    @abstractmethod
+    def _embed(self) -> ir.Value:
+        """The embedding's float32 rows for `ids`."""
+
+    @abstractmethod
+    def _qkv(self, name: str, x: ir.Value, attention: Any) -> ir.Value:
+        """Queries, keys and values, side by side."""
+
+    @abstractmethod
+    def _out(self, name: str, x: ir.Value, attention: Any) -> ir.Value: ...
+
+    @abstractmethod
+    def _gate_up(self, name: str, x: ir.Value, mlp: Any) -> ir.Value:
+        """Both products, side by side."""
+
+    @abstractmethod
+    def _down(self, name: str, x: ir.Value, mlp: Any) -> ir.Value: ...
+
+    @abstractmethod
+    def _head(self, x: ir.Value) -> None:
+        """Declares the logits as outputs."""
+
+    def _add_bias(self, name: str, y: ir.Value, bias: Floats | None) -> ir.Value:
+        if bias is None:
+            return y
+        return self.tape.op("Add", y, self.tape.weight(f"{name}.bias", bias, self.work_type))
 
     def _add_norm(
         self, name: str, stream: ir.Value, update: ir.Value | None, norm: Any
@@ -109,14 +126,14 @@ class _Decoder:
 
     def _attention(self, index: int, x: ir.Value, attention: Any) -> ir.Value:
         tape, size = self.tape, attention.head_dim
-        parts = (attention.q_proj, attention.k_proj, attention.v_proj)
-        packed = self._project(f"{index}.qkv", x, *parts)
+        packed = self._qkv(f"{index}.qkv", x, attention)
         qkv: list[ir.Value | None] = [
             tape.cast(packed, self.work_type, self.cache_type),
             None,
             None,
         ]
         if hasattr(attention, "q_norm"):
+            parts = (attention.q_proj, attention.k_proj, attention.v_proj)
             widths = tape.constant([part.out_features for part in parts])
             query, key, value = tape.ops("Split", 3, qkv[0], widths, axis=2)
             query = self._norm_heads(f"{index}.q_norm", query, attention.q_norm)
@@ -128,8 +145,8 @@ class _Decoder:
             3,
             *qkv,
             *(tape.input(f"past.{name}", self.cache_type, shape) for name in names),
-            *self.lengths,
-            *self.rotary,
+            *self._lengths,
+            *self._rotary,
             num_heads=self.config.num_attention_heads,
             kv_num_heads=self.config.num_key_value_heads,
             scale=float(attention.scaling),
@@ -146,33 +163,18 @@ class _Decoder:
         heads = op("SimplifiedLayerNormalization", heads, gain, epsilon=norm.variance_epsilon)
         return op("Reshape", heads, constant([0, 0, -1]))
 
-    def _feed_forward(self, index: int, x: ir.Value, mlp: Any) -> ir.Value:
-        op = self.tape.op
-        # Only the largest product: in a pass of one token, the rotation's small operators would
-        # cost the others more than the integer GEMM gains.
-        parts = (mlp.gate_proj, mlp.up_proj)
-        both = self._project(f"{index}.gate_up", x, *parts, rotated=self.rotated)
-        gate, up = self.tape.ops("Split", 2, both, axis=2, num_outputs=2)
-        hidden = op("Mul", op("QuickGelu", gate, alpha=1.0), up)  # SiLU, when alpha is 1
-        return self._project(f"{index}.down", hidden, mlp.down_proj)
-
-    def _project(self, name: str, x: ir.Value, *parts: Any, rotated: bool = False) -> ir.Value:
-        """Linear layers with one input, as one product whose outputs lie side by side."""
-        weights = [part.weight.numpy() for part in parts]
-        weight = np.concatenate(weights) if len(weights) > 1 else weights[0]
-        if rotated:
-            y = rotated_product(self.tape, name, x, weight)
-        else:
-            y = self.products.multiply(x, self.products.store(name, weight, self.bits))
-        if parts[0].bias is None:
-            return y
-        bias = np.concatenate([part.bias.numpy() for part in parts])
-        return self.tape.op("Add", y, self.tape.weight(f"{name}.bias", bias, self.work_type))
-
-    def _rotary_tables(self, context: int) -> list[ir.Value]:
-        """Cosines and sines of [context, head size / 2] from the model's own code."""
-        tables = self.model.model.rotary_emb(torch.zeros(1), torch.arange(context)[None])
+    def _rotary_tables(self, positions: int) -> list[ir.Value]:
+        """Cosines and sines of [positions, head size / 2] from the model's own code."""
+        tables = self.model.model.rotary_emb(torch.zeros(1), torch.arange(positions)[None])
         return [
             self.tape.weight(name, table[0, :, : table.shape[2] // 2].numpy(), self.cache_type)
             for name, table in zip(("cosines", "sines"), tables, strict=True)
         ]
+
+
+def stacked(*parts: Any) -> tuple[Floats, Floats | None]:
+    """The weight and bias of linear layers with one input, their outputs side by side."""
+    weight = np.concatenate([part.weight.numpy() for part in parts])
+    if parts[0].bias is None:
+        return weight, None
+    return weight, np.concatenate([part.bias.numpy() for part in parts])

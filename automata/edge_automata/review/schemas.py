@@ -9,7 +9,7 @@ from edge_automata.review.loops import UNBOUNDED_TEXT, may_run_on
 from edge_automata.schema import formats
 from edge_automata.schema.algebra import Algebra
 from edge_automata.schema.cases import EVERYTHING, Case
-from edge_automata.schema.keywords import _SHAPES
+from edge_automata.schema.keywords import SHAPES
 from edge_automata.schema.nodes import term
 from edge_automata.schema.reader import Reader
 from edge_automata.schema.references import Document, pointer
@@ -20,7 +20,7 @@ _FREE_IN_SHAPE = (
     "$comment title description default examples deprecated readOnly writeOnly "
     "contentEncoding contentMediaType contentSchema"
 )
-_KEYWORDS = sorted({*_SHAPES, *_FREE_IN_SHAPE.split()})
+_KEYWORDS = sorted({*SHAPES, *_FREE_IN_SHAPE.split()})
 _FORMATS = sorted({*formats.STRING_FORMATS, *formats.INTEGER_BITS, "float", "double"})
 
 _MAPS = ("properties", "patternProperties", "$defs", "definitions")

@@ -80,16 +80,16 @@ _GROUPS: list[tuple[str, Callable[[Any], bool], str]] = [
         "a schema (an object, true or false)",
     ),
 ]
-_SHAPES = {name: (fits, shape) for names, fits, shape in _GROUPS for name in names.split()}
+SHAPES = {name: (fits, shape) for names, fits, shape in _GROUPS for name in names.split()}
 _DRAFT_3 = {"divisibleBy": "multipleOf", "disallow": "not", "extends": "allOf"}
 
 
 def check_keywords(site: Site) -> None:
     for keyword, value in site.schema.items():
-        if keyword in _SHAPES and not _SHAPES[keyword][0](value):
-            reason = f"must be {_SHAPES[keyword][1]}, not {describe(value)}"
+        if keyword in SHAPES and not SHAPES[keyword][0](value):
+            reason = f"must be {SHAPES[keyword][1]}, not {describe(value)}"
             raise GrammarError(reason, pointer(site.place, keyword))
-        if str(keyword).startswith("x-edge-") and keyword not in _SHAPES:
+        if str(keyword).startswith("x-edge-") and keyword not in SHAPES:
             reason = f"no such keyword; write {LIST} or {EXTRACT}"
             raise GrammarError(reason, pointer(site.place, keyword))
         if keyword in _DRAFT_3 and not site.draft.named:

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 _HOMES = {
+    "Agent": "edge_decode.agent",
     "AnswerError": "edge_decode.errors",
     "BundleError": "edge_decode.errors",
     "DeviceError": "edge_decode.errors",
@@ -19,6 +20,7 @@ _HOMES = {
 if TYPE_CHECKING:
     from edge_automata.errors import EdgeDecodeError as EdgeDecodeError
     from edge_automata.errors import GrammarError as GrammarError
+    from edge_decode.agent import Agent as Agent
     from edge_decode.engine import Engine as Engine
     from edge_decode.errors import AnswerError as AnswerError
     from edge_decode.errors import BundleError as BundleError

@@ -1,24 +1,30 @@
 """The decode loop."""
 
-from time import perf_counter
+from collections.abc import Iterator
 
-from edge_decode.answers import Answer
-from edge_decode.session import Session
+from edge_decode.answer import Answer
+from edge_decode.drafting.drafter import Drafter
+from edge_decode.meter import Meter
+from edge_decode.model import Model
 
 
-def decode(model: Session, prompt: list[int], answer: Answer) -> list[float]:
-    """Writes `answer`, and returns the seconds of each forward pass.
+def decode(
+    model: Model, prompt: list[int], answer: Answer, drafter: Drafter, meter: Meter
+) -> Iterator[None]:
+    """Writes `answer`, and yields after each pass of the model.
 
-    The model runs only where there is a choice, and then on all the tokens that it has not seen.
+    The model is asked only where there is a choice. A pass also reads a draft of the next steps,
+    and so has the logits for as many choices as the draft gets right. Each token is picked from
+    the model's own logits all the same: a draft changes how many passes it takes, and nothing else.
     """
-    passes = []
-    model.trim(0)
-    unseen = prompt + answer.take_forced()
+    answer.take_forced()
     while not answer.is_over:
-        start = perf_counter()
-        logits = model.forward(unseen)
-        passes.append(perf_counter() - start)
-        unseen = answer.take_next(logits)
-        if unseen:
-            unseen += answer.take_forced()
-    return passes
+        draft = drafter.draft(answer, len(prompt) + len(answer.tokens))
+        rows = model.read(prompt + answer.tokens + draft.tokens, draft.reads, meter)
+        meter.drafted_tokens += len(draft.tokens)
+        for logits, guessed in zip(rows, [*draft.steps, None], strict=True):
+            written = answer.take_next(logits) + answer.take_forced()
+            if answer.is_over or written != guessed:
+                break
+        yield
+    drafter.finish(answer)

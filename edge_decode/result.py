@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-FinishReason = Literal["stop", "length"]
+FinishReason = Literal["stop", "length", "deadline", "cancelled"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Stats:
+    """Tokens are counted for the last attempt, and passes and seconds for all."""
+
     prompt_tokens: int
     output_tokens: int
     forced_tokens: int
@@ -17,15 +19,20 @@ class Stats:
     prefill_seconds: float
     """The part of `model_seconds` that the first pass took, which reads the prompt."""
     constraint_seconds: float
-    """All the time between passes: masking, picking, advancing and finding forced text."""
+    """All the time between passes: masking, picking, finding forced text and drafting."""
     total_seconds: float
+    cached_tokens: int = 0
+    """The tokens that the first pass found in the cache, and so did not run."""
+    drafted_tokens: int = 0
+    """The tokens that were run on a guess, right or wrong."""
+    attempts: int = 1
 
 
 @dataclass(frozen=True, kw_only=True)
 class Result:
     text: str
     value: Any
-    """The parsed JSON for a schema, an instance for a Pydantic model, and otherwise the text."""
+    """What the grammar makes of the text. None after a deadline or a cancellation."""
     finish_reason: FinishReason
     """With "length" the answer still matches its grammar, but may say less than the model meant."""
     steered: tuple[str, ...]
@@ -33,3 +40,5 @@ class Result:
     token_ids: list[int]
     """Without the end token."""
     stats: Stats
+    dropped: str = ""
+    """The characters of the prompt that the model did not see, since it has no tokens for them."""

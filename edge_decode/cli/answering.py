@@ -9,10 +9,11 @@ from typing import BinaryIO
 
 import click
 
-from edge_automata import Grammar
 from edge_automata.sources import Source, is_source, read_source
 from edge_decode import EdgeDecodeError, Engine, RequestError, Sampling
 from edge_decode.bundle import Bundle
+from edge_decode.interrupt import Interrupt
+from edge_decode.request import Request
 
 
 @dataclass(frozen=True)
@@ -24,15 +25,18 @@ class RunOptions:
     seed: int | None
     device: str
     threads: int | None
+    trusted_key: Path | None
 
 
 class Answerer:
     def __init__(self, bundle: Path, options: RunOptions) -> None:
         sampling = Sampling(options.temperature, options.seed)
         source = _source(Bundle.open(bundle), options.grammar)
-        engine = Engine.load(bundle, options.device, options.threads)
+        engine = Engine.load(
+            bundle, options.device, options.threads, trusted_key=options.trusted_key
+        )
         grammar = source.grammar(engine.vocabulary, precompute=False) if source else options.grammar
-        shortest = grammar.min_tokens if isinstance(grammar, Grammar) else 0
+        shortest = engine._jobs.prepare(Request("", grammar, 1 << 30), Interrupt()).min_tokens
         self._trial_budget = min(options.max_tokens, shortest)
         self.answer = partial(
             engine.generate,
@@ -91,10 +95,9 @@ def _record(line: int, **fields: object) -> str:
 
 
 def _source(bundle: Bundle, grammar: str | None) -> Source | None:
-    """None also for a name that the bundle lacks, which the engine reports."""
-    if grammar in bundle.grammar_names():
-        return read_source(bundle.grammar_path(grammar))
-    return read_source(grammar) if grammar and is_source(grammar) else None
+    """None for a name, which the engine loads or reports."""
+    is_file = grammar and grammar not in bundle.grammar_names() and is_source(grammar)
+    return read_source(grammar) if grammar and is_file else None
 
 
 def _decode(data: bytes) -> str:

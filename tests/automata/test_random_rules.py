@@ -8,7 +8,8 @@ import pytest
 
 from edge_automata import GrammarError, ir
 from edge_decode import Sampling
-from edge_decode.answers import GrammarAnswer
+from edge_decode.answer import Answer
+from edge_decode.cursors import GrammarCursor
 from tests.automata import random_rules
 from tests.automata.masks import advancing, allowed, grammar_of, text_tokens
 
@@ -35,7 +36,8 @@ def finite_cases(vocabulary, seeds):
 
 def written(grammar, vocabulary, budget, rng):
     """An answer from a model that likes anything more than ending."""
-    answer = GrammarAnswer(grammar._tables, vocabulary, budget, Sampling(rng.choice([0, 1]), 1))
+    cursor = GrammarCursor(grammar._tables, vocabulary, budget)
+    answer = Answer(cursor, Sampling(rng.choice([0, 1]), 1))
     logits = np.random.default_rng(rng.randrange(1000))
     answer.take_forced()
     while not answer.is_over:
@@ -44,7 +46,7 @@ def written(grammar, vocabulary, budget, rng):
         if answer.take_next(scores):
             answer.take_forced()
     assert len(answer.tokens) <= budget
-    return answer.data
+    return bytes(answer.data)
 
 
 @pytest.mark.parametrize("batch", range(4))

@@ -56,7 +56,7 @@ def test_the_real_model_fills_a_pydantic_model(engine):
 def test_forced_text_is_not_sampled(engine):
     stats = engine.generate(SENTENCE, grammar=JsonSchema(PERSON)).stats
     assert stats.forced_tokens >= 6
-    assert stats.forward_passes == stats.output_tokens - stats.forced_tokens
+    assert stats.forward_passes <= stats.output_tokens - stats.forced_tokens
     fixed = engine.generate(SENTENCE, grammar=JsonSchema({"const": {"all": "forced"}}))
     assert (fixed.value, fixed.stats.forward_passes) == ({"all": "forced"}, 0)
 
@@ -164,8 +164,8 @@ def test_a_failed_pydantic_validator_keeps_the_answer(tiny):
 
 
 def test_nan_logits_are_an_error_and_not_an_answer(tiny, monkeypatch):
-    nan = np.full(len(tiny.vocabulary), np.nan, np.float32)
-    monkeypatch.setattr(tiny._session, "forward", lambda tokens: nan)
+    nan = np.full((64, len(tiny.vocabulary)), np.nan, np.float32)
+    monkeypatch.setattr(tiny._session, "read", lambda tokens, reads: nan[: len(reads)])
     for grammar in (None, Choice(["a", "b"])):
         with pytest.raises(DeviceError, match="NaN"):
             tiny.generate("x", grammar)
@@ -184,7 +184,7 @@ def test_nan_logits_are_an_error_and_not_an_answer(tiny, monkeypatch):
     ],
 )
 def test_a_bad_request_fails_before_the_model_runs(tiny, monkeypatch, keywords, message):
-    monkeypatch.delattr(type(tiny._session), "forward")
+    monkeypatch.delattr(type(tiny._session), "read")
     with pytest.raises(RequestError, match=message):
         tiny.generate("x", **keywords)
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from edge_decode.kernels import NO_TOKEN, BadLogits, pick
+from edge_decode.kernels.pick import NO_TOKEN, BadLogits, Picker, pick
 
 SIZE = 70
 ALLOWED = [3, 31, 32, 69]
@@ -9,7 +9,8 @@ ALLOWED = [3, 31, 32, 69]
 
 def picked(logits, temperature, draw, tokens=ALLOWED):
     mask = np.packbits(np.isin(np.arange(96), tokens), bitorder="little").view(np.int32)
-    return pick(logits, mask, temperature, draw, np.empty(96, np.float32))
+    scratch = np.empty(96, np.int32), np.empty(96, np.float32)
+    return pick(logits, mask, Picker(temperature, 0, 1.0, 0.0, *scratch), draw)
 
 
 @pytest.fixture

@@ -25,6 +25,7 @@ CUT_SHORT = 3
 @click.option("--seed", type=click.IntRange(min=0), help="Makes sampled answers repeatable.")
 @click.option("--device", default="auto", help="auto, cpu or cuda.")
 @click.option("--threads", type=click.IntRange(min=1), help="CPU threads for the model.")
+@click.option("--trusted-key", metavar="PEM", type=Path, help="Demand this public key's signature.")
 @click.option("--jsonl", is_flag=True, help="Answer each line of stdin with a line of JSON.")
 def command(bundle: Path, prompt: str | None, jsonl: bool, **options: Any) -> None:
     """Answer PROMPT, or stdin, with the model in BUNDLE. Only the answer goes to stdout."""

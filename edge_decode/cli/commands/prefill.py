@@ -1,0 +1,34 @@
+"""`edge-decode prefill`."""
+
+from pathlib import Path
+
+import click
+
+
+@click.command("prefill", short_help="Store a system prompt's KV cache in a bundle.")
+@click.argument("bundle", type=Path)
+@click.option(
+    "--grammar",
+    "grammars",
+    metavar="NAME",
+    multiple=True,
+    help="A grammar in the bundle that the requests name. May be repeated.",
+)
+@click.option("--system", metavar="TEXT", help="The instructions that the requests give.")
+@click.option("--no-describe", is_flag=True, help="The requests do not describe their grammar.")
+def command(bundle: Path, grammars: tuple[str, ...], system: str | None, no_describe: bool) -> None:
+    """Compute the start of a prompt ahead, so that the first request is as fast as the rest.
+
+    BUNDLE keeps one prefix for each grammar, and one for requests without a grammar.
+    """
+    from edge_decode.prefilling import store_prefixes
+    from edge_decode.request import Request
+
+    requests = {
+        "system" if name is None else f"grammar-{name}": Request(
+            "", name, describe=not no_describe, system=system
+        )
+        for name in grammars or [None]
+    }
+    for name, length in store_prefixes(bundle, requests).items():
+        click.echo(f"Stored {name}: {length} tokens")

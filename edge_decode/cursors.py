@@ -1,0 +1,160 @@
+"""Where an answer stands in its grammar and its budget, or in its budget alone."""
+
+from __future__ import annotations
+
+import codecs
+from abc import ABC, abstractmethod
+from copy import copy
+from functools import lru_cache
+
+import numpy as np
+
+from edge_automata.kernels.budget import UNSET, admit_forced
+from edge_automata.kernels.earley import REFUSED, is_accepting
+from edge_automata.kernels.forced import spell_forced
+from edge_automata.parse import Parse
+from edge_automata.tables.layout import FIRST, Ints
+from edge_automata.tables.tables import Tables
+from edge_automata.vocabulary import Vocabulary
+from edge_decode.kernels.pick import NO_TOKEN, Floats, pick
+from edge_decode.kernels.step import list_allowed, step, take
+from edge_decode.sampler import Sampler
+
+
+class Cursor(ABC):
+    """It takes only tokens after which the answer can be finished within the `left` ones."""
+
+    def __init__(self, vocabulary: Vocabulary, budget: int) -> None:
+        self.vocabulary = vocabulary
+        self.left = budget
+        self.is_closed = False
+        """Whether nothing can follow, so that the model need not be asked."""
+
+    @abstractmethod
+    def choose(self, logits: Floats, sampler: Sampler) -> tuple[int, int]:
+        """Picks and takes a token. Returns what the model wanted, and what the budget allowed."""
+
+    @abstractmethod
+    def take(self, token: int) -> bool:
+        """False, and no change, if the token is not allowed."""
+
+    def take_forced(self) -> list[int]:
+        """Takes the tokens that need no model, and returns them."""
+        return []
+
+    def allowed(self, most: int) -> Ints | None:
+        """The tokens that the grammar allows, unless they are over `most`."""
+        return None
+
+    def could_end(self, written: list[int], offset: int) -> bool:
+        """Whether the text of the tokens so far is a whole answer up to byte `offset`."""
+        return True
+
+    def scout(self) -> Cursor:
+        """A cheap copy to look ahead with. It is void once this cursor moves."""
+        return copy(self)
+
+    def _spend(self, token: int) -> None:
+        if token == NO_TOKEN or token in self.vocabulary.end_tokens:
+            self.is_closed = True
+        else:
+            self.left -= 1
+
+
+class FreeCursor(Cursor):
+    def choose(self, logits: Floats, sampler: Sampler) -> tuple[int, int]:
+        wanted = pick(logits, _existing_tokens(self.vocabulary), sampler.picker, sampler.draws()[0])
+        if self.take(wanted):
+            return wanted, wanted
+        self.is_closed = True
+        return wanted, NO_TOKEN
+
+    def take(self, token: int) -> bool:
+        fits = self.left > 0 or token in self.vocabulary.end_tokens
+        if fits:
+            self._spend(token)
+        return fits
+
+
+class GrammarCursor(Cursor):
+    """The budget is at least the grammar's `min_tokens`."""
+
+    def __init__(self, tables: Tables, vocabulary: Vocabulary, budget: int) -> None:
+        super().__init__(vocabulary, budget)
+        self.parse = Parse(tables)
+        self.at = self._forced_end = FIRST
+        self._trie = tables.lexicon.trie
+        self._mask = np.zeros(tables.lexicon.mask_words, np.int32)
+        self._held = np.full(budget + 1, UNSET, np.int32)
+        limit = len(self._held) * self._trie.longest
+        self._move((FIRST, *self.parse.run(spell_forced, FIRST, limit)))
+
+    def choose(self, logits: Floats, sampler: Sampler) -> tuple[int, int]:
+        wanted, token, taken = self.parse.run_with_rows(
+            step, self.at, self._held_left, self._mask, logits, sampler.picker, sampler.draws()
+        )
+        self._move(taken)
+        self._spend(token)
+        return wanted, token
+
+    def take(self, token: int) -> bool:
+        taken = self.parse.run(take, self.at, self._trie, self._held_left, int(token))
+        if taken[0] == REFUSED:
+            return False
+        self._move(taken)
+        self._spend(token)
+        return True
+
+    def take_forced(self) -> list[int]:
+        """Only straight after a move, while the forced text still stands in the chart."""
+        if self._forced_end == self.at:
+            return []
+        try:
+            text, _ = codecs.utf_8_decode(self.parse.text(self.at, self._forced_end))
+        except UnicodeDecodeError:  # the last token stopped inside a character
+            return []
+        tokens = self.vocabulary.encode(text)
+        taken, self.at, self.is_closed = self.parse.run(
+            admit_forced, self.at, self._trie, self._held_left, np.array(tokens, np.int32)
+        )
+        self._forced_end = self.at
+        self.left -= taken
+        return tokens[:taken]
+
+    def allowed(self, most: int) -> Ints | None:
+        tokens = np.empty(most + 1, np.int32)
+        size = self.parse.run_with_rows(list_allowed, self.at, self._mask, tokens)
+        return tokens[:size] if size <= most else None
+
+    def could_end(self, written: list[int], offset: int) -> bool:
+        position = FIRST
+        for token in written:
+            size = len(self.vocabulary.token_bytes[token])
+            is_control = token in self.vocabulary.control_tokens  # and so one symbol
+            if offset < size:
+                if is_control and offset:
+                    return False
+                break
+            offset -= size
+            position += 1 if is_control else size
+        return self.parse.run(is_accepting, position + offset)
+
+    def scout(self) -> GrammarCursor:
+        other = copy(self)
+        other._held = self._held_left.copy()
+        return other
+
+    @property
+    def _held_left(self) -> Ints:
+        return self._held[: self.left + 1]
+
+    def _move(self, taken: tuple[int, int, bool]) -> None:
+        self.at, self._forced_end, closes = taken
+        self.is_closed = closes and self._forced_end == self.at
+
+
+@lru_cache(maxsize=1)
+def _existing_tokens(vocabulary: Vocabulary) -> Ints:
+    exists = np.zeros(-(-len(vocabulary) // 32) * 32, np.bool_)
+    exists[: len(vocabulary)] = list(map(bool, vocabulary.token_bytes))
+    return np.packbits(exists, bitorder="little").view(np.int32)

@@ -1,0 +1,73 @@
+"""A request's deadline and cancellation."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from math import inf
+from threading import Event, RLock, Thread
+from time import perf_counter
+from typing import Literal, Protocol, runtime_checkable
+
+Reason = Literal["deadline", "cancelled"]
+
+_POLL_SECONDS = 0.005
+
+
+@runtime_checkable
+class Cancel(Protocol):
+    """Such as a `threading.Event`."""
+
+    def is_set(self) -> bool: ...
+
+
+class Interrupted(Exception):
+    def __init__(self, reason: Reason) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+
+class Interrupt:
+    """The deadline counts from when this is made."""
+
+    def __init__(self, deadline: float | None = None, cancel: Cancel | None = None) -> None:
+        self.is_armed = deadline is not None or cancel is not None
+        self._end = inf if deadline is None else perf_counter() + deadline
+        self._cancel = cancel
+
+    @property
+    def reason(self) -> Reason | None:
+        if self._cancel is not None and self._cancel.is_set():
+            return "cancelled"
+        return "deadline" if perf_counter() >= self._end else None
+
+    def check(self) -> None:
+        if reason := self.reason:
+            raise Interrupted(reason)
+
+    @contextmanager
+    def holding(self, lock: RLock) -> Iterator[None]:
+        """Takes the lock, unless this is interrupted while it waits."""
+        while not lock.acquire(timeout=_POLL_SECONDS if self.is_armed else -1):
+            self.check()
+        try:
+            yield
+        finally:
+            lock.release()
+
+    @contextmanager
+    def watching(self, halt: Callable[[], None]) -> Iterator[None]:
+        """Calls `halt` from another thread on an interruption, but never after the block."""
+        done = Event()
+
+        def watch() -> None:
+            while not done.wait(_POLL_SECONDS):
+                if self.reason:
+                    halt()
+                    return
+
+        watcher = Thread(target=watch, daemon=True)
+        watcher.start()
+        try:
+            yield
+        finally:
+            done.set()
+            watcher.join()

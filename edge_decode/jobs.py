@@ -1,0 +1,106 @@
+"""A request made ready for the model: its grammar compiled and bound, its prompt in tokens."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from edge_automata.automaton.work import interruptible
+from edge_automata.parse import min_tokens
+from edge_automata.tables.tables import Tables
+from edge_automata.terms import Terms
+from edge_automata.terms.binder import Binder
+from edge_automata.vocabulary import Vocabulary
+from edge_decode.bundle import Bundle
+from edge_decode.cursors import Cursor, FreeCursor, GrammarCursor
+from edge_decode.errors import RequestError
+from edge_decode.fitting import fit_prompt
+from edge_decode.forms import Form, Forms
+from edge_decode.interrupt import Interrupt
+from edge_decode.messages import Message, checked_messages
+from edge_decode.prompt import PromptEncoder
+from edge_decode.readers import TEXT, Reader
+from edge_decode.request import Request
+from edge_decode.sequences import common_length
+
+
+@dataclass(frozen=True)
+class Job:
+    request: Request
+    vocabulary: Vocabulary
+    form: Form | None
+    tables: Tables | None
+    """The form's, under the request's terms. None allows any tokens."""
+    min_tokens: int
+    messages: Sequence[Message]
+    prompt: list[int]
+    budget: int
+
+    @property
+    def reader(self) -> Reader:
+        return self.form.reader if self.form else TEXT
+
+    def cursor(self) -> Cursor:
+        """At the start of an answer."""
+        if self.tables:
+            return GrammarCursor(self.tables, self.vocabulary, self.budget)
+        return FreeCursor(self.vocabulary, self.budget)
+
+
+class Jobs:
+    """Threads may share one, and need no turn at the model to use it."""
+
+    def __init__(self, bundle: Bundle, vocabulary: Vocabulary, context: int) -> None:
+        self.forms = Forms(bundle, vocabulary)
+        self._binder = Binder(vocabulary)
+        self._encoder = PromptEncoder(bundle.path, vocabulary)
+        self._vocabulary = vocabulary
+        self._context = context
+
+    def prepare(self, request: Request, interrupt: Interrupt) -> Job:
+        """Raises Interrupted, and whatever is wrong with the request."""
+        messages = checked_messages(request.prompt)
+        with interruptible(interrupt.check):
+            form = None if request.grammar is None else self.forms.get(request.grammar)
+            tables = self._binder.bind(form.grammar if form else None, _terms(request, messages))
+        least = min_tokens(tables) if tables else 0
+        if request.max_tokens < least:
+            raise RequestError(
+                f"max_tokens is {request.max_tokens}, but the grammar needs {least} "
+                "tokens to be sure of finishing. Raise max_tokens"
+            )
+        job = Job(request, self._vocabulary, form, tables, least, messages, [], 0)
+        return self.reprompted(job, messages)
+
+    def shared_prefix(self, request: Request) -> list[int]:
+        """The tokens that a request like this starts with, whatever its one user message is."""
+        form = None if request.grammar is None else self.forms.get(request.grammar)
+        job = Job(request, self._vocabulary, form, None, 0, [], [], 0)
+        first, second = (self.reprompted(job, checked_messages(text)).prompt for text in "a1")
+        return first[: common_length(first, second)]
+
+    def reprompted(self, job: Job, messages: Sequence[Message]) -> Job:
+        """The same job for another conversation."""
+        request = job.request
+        prompt = fit_prompt(
+            self._encoder,
+            messages,
+            system=request.system,
+            describe=request.describe,
+            form=job.form,
+            min_tokens=job.min_tokens,
+            max_tokens=request.max_tokens,
+            context=self._context,
+        )
+        budget = min(int(request.max_tokens), self._context - len(prompt))
+        return replace(job, messages=messages, prompt=prompt, budget=budget)
+
+
+def _terms(request: Request, messages: list[Message]) -> Terms:
+    return Terms(
+        lists={} if request.lists is None else request.lists,
+        ban=request.ban,
+        require=request.require,
+        match_case=request.match_case,
+        ban_tokens=request.ban_tokens,
+        allow_tokens=request.allow_tokens,
+        source=[message["content"] for message in messages if message["role"] in ("user", "tool")],
+    )

@@ -1,0 +1,67 @@
+"""From a written answer to its result."""
+
+import codecs
+from dataclasses import replace
+
+from edge_automata.vocabulary import Vocabulary
+from edge_decode.answer import Answer
+from edge_decode.errors import AnswerError, LengthError
+from edge_decode.interrupt import Reason
+from edge_decode.jobs import Job
+from edge_decode.meter import Meter
+from edge_decode.readers import UnreadableError
+from edge_decode.result import Result
+
+_PRINTABLE_ASCII = frozenset(map(chr, range(0x20, 0x7F)))
+
+
+def result_of(job: Job, answer: Answer, meter: Meter, reason: Reason | None = None) -> Result:
+    """With no value yet. An interrupted text stops before a character that is not whole."""
+    data = bytes(answer.data)
+    # Only an answer without a grammar can be broken UTF-8.
+    text, _ = codecs.utf_8_decode(data, "replace", reason is None)
+    steered = () if reason else dict.fromkeys(job.reader.field_at(data, cut) for cut in answer.cuts)
+    return Result(
+        text=text,
+        value=None,
+        finish_reason=reason or ("length" if steered else "stop"),
+        steered=tuple(steered),
+        token_ids=answer.tokens,
+        stats=meter.stats(len(job.prompt), len(answer.tokens), answer.forced_tokens),
+        dropped=_dropped(job),
+    )
+
+
+def unstarted(meter: Meter, reason: Reason) -> Result:
+    """For a request that was interrupted before it reached the model."""
+    stats = meter.stats(0, 0, 0)
+    return Result(text="", value=None, finish_reason=reason, steered=(), token_ids=[], stats=stats)
+
+
+def with_value(job: Job, result: Result) -> Result:
+    """Raises AnswerError, whose result holds what can be read of the text as plain data."""
+    if result.finish_reason not in ("stop", "length"):
+        return result
+    on_length = job.request.on_length or (job.form.on_length if job.form else "steer")
+    if result.finish_reason == "length" and on_length == "error":
+        raise LengthError(
+            f"the answer was cut short after {len(result.token_ids)} tokens. Raise max_tokens, "
+            "or shorten the prompt if it fills the context",
+            replace(result, value=job.reader.partial(result.text)),
+        )
+    try:
+        return replace(result, value=job.reader.value(result.text))
+    except UnreadableError as error:
+        plain = replace(result, value=job.reader.partial(result.text))
+        raise AnswerError(str(error), plain) from error.__cause__
+
+
+def _dropped(job: Job) -> str:
+    texts = [job.request.system or "", *(message["content"] for message in job.messages)]
+    unusual = sorted(set().union(*texts) - _PRINTABLE_ASCII)
+    return "".join(char for char in unusual if not _is_spelled(job.vocabulary, char))
+
+
+def _is_spelled(vocabulary: Vocabulary, char: str) -> bool:
+    size = sum(len(vocabulary.token_bytes[token]) for token in vocabulary.encode(char))
+    return size == len(char.encode())

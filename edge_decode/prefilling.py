@@ -1,0 +1,37 @@
+"""Computes the part of a prompt that comes before the user's words, and stores it in the bundle."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from edge_automata.vocabulary import Vocabulary
+from edge_decode.bundle import Bundle
+from edge_decode.errors import DeviceError, RequestError
+from edge_decode.jobs import Jobs
+from edge_decode.prefixes import Span
+from edge_decode.request import Request
+from edge_decode.session import Session
+from edge_decode.stored_prefixes import write_span
+from edge_decode.updates.change import changing
+
+
+def store_prefixes(path: Path, requests: Mapping[str, Request]) -> dict[str, int]:
+    """Replaces the prefix of each name with that of its request. Returns their lengths."""
+    lengths = {}
+    with changing(path) as staged:
+        bundle = Bundle.open(path)
+        session = Session(bundle, "cpu")
+        if not session.can_save:
+            raise DeviceError(
+                f"{path}: prefixes can be stored only for a tuned graph, and this one is plain. "
+                "An engine still reuses the prefix of its latest request"
+            )
+        jobs = Jobs(bundle, Vocabulary.load(path), session.context)
+        for name, request in requests.items():
+            tokens = jobs.shared_prefix(request)
+            if not tokens:
+                raise RequestError("no text comes before the user's. Give --system or --grammar")
+            session.trim(0)
+            session.read(tokens, [])
+            write_span(staged, name, Span(tokens, session.save(0, len(tokens))), session)
+            lengths[name] = len(tokens)
+    return lengths

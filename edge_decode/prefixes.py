@@ -1,0 +1,74 @@
+"""The KV cache of sequences that the model has left, in case a later prompt starts the same way."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
+
+from edge_decode.sequences import common_length
+from edge_decode.session import Session
+
+_LEAST = 16
+"""Fewer positions are quicker to compute again than to keep track of."""
+
+
+@dataclass(frozen=True, eq=False)
+class Span:
+    """The last positions of `tokens`. The earlier ones are another span's, or are lost."""
+
+    tokens: list[int]
+    rows: NDArray[Any]  # as `Session.save` gives them
+
+    @property
+    def size(self) -> int:
+        return int(self.rows.shape[-2])
+
+    @property
+    def start(self) -> int:
+        return len(self.tokens) - self.size
+
+
+class Prefixes:
+    """Keeps as many positions as the context has, beside the `stored` ones of the bundle."""
+
+    def __init__(self, session: Session, stored: Iterable[Span]) -> None:
+        self._session = session
+        self._stored = list(stored)
+        self._kept: list[Span] = []  # the least recently used first
+
+    def keep(self, tokens: list[int]) -> None:
+        """Saves what no span has of the session's cache, which holds `tokens`."""
+        chain = list(self._chain(tokens, 0))
+        start = chain[-1][1] if chain else 0
+        if len(tokens) - start < _LEAST:
+            return
+        self._touch(chain)
+        size = len(tokens) - start + sum(span.size for span in self._kept)
+        while size > self._session.context:
+            size -= self._kept.pop(0).size
+        self._kept.append(Span(tokens.copy(), self._session.save(start, len(tokens))))
+        self._touch(chain)
+
+    def restore(self, tokens: list[int]) -> None:
+        """Extends the session's cache, which holds a prefix of `tokens`, as far as spans go."""
+        session = self._session
+        for span, end in self._chain(tokens, session.length):
+            rows = span.rows[..., session.length - span.start : end - span.start, :]
+            session.restore(session.length, rows)
+        self._touch(list(self._chain(tokens, 0)))
+
+    def _chain(self, tokens: list[int], start: int) -> Iterator[tuple[Span, int]]:
+        """The spans that cover `tokens` from `start` on, and where each stops doing so."""
+        ends = {span: common_length(span.tokens, tokens) for span in self._stored + self._kept}
+        while leading := [span for span, end in ends.items() if span.start <= start < end]:
+            span = max(leading, key=ends.__getitem__)
+            start = ends[span]
+            yield span, start
+
+    def _touch(self, chain: list[tuple[Span, int]]) -> None:
+        """Backwards, so that a span outlives those that continue it."""
+        for span, _ in reversed(chain):
+            if span in self._kept:
+                self._kept.remove(span)
+                self._kept.append(span)

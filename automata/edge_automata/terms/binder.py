@@ -38,7 +38,8 @@ class Binder:
         contents = _contents(own, terms)
         vocabulary = self._vocabulary
         if terms.ban_tokens or terms.allow_tokens is not None:
-            vocabulary = self._smaller(terms.ban_tokens, terms.allow_tokens)
+            allowed = None if terms.allow_tokens is None else frozenset(terms.allow_tokens)
+            vocabulary = self._smaller(frozenset(terms.ban_tokens), allowed)
         compiled = own
         if terms.ban or terms.require or vocabulary is not self._vocabulary:
             wording = Wording(tuple(terms.ban), tuple(terms.require), terms.match_case)

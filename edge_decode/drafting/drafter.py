@@ -11,6 +11,9 @@ from edge_decode.session import Read
 
 _MOST_TOKENS = 24
 _MOST_BYTES = 160
+_SAVED = 0.5
+"""The share of a pass that a right step saves, as measured. It is under 1 because the pass would
+also have let the next draft start from certain ground."""
 
 
 @dataclass
@@ -45,8 +48,7 @@ class Drafter:
             step = planned[:1] + (scout.take_forced() if answer.feeds_forced else [])
             spelled = [scout.vocabulary.token_bytes[token] for token in step]
             chance = chances[done + len(spelled[0]) - 1]
-            # If the step is right it saves a pass, and if it is wrong its tokens are wasted.
-            if scout.is_closed or chance < (1 - chance) * self._costs.token * len(step):
+            if scout.is_closed or not self._pays(chance, len(step)):
                 break
             draft.steps.append(step)
             draft.tokens += step
@@ -67,9 +69,13 @@ class Drafter:
             self._guesser.observe(answer.tokens)
             for text, chance in self._guesser.guesses():
                 chances += [chance] * (len(text) - len(chances))
-                if chance < (1 - chance) * self._costs.token or len(text) > _MOST_BYTES:
+                if not self._pays(chance, 1) or len(text) > _MOST_BYTES:
                     break
         return text, chances
+
+    def _pays(self, chance: float, tokens: int) -> bool:
+        """A right step saves a pass, and a wrong one wastes its tokens."""
+        return chance * _SAVED > (1 - chance) * self._costs.token * tokens
 
     def _read(self, scout: Cursor, length: int) -> Read:
         return Read(length - 1, scout.allowed(self._few) if self._few else None)

@@ -1,7 +1,8 @@
 """What an engine has learnt from its answers so far about guessing the next."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 
+from edge_decode.drafting.clues import Clues
 from edge_decode.drafting.hunches import Hunch, Spot
 
 _WEIGHT = 12
@@ -28,17 +29,28 @@ class Experience:
         trials = min(self._odds.get((hunch.kind, is_backed), (0, _WEIGHT))[1] + 1, _MEMORY)
         self._odds[hunch.kind, is_backed] = chance + (was_right - chance) / trials, trials
 
-    def habit(self, spot: Spot) -> list[Hunch]:
-        """What came next the last time that an answer stood like this."""
-        if not (habit := self._habits.get(_place(spot))):
-            return []
-        piece, streak = habit
-        kind = f"habit {streak} {spot.fork.ways is None} {bool(spot.free)}"
-        return [Hunch(piece, kind, _HABIT_PRIORS[streak + bool(spot.free or spot.fork.ways)])]
+    def habits(self, spot: Spot, clues: Clues) -> Iterator[Hunch]:
+        """What came next, and where it was copied from, when an answer last stood like this."""
+        if habit := self._habits.get(_place(spot)):
+            piece, streak = habit
+            kind = f"habit {streak} {spot.fork.ways is None} {bool(spot.free)}"
+            yield Hunch(piece, kind, _HABIT_PRIORS[streak + bool(spot.free or spot.fork.ways)])
+        if not spot.free and (habit := self._habits.get(spot.label)):
+            lead, streak = habit
+            if (span := spot.used.best(clues.after(lead))) and not spot.used.has(span[0]):
+                piece = clues.question[span[0] : span[1]]
+                yield Hunch(piece, f"lead {streak}", _HABIT_PRIORS[streak + 1] + 0.05, span)
 
     def remember(self, spot: Spot, piece: bytes) -> None:
-        last, streak = self._habits.pop(place := _place(spot), (b"", 0))
-        self._habits[place] = piece, min(streak + 1, 2) if last == piece else 0
+        self._keep(_place(spot), piece)
+
+    def remember_lead(self, label: bytes, lead: bytes) -> None:
+        """`lead` stood in the question before the value that was copied after `label`."""
+        self._keep(label, lead)
+
+    def _keep(self, place: Hashable, text: bytes) -> None:
+        last, streak = self._habits.pop(place, (None, 0))
+        self._habits[place] = text, min(streak + 1, 2) if last == text else 0
         if len(self._habits) > _HABITS:
             del self._habits[next(iter(self._habits))]
 

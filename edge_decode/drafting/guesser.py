@@ -70,6 +70,9 @@ class Guesser:
                     piece, span = hunch.piece, hunch.span
             self._experience.remember(spot, piece)
             self._move(piece, piece, span)
+            if self._spot.source is None and spot.source is not None:
+                lead = self._clues.before(spot.source - len(spot.free))
+                self._experience.remember_lead(spot.label, lead)
 
     def _move(self, data: bytes, piece: bytes | list[int], span: tuple[int, int] | None) -> None:
         fork = self._paths.follow(self._spot.fork, piece)
@@ -80,7 +83,10 @@ class Guesser:
         ways = spot.fork.ways
         found = [
             hunch if ways is None or hunch.piece[:1].isdigit() else _first_byte(hunch)
-            for hunch in [*hunches(spot, self._clues, self._paths), *self._experience.habit(spot)]
+            for hunch in [
+                *hunches(spot, self._clues, self._paths),
+                *self._experience.habits(spot, self._clues),
+            ]
             if hunch.piece and (ways is None or hunch.piece[0] in ways)
         ]
         votes = Counter(hunch.piece for hunch in found)

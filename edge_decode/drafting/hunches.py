@@ -43,12 +43,22 @@ def hunches(spot: Spot, clues: Clues, paths: Paths) -> Iterator[Hunch]:
         yield from _in_number(spot, clues)
     elif ways:
         yield from _at_branch(spot, clues, paths)
-    tail = spot.text[-_ECHO:]
-    for kind, text in (("repeat", spot.text), ("quote", clues.prompt)):
-        start = text.rfind(tail, 0, len(text) - 1) if len(tail) == _ECHO else -1
-        if start >= 0 and (piece := PIECE.match(text, start + _ECHO)):
-            yield Hunch(piece[0], f"{kind} {bool(spot.free)}", 0.5 if spot.free else 0.2)
-            break
+    yield from _echoes(spot, clues)
+
+
+def _echoes(spot: Spot, clues: Clues) -> Iterator[Hunch]:
+    """What followed these bytes before, in the answer or else in the prompt."""
+    stage = "start" if not spot.free else "number" if spot.fork.ways else "text"
+    value = min(len(spot.free) + 3, _ECHO)  # with the marks that open it
+    for kind, text, size, prior in (
+        ("repeat", spot.text, _ECHO, 0.6 if spot.free else 0.3),
+        ("quote", clues.prompt, _ECHO, 0.6),
+        ("again", spot.text, value, 0.4 if stage == "text" else 0.1),
+    ):
+        start = text.rfind(spot.text[-size:], 0, len(text) - 1) if len(spot.text) > size else -1
+        if start >= 0 and (piece := PIECE.match(text, start + size)):
+            yield Hunch(piece[0], f"{kind} {stage}", prior)
+            return
 
 
 def _in_text(spot: Spot, clues: Clues) -> Iterator[Hunch]:
@@ -57,8 +67,11 @@ def _in_text(spot: Spot, clues: Clues) -> Iterator[Hunch]:
         return
     kind, going_on = "uncopied", 0.5
     if spot.source is not None and (piece := PIECE.match(clues.question, spot.source)):
-        kind, going_on = _how_it_goes_on(spot.free, piece[0])
-        yield Hunch(piece[0], f"copy {kind}", going_on, piece.span())
+        copied = clues.question[max(spot.source - len(spot.free), 0) : spot.source]
+        kind, going_on = _how_it_goes_on(copied, piece[0])
+        is_retitled = copied != spot.free == copied.title() and piece[0].startswith(b" ")
+        text = piece[0].title() if is_retitled else piece[0]
+        yield Hunch(text, f"copy {kind}", going_on, piece.span())
     yield Hunch(spot.fork.closing, f"close {kind}", 0.95 - going_on)
 
 

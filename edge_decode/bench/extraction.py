@@ -3,7 +3,7 @@
 import json
 from random import Random
 
-from edge_decode.bench.tasks import Json, Task, closed, exactly
+from edge_decode.bench.tasks import Json, Task, closed, exactly, object_of
 
 _FIRMS = ("Harbour Marine", "Northgate Dairy", "Elm Street Garage", "Bluefield Farms", "Orbit Labs")
 _STREETS = ("Mill Lane", "Station Road", "Quarry Hill", "Canal Street", "Orchard Way")
@@ -19,14 +19,9 @@ _NOTES = (
     "Send the invoice with the goods",
 )
 
-
-def _record(**properties: Json) -> Json:
-    return {"type": "object", "properties": properties, "required": list(properties)}
-
-
 _TEXT, _WHOLE = {"type": "string"}, {"type": "integer"}
-_ITEM = _record(product=_TEXT, quantity=_WHOLE, price={"type": "number"})
-_SCHEMA = _record(
+_ITEM = object_of(product=_TEXT, quantity=_WHOLE, price={"type": "number"})
+_SCHEMA = object_of(
     order_number=_WHOLE,
     customer=_TEXT,
     street=_TEXT,

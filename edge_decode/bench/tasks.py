@@ -45,6 +45,11 @@ def intent_task(intents: Mapping[str, Iterable[str]], text: str, right: Mapping[
     return Task(system, text, closed({"anyOf": branches}), exactly(dict(right)))
 
 
+def object_of(**properties: Json) -> Json:
+    """The schema of an object that needs all of these keys."""
+    return {"type": "object", "properties": properties, "required": list(properties)}
+
+
 def closed(schema: Json) -> Json:
     """Forbids undeclared keys in so many words, since engines differ in what they assume."""
     result = dict(schema)

@@ -35,11 +35,9 @@ def ours(folder: str, threads: int) -> Engine:
 
 def genai(folder: str, threads: int) -> Engine:
     import onnxruntime_genai as og
+    from peers.genai_worker import load
 
-    config = og.Config(folder)
-    options = {"session_options": {"intra_op_num_threads": threads}}
-    config.overlay(json.dumps({"model": {"decoder": options}}))
-    model = og.Model(config)
+    model = load(folder, threads)
 
     def first(generator: og.Generator, prompt: list[int]) -> None:
         generator.append_tokens(prompt)

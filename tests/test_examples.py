@@ -19,3 +19,10 @@ def test_the_example_grammars_compile_and_the_readme_shows_a_real_answer(bundle)
 def test_the_pydantic_example_prints_instances(bundle, capsys):
     runpy.run_path(str(EXAMPLES / "disk_alerts.py"))["main"](str(bundle))
     assert capsys.readouterr().out.count("DiskAlert(disk=") == 2
+
+
+def test_the_contacts_example_follows_its_list(bundle, capsys):
+    runpy.run_path(str(EXAMPLES / "contacts.py"))["main"](str(bundle))
+    first, second = capsys.readouterr().out.splitlines()
+    assert "Grace Hopper" in first
+    assert "Grace Kelly" in second

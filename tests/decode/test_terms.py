@@ -1,0 +1,59 @@
+"""Terms through the whole engine, on a model with random weights, which wants none of them."""
+
+import pytest
+
+from edge_automata import GrammarError
+from edge_decode import Engine, RequestError, Sampling
+
+FIELDS = {
+    "to": {"type": "string", "x-edge-list": "names"},
+    "say": {"type": "string", "x-edge-extract": True},
+    "note": {"type": "string"},
+}
+MESSAGE = {"type": "object", "properties": FIELDS, "required": list(FIELDS)}
+SAID = 'tell "Al" hi'
+
+
+@pytest.fixture(scope="module")
+def engine(tiny_bundle):
+    return Engine.load(tiny_bundle, device="cpu")
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_every_term_holds_within_the_budget(engine, seed):
+    value = engine.generate(
+        SAID,
+        grammar=MESSAGE,
+        describe=False,
+        max_tokens=45 + 3 * seed,
+        sampling=Sampling(temperature=2.0, seed=seed),
+        lists={"names": ["Al", "Bo", "Eve"]},
+        ban=["e"],
+        require=["Ok"],
+    ).value
+    assert value["to"] in ("Al", "Bo")
+    assert value["say"] in SAID
+    assert "e" not in (value["say"] + value["note"]).casefold()
+    assert "ok" in value["note"].casefold()
+
+
+def test_free_text_is_steered_through_a_required_phrase(engine):
+    result = engine.generate("hi", max_tokens=16, require=["Thank you"], match_case=True)
+    assert "Thank you" in result.text
+    with pytest.raises(RequestError, match="Raise max_tokens"):
+        engine.generate("hi", max_tokens=1, require=["Thank you"])
+
+
+def test_forced_text_holds_no_banned_token(engine):
+    forced = {"const": "the one in the other"}
+    usual = engine.generate("hi", grammar=forced, describe=False).token_ids
+    banned = {token for token in usual if len(engine.vocabulary.token_bytes[token]) > 1}
+    result = engine.generate("hi", grammar=forced, describe=False, ban_tokens=banned)
+    assert banned
+    assert banned.isdisjoint(result.token_ids)
+    assert result.value == forced["const"]
+
+
+def test_a_slot_needs_its_list(engine):
+    with pytest.raises(GrammarError, match="the list 'names'"):
+        engine.generate(SAID, grammar=MESSAGE)

@@ -1,0 +1,1 @@
+"""What the model thinks of answers, by its probabilities before masking."""

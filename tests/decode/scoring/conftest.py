@@ -1,0 +1,29 @@
+import numpy as np
+import pytest
+
+from edge_decode import Engine
+from edge_decode.bundle import Bundle
+from edge_decode.session import Session
+
+
+@pytest.fixture
+def tiny(tiny_bundle):
+    return Engine.load(tiny_bundle, device="cpu", threads=1)
+
+
+@pytest.fixture(scope="package")
+def engine(bundle):
+    return Engine.load(bundle, device="cpu")
+
+
+@pytest.fixture
+def oracle(tiny_bundle):
+    """Log-probabilities before each token and after the last, from one pass with no cache."""
+    session = Session(Bundle.open(tiny_bundle), "cpu", 1)
+
+    def rows(prompt, tokens):
+        session.trim(0)
+        logits = session.score([*prompt, *tokens])[len(prompt) - 1 :].astype(np.float64)
+        return logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
+
+    return rows

@@ -7,7 +7,6 @@ from edge_automata.sources import read_sources
 from edge_automata.sources.freshness import current_tables
 from edge_automata.sources.text import SourceError
 from edge_automata.sources.workers import Job, Progress, run_jobs
-from edge_automata.vocabulary import Vocabulary
 from edge_decode.building.targets import Target
 
 
@@ -26,8 +25,8 @@ def compile_into(
 ) -> Compilation:
     """The good sources are stored whatever the others do. A failure to write stores none."""
     batch = read_sources(references)
-    with target.staging() as staged:
-        vocabulary, stored = Vocabulary.load(target.tokenizer), target.stored()
+    with target.staging() as (vocabulary, staged):
+        stored = target.stored()
         jobs, unchanged = [], []
         for source in batch.sources:
             if isinstance(current_tables(source, stored.get(source.name), vocabulary), str):

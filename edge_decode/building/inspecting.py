@@ -97,7 +97,7 @@ def _bundle_lines(bundle: BundleSurvey) -> Iterator[str]:
 
 def _grammar_lines(grammar: Survey) -> Iterator[str]:
     yield f"{grammar.name} ({grammar.kind})"
-    yield _row("tables", ", ".join(f"{n:,} {unit}" for unit, n in vars(grammar.sizes).items()))
+    yield _row("tables", "; ".join(f"{unit}: {n:,}" for unit, n in vars(grammar.sizes).items()))
     if grammar.lists:
         yield _row("lists", ", ".join(grammar.lists))
     yield _row("min_tokens", str(grammar.min_tokens))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edge_automata.sources.source import STORED
+from edge_automata.vocabulary import Vocabulary
 from edge_decode.bundle import GRAMMARS, Bundle
 from edge_decode.storage.atomic import flush, locked
 from edge_decode.updates.change import changing
@@ -25,14 +26,15 @@ class FolderTarget:
         return {path.stem: path for path in files if not path.name.startswith(".")}
 
     @contextmanager
-    def staging(self) -> Iterator[Path]:
-        """Yields a folder for new tables. They are moved in only once all are written."""
+    def staging(self) -> Iterator[tuple[Vocabulary, Path]]:
+        """Yields a folder for new tables, which are moved in only once all are written."""
+        vocabulary = Vocabulary.load(self.tokenizer)
         self.folder.mkdir(parents=True, exist_ok=True)
         staged = self.folder / _STAGED
         with locked(self.folder):
             shutil.rmtree(staged, ignore_errors=True)  # of a compile that was killed
             try:
-                yield staged
+                yield vocabulary, staged
                 for path in sorted(staged.glob(f"*{STORED}")):
                     path.replace(self.folder / path.name)
                 flush(self.folder)
@@ -45,9 +47,6 @@ class BundleTarget:
     tokenizer: Path
     """The bundle."""
 
-    def __post_init__(self) -> None:
-        Bundle.open(self.tokenizer)
-
     @property
     def folder(self) -> Path:
         return self.tokenizer / GRAMMARS
@@ -57,9 +56,9 @@ class BundleTarget:
         return {name: bundle.grammar_path(name) for name in bundle.grammar_names()}
 
     @contextmanager
-    def staging(self) -> Iterator[Path]:
+    def staging(self) -> Iterator[tuple[Vocabulary, Path]]:
         with changing(self.tokenizer) as staged:
-            yield staged / GRAMMARS
+            yield Vocabulary.load(self.tokenizer), staged / GRAMMARS
 
 
 Target = FolderTarget | BundleTarget

@@ -62,6 +62,7 @@ _MOVED: Ranges = ((0x17B4, 0x17B5), (0x180E, 0x180E), (0x1D2C, 0x1D6A), (0x10341
 """Characters that had another category in some edition between our oldest and our newest."""
 
 
+@cache
 def escaped(letter: str) -> Class:
     """The class of `\\d`, `\\w`, `\\s`, `\\i` or `\\c`."""
     if letter == "w":

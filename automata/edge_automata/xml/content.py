@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from edge_automata import ir
+from edge_automata.regex.bounds import repeat_bounds
 from edge_automata.xml.subset import Node, place_of, setting
 
 _UNROLLED = 8
@@ -23,10 +24,14 @@ def one_of(parts: list[Piece]) -> Piece:
     return Piece(ir.alt(*(part.expr for part in parts)), any(part.may_be_empty for part in parts))
 
 
+def occurs(particle: Node) -> tuple[int, int | None]:
+    least, most = (setting(particle, name, "1") for name in ("minOccurs", "maxOccurs"))
+    return repeat_bounds(least, "" if most == "unbounded" else most, place_of(particle))
+
+
 def repeated(once: Piece, particle: Node) -> Piece:
-    written = setting(particle, "maxOccurs", "1")
-    least = 0 if once.may_be_empty else int(setting(particle, "minOccurs", "1"))
-    most = None if written == "unbounded" else int(written)
+    least, most = occurs(particle)
+    least = 0 if once.may_be_empty else least
     copies = least if most is None else most
     item, place = once.expr, place_of(particle)
     if copies > 1:

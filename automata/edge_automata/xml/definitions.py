@@ -64,7 +64,7 @@ class Definitions:
         step = next(children(content, "restriction", "extension"), definition)
         named = "anyType" if step is definition else self._definition(step, "base")
         base = self._type(named, step)
-        attributes = base.attributes | self._attributes(step)
+        attributes = _overridden(base.attributes, self._attributes(step))
         extends = kind_of(step) == "extension"
         if extends and named == "anyType":
             raise error_at(step, "xs:anyType cannot be extended here; declare the content in full")
@@ -92,3 +92,13 @@ class Definitions:
                     found[namespace, setting(declaration, "name")] = node
             self._groups[parent] = found
         return self._groups[parent]
+
+
+def _overridden(inherited: _Attributes, own: _Attributes) -> _Attributes:
+    """A correct schema may prohibit a required attribute only where that has no effect."""
+    kept = {
+        key: use
+        for key, use in inherited.items()
+        if setting(use, "use") == "required" and setting(own.get(key, use), "use") == "prohibited"
+    }
+    return inherited | own | kept

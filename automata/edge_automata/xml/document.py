@@ -20,10 +20,15 @@ from edge_automata.xml.subset import (
     setting,
 )
 
-MOST_PARTICLES = 1_000
-"""In one content model, with its groups and bases written out, as libxml2 writes them."""
+MOST_PARTS = 1_000
+"""The elements, attributes and references of one definition, with groups and bases written out."""
+_LARGEST_TYPES = 3
+"""All types together may cost what so many of that size do."""
 
 _TYPES = ("simpleType", "complexType")
+_SIZED = (*_TYPES, "group", "attributeGroup")
+_DERIVING = ("simpleContent", "complexContent", "extension", "restriction")
+_LATE_DECLARATION = re.compile(r"\A(\s+)(<\?xml\s[^>]*>)")
 
 
 class Document:
@@ -33,9 +38,7 @@ class Document:
         check_subset(self.schema)
         self.namespace = setting(self.schema, "targetNamespace")
         self._globals = {(kind_of(node), setting(node, "name")): node for node in self.schema}
-        self._sizes: dict[Node, int] = {}
-        for node in self.schema.iter(f"{{{XSD}}}complexType"):
-            self._size(node)
+        self._check_size()
         _check_correct(self.schema)
 
     def declaration(self, node: Node) -> Node:
@@ -67,24 +70,30 @@ class Document:
             "declare it, or check the name and its prefix",
         )
 
-    def _size(self, node: Node) -> int:
-        if node not in self._sizes:
-            self._sizes[node] = 0  # ends a circular definition, which libxml2 then reports
-            parts = list(children(node, "complexContent", "extension", "restriction", *MODELS))
-            if kind_of(node) == "group" and "ref" in node.attrib:
-                parts.append(self.declaration(node))
-            elif kind_of(node) == "extension":
-                base = self.type_named(node, "base")
-                parts += [] if isinstance(base, str) else [base]
-            own = max(len(list(children(node, "element"))), not parts)
-            self._sizes[node] = own + sum(map(self._size, parts))
-            if self._sizes[node] > MOST_PARTICLES:
+    def _check_size(self) -> None:
+        """libxml2 cannot be stopped, and its time grows with the cube of a content model."""
+        sizes: dict[Node, int] = {}
+        work = 0
+        for node in self.schema.iter(*(f"{{{XSD}}}{kind}" for kind in _SIZED)):
+            size = self._size(node, sizes)
+            work += size**3 if kind_of(node) == "complexType" else 0
+            if size > MOST_PARTS or work > _LARGEST_TYPES * MOST_PARTS**3:
                 raise error_at(
                     node,
-                    f"this content has over {MOST_PARTICLES:,} parts, with its groups written "
-                    "out; wrap some of them in an element",
+                    f"this has {size:,} parts, with its groups and bases written out, which makes "
+                    "the schema too large; wrap some of them in an element",
                 )
-        return self._sizes[node]
+
+    def _size(self, node: Node, sizes: dict[Node, int]) -> int:
+        if node not in sizes:
+            sizes[node] = 0  # ends a circular definition, which libxml2 then reports
+            named = [self.declaration(node)] if "ref" in node.attrib else []
+            if "base" in node.attrib and not isinstance(base := self.type_named(node, "base"), str):
+                named.append(base)
+            inner = [*children(node, *_SIZED, *MODELS, *_DERIVING), *named]
+            own = len([*children(node, "element", "attribute"), *named])
+            sizes[node] = own + sum(self._size(part, sizes) for part in inner)
+        return sizes[node]
 
 
 def _qualified_name(node: Node, attribute: str) -> tuple[str, str]:
@@ -101,6 +110,7 @@ def parse_xml(text: str) -> Node:
         remove_comments=True,
         remove_pis=True,
     )
+    text = _LATE_DECLARATION.sub(r"\2\1", text)  # moved, so that the lines keep their numbers
     try:
         root = etree.fromstring(text.encode(errors="surrogatepass"), parser)
     except etree.XMLSyntaxError as error:

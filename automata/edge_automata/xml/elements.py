@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from edge_automata import ir
 from edge_automata.errors import GrammarError
 from edge_automata.xml.built_in import built_in
-from edge_automata.xml.content import Piece, in_a_row, one_of, repeated
+from edge_automata.xml.content import Piece, in_a_row, occurs, one_of, repeated
 from edge_automata.xml.definitions import Definitions, Type
 from edge_automata.xml.document import Document
 from edge_automata.xml.roots import outermost
@@ -124,7 +124,8 @@ class Elements:
             start = ir.Text(self._start(declaration, parent.namespace))
             once = Piece(ir.seq(start, self._after_name(declaration), self._between(parent)), False)
         else:
-            parts = [self._particle(part, parent) for part in children(declaration, *PARTICLES)]
+            present = (part for part in children(declaration, *PARTICLES) if occurs(part)[1] != 0)
+            parts = [self._particle(part, parent) for part in present]
             once = one_of(parts) if kind_of(node) == "choice" else in_a_row(parts)
         return repeated(once, node)
 

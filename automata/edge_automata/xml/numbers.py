@@ -86,7 +86,7 @@ def value_of(facet: Node) -> Fraction:
     text = setting(facet, "value")
     try:
         value = Decimal(text)
-        if value.is_finite() and abs(value.adjusted()) <= MOST_DIGITS >= len(text) // 2:
+        if value.is_finite() and max(abs(value.adjusted()), len(text) // 2) <= MOST_DIGITS:
             return Fraction(value)
     except ArithmeticError:  # an exponent that no decimal holds
         pass

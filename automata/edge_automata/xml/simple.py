@@ -65,11 +65,8 @@ class Simple:
             for facet in self.listed
             if self.number is None or self.number.admits(value_of(facet))
         )
-        return [
-            text
-            for text in texts
-            if self.least <= len(text) == tighter(len(text), self.most) and dfa.matches(text)
-        ]
+        lengths = range(self.least, LIMITS.count if self.most is None else self.most + 1)
+        return [text for text in texts if len(text) in lengths and dfa.matches(text)]
 
     def _with(self, facet: Node) -> Simple:
         kind = kind_of(facet)

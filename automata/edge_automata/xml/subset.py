@@ -25,12 +25,7 @@ _ENFORCED = {
     *("simpleContent", "complexContent", "extension", "restriction", *MODELS, *FACETS),
 }
 _REMEDIES = {
-    "copy its declarations into this schema, since no other file is ever read": (
-        "include",
-        "import",
-        "redefine",
-        "override",
-    ),
+    "copy its declarations in, since no other file is ever read": ("include", "import", "redefine"),
     "declare what may stand there": ("any", "anyAttribute"),
     "remove it, and check the answer afterwards": ("key", "keyref", "unique", "assert"),
     "restrict xs:string with a pattern instead": ("list", "union"),

@@ -109,6 +109,19 @@ complex:
       </xs:extension></xs:complexContent></xs:complexType></xs:element>
     accept: ['<r p="" q="1"><a>bb</a><b><y/></b><z>1</z></r>']
     refuse: ['<r p=""><a>ab</a><z>1</z></r>', '<r p=""><z>1</z></r>', "<r><a>bb</a><z>1</z></r>"]
+  idle:
+    schema: |
+      <xs:complexType name="Base"><xs:attribute name="p" fixed="" use="required"/></xs:complexType>
+      <xs:element name="r"><xs:complexType><xs:complexContent><xs:extension base="Base">
+        <xs:choice>
+          <xs:element name="a" minOccurs="0" maxOccurs="0"/>
+          <xs:element name="b" type="xs:token" fixed=" x  y " maxOccurs="99999999"/>
+          <xs:element name="c" type="xs:int" fixed="01"/>
+        </xs:choice>
+        <xs:attribute name="p" use="prohibited"/>
+      </xs:extension></xs:complexContent></xs:complexType></xs:element>
+    accept: ['<r p=""><c>01</c></r>']
+    refuse: ["<r><c>01</c></r>"]
   mixed:
     schema: |
       <xs:element name="p"><xs:complexType mixed="true"><xs:sequence>

@@ -108,16 +108,46 @@ def test_an_entity_is_refused_unread(tmp_path):
         compiled(doctype + schema_of("&part;"))
 
 
-def test_groups_that_multiply_are_refused():
-    groups = "".join(
-        f'<xs:group name="g{n}"><xs:sequence><xs:group ref="g{n + 1}"/><xs:group ref="g{n + 1}"/>'
-        "</xs:sequence></xs:group>"
-        for n in range(40)
-    )
-    rest = '<xs:group name="g40"><xs:sequence/></xs:group>'
-    rest += '<xs:complexType name="T"><xs:group ref="g0"/></xs:complexType>'
-    with pytest.raises(GrammarError, match="over 1,000 parts"):
-        compiled(schema_of(groups + rest))
+@pytest.mark.parametrize(
+    ("first", "link", "count"),
+    [
+        (
+            '<xs:group name="n0"><xs:sequence/></xs:group>',
+            '<xs:group name="NEW"><xs:choice><xs:group ref="OLD"/><xs:group ref="OLD"/></xs:choice>'
+            "</xs:group>",
+            40,
+        ),
+        (
+            '<xs:attributeGroup name="n0"/>',
+            '<xs:attributeGroup name="NEW"><xs:attributeGroup ref="OLD"/>'
+            '<xs:attributeGroup ref="OLD"/></xs:attributeGroup>',
+            40,
+        ),
+        (
+            '<xs:simpleType name="n0"><xs:restriction base="xs:int"/></xs:simpleType>',
+            '<xs:simpleType name="NEW"><xs:restriction base="OLD"/></xs:simpleType>',
+            2000,
+        ),
+        (
+            '<xs:complexType name="n0"/>',
+            '<xs:complexType name="NEW"><xs:complexContent><xs:extension base="OLD"><xs:sequence>'
+            '<xs:element name="NEW"/></xs:sequence></xs:extension></xs:complexContent>'
+            "</xs:complexType>",
+            400,
+        ),
+    ],
+    ids=["groups", "attribute groups", "simple types", "complex types"],
+)
+def test_definitions_that_pile_up_are_refused(first, link, count):
+    links = (link.replace("NEW", f"n{n + 1}").replace("OLD", f"n{n}") for n in range(count))
+    with pytest.raises(GrammarError, match=r"line 2: .* too large"):
+        compiled(schema_of(first + "".join(links)))
+
+
+@pytest.mark.parametrize("start", ["\ufeff", "\n  ", ""])
+def test_the_text_counts_and_not_its_declaration(start):
+    declaration = '<?xml version="1.0" encoding="ISO-8859-1"?>'
+    assert compiled(start + declaration + schema_of('<xs:element name="é"/>')).accepts("<é/>")
 
 
 def test_the_example_prints_a_valid_document(bundle, capsys):

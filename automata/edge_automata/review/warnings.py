@@ -10,6 +10,7 @@ from edge_automata.review.loops import UNBOUNDED_TEXT, has_text_loop
 from edge_automata.review.schemas import schema_warnings
 from edge_automata.review.survey import Sizes
 from edge_automata.specs import Choice, JsonSchema, Spec, Tools
+from edge_automata.tables.lexicon import lexicon_of
 from edge_automata.vocabulary import Vocabulary
 
 LARGE_TABLE_BYTES = 8_000_000
@@ -33,6 +34,7 @@ def _of_spec(spec: Spec, vocabulary: Vocabulary) -> Iterator[GrammarError]:
             for warning in schema_warnings(tool["parameters"]):
                 yield GrammarError(warning.reason, f"tool {tool['name']}, {warning.place}")
     elif not isinstance(spec, Choice):
-        endless = (rule for rule in build(spec, vocabulary) if rule.most == UNBOUNDED)
+        rules = build(spec, vocabulary, lexicon_of(vocabulary).alphabet)
+        endless = (rule for rule in rules if rule.most == UNBOUNDED)
         for place in dict.fromkeys(rule.place for rule in endless if has_text_loop(rule.dfa)):
             yield GrammarError(f"{UNBOUNDED_TEXT}. Bound its length", place)

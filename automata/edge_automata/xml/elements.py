@@ -15,7 +15,7 @@ from edge_automata.xml.content import Piece, in_a_row, occurs, one_of, repeated
 from edge_automata.xml.definitions import Definitions, Type
 from edge_automata.xml.document import Document
 from edge_automata.xml.roots import outermost
-from edge_automata.xml.simple import Simple, normalized
+from edge_automata.xml.simple import Simple
 from edge_automata.xml.spelling import IN_QUOTES, IN_TEXT, Spelling
 from edge_automata.xml.subset import PARTICLES, Node, children, error_at, kind_of, place_of, setting
 
@@ -98,7 +98,7 @@ class Elements:
 
     def _value(self, simple: Simple, spelling: Spelling, holder: Node) -> Piece:
         if (fixed := holder.get("fixed")) is not None:
-            text = spelling.literal(normalized(fixed, simple.whitespace))
+            text = spelling.literal(fixed)
             return Piece(ir.Text(text), not text)
         if (simple, spelling) not in self._values:
             self._values[simple, spelling] = spelling.value(simple, place_of(holder))

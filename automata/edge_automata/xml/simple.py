@@ -61,7 +61,7 @@ class Simple:
         """The texts of its enumeration that its other facets allow, spelled as the schema does."""
         dfa = minimal_dfa(ir.Intersect((_NORMAL[self.whitespace], *self.patterns)), place)
         texts = (
-            normalized(facet.attrib["value"], self.listed_whitespace)
+            _normalized(facet.attrib["value"], self.listed_whitespace)
             for facet in self.listed
             if self.number is None or self.number.admits(value_of(facet))
         )
@@ -84,7 +84,7 @@ class Simple:
         )
 
 
-def normalized(text: str, whitespace: str) -> str:
+def _normalized(text: str, whitespace: str) -> str:
     if whitespace == "collapse":
         return re.sub("[ \t\n\r]+", " ", text).strip(" ")
     return re.sub("[\t\n\r]", " ", text) if whitespace == "replace" else text

@@ -94,7 +94,7 @@ complex:
       <xs:element name="m"><xs:complexType><xs:simpleContent><xs:restriction base="Mass">
         <xs:maxInclusive value="5"/><xs:attribute name="note" use="prohibited"/>
       </xs:restriction></xs:simpleContent></xs:complexType></xs:element>
-    accept: ['<m id="1">4.5</m>', '<m id="1" unit="k g">5</m>']
+    accept: ['<m id="1">4.5</m>', '<m id="1" unit=" k  g ">5</m>']
     refuse: ["<m>1</m>", '<m id="1">6</m>', '<m id="1" unit="g">1</m>', '<m id="1" note="">1</m>', '<m id="1"/>']
   derivation:
     schema: |

@@ -5,7 +5,7 @@ from typing import Any
 
 from edge_automata.specs import Choice, Gbnf, JsonSchema, Regex, Spec, Template, Tools, Xml
 from edge_automata.template.syntax import FreeText, Integer, Slot, Thinking, outline_of
-from edge_automata.tools.definitions import chosen_tools
+from edge_automata.tools.definitions import Definition, chosen_tools
 from edge_automata.tools.formats import END_THINK, FORMATS, THINK
 
 TOOL_RESULT = "Result of {name}: {content}"
@@ -19,6 +19,9 @@ FINISH: dict[str, Any] = {
     "description": "Give the final answer, once you know it.",
     "parameters": {"properties": {"answer": {"type": "string"}}, "required": ["answer"]},
 }
+
+_LISTED_KEYWORDS = {"type", "properties", "required", "additionalProperties", "title", "$schema"}
+"""Parameters with any other keyword, such as `$defs`, are shown as their schema."""
 
 
 def descriptions(spec: Spec, tools_are_listed: bool = False) -> tuple[str, str]:
@@ -87,41 +90,58 @@ def _tools(spec: Tools) -> str:
     tools = chosen_tools(spec.tools, spec.tool_choice)
     if not tools:
         return ""
-    listing = "\n".join(map(_json, tools))
+    listing = "\n".join(map(_tool, tools))
     example = FORMATS[spec.format].write([("NAME", "{...}")])
     lead = "To call a tool, answer" if spec.tool_choice == "auto" else "Answer with a call:"
     return f"You have these tools:\n{listing}\n{lead} {example}"
 
 
+def _tool(tool: Definition) -> str:
+    """A line for each argument, in far fewer tokens than its schema and with no worse answers."""
+    parameters = worded(tool["parameters"])
+    lines = [f"{tool['name']}: {tool.get('description', '')}".rstrip(": ")]
+    if not parameters.keys() <= _LISTED_KEYWORDS:
+        return f"{lines[0]}\n  arguments: {_json(parameters)}"
+    for name, schema in parameters.get("properties", {}).items():
+        rest = dict(schema) if isinstance(schema, dict) else {}
+        note = f": {rest.pop('description')}" if "description" in rest else ""
+        lines.append(f"  {name} ({_type(rest)}){note}")
+    return "\n".join(lines)
+
+
+def _type(schema: dict[str, Any]) -> str:
+    if "enum" in schema:
+        return " or ".join(map(_json, schema["enum"]))
+    is_plain = isinstance(schema.get("type"), str) and schema.keys() <= {"type", "title", "default"}
+    return schema["type"] if is_plain else _json(schema)
+
+
 def _template(spec: Template, tools_are_listed: bool) -> str:
-    outline = outline_of(spec)
-    shape = outline.opening + "".join(_placeholder(slot) + slot.after for slot in outline.slots)
-    notes = []
-    for slot in outline.slots:
-        match slot.kind:
-            case JsonSchema({"type": "number" | "boolean"} as schema) if len(schema) == 1:
-                continue
-            case JsonSchema(schema):
-                notes.append(f"<{slot.name}> is JSON that follows this schema:\n{_json(schema)}")
-            case Tools() as tools if not tools_are_listed:
-                notes.append(_tools(tools))
-    return "\n".join([*filter(None, notes), f"Answer in this form:\n{shape}"])
+    """In prose: shown the template itself, a small model copies its placeholders."""
+    slots = outline_of(spec).slots
+    tools = [_tools(slot.kind) for slot in slots if isinstance(slot.kind, Tools)]
+    *others, last = (f"the {slot.name.replace('_', ' ')}{_hint(slot)}" for slot in slots)
+    wanted = f"Give {', '.join(others)} and {last}." if others else f"Give {last}."
+    return "\n".join(filter(None, [wanted] if tools_are_listed else [*tools, wanted]))
 
 
-def _placeholder(slot: Slot) -> str:
+def _hint(slot: Slot) -> str:
     match slot.kind:
         case Thinking():
-            return f"{THINK}your reasoning{END_THINK}"
+            return f" (between {THINK} and {END_THINK})"
+        case FreeText(is_line=False) if slot.stop.strip():
+            return f" (followed by {_json(slot.stop.strip())})"
         case Integer() | JsonSchema({"type": "number"}):
-            return f"<{slot.name}, a number>"
+            return " (a number)"
         case JsonSchema({"type": "boolean"}):
-            return f"<{slot.name}, true or false>"
+            return " (true or false)"
+        case JsonSchema(schema):
+            return f" (JSON that follows the schema {_json(schema)})"
         case Choice(options):
-            return f"<{' or '.join(options)}>"
+            return f" ({' or '.join(options)})"
         case Regex(pattern):
-            return f"<{slot.name}, matching {pattern}>"
-        case FreeText() | JsonSchema() | Tools():
-            return f"<{slot.name}>"
+            return f" (matching the regex {pattern})"
+    return ""
 
 
 def _json(schema: Any) -> str:

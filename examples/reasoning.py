@@ -1,4 +1,4 @@
-"""A bounded thinking block, then a typed answer. Needs a bundle such as the demo's.
+"""Reasoning within a limit, then a typed answer. Needs a bundle such as the demo's.
 
 python examples/reasoning.py build/demo
 """
@@ -9,7 +9,8 @@ from edge_automata import Template
 from edge_decode import Engine
 
 QUESTION = "A rack holds 3 servers, and 4 more are added. How many servers does it hold?"
-FORM = Template("{reasoning:think(300)}\n\nAnswer: {servers:int}")
+# For a model that was trained to think, write "{reasoning:think(2000)}\n\n{servers:int}".
+FORM = Template("Reasoning: {reasoning:line(200)}\nAnswer: {servers:int}")
 
 
 def main(bundle: str) -> None:

@@ -1,0 +1,147 @@
+"""Drafts, kept prefixes and the short head save work, and change no answer."""
+
+import json
+import shutil
+from collections import Counter
+from dataclasses import fields, replace
+
+import pytest
+from click.testing import CliRunner
+
+from edge_automata import Choice, Gbnf, JsonSchema, Regex, compile_grammar
+from edge_decode import BundleError, Engine, Sampling
+from edge_decode.bundle import Bundle
+from edge_decode.cli import main
+from edge_decode.costs import PassCosts
+from edge_decode.levers import Levers
+from edge_decode.session import Session
+
+PLAIN = Levers(prefixes=False, drafts=False, few_logits=False)
+TRIP = {
+    "type": "object",
+    "properties": {
+        "city": {"type": "string", "maxLength": 20},
+        "days": {"type": "integer"},
+        "stops": {"type": "array", "items": {"enum": ["inn", "café", "中"]}, "maxItems": 3},
+    },
+    "required": ["city", "days"],
+}
+GRAMMARS = [
+    JsonSchema(TRIP),
+    JsonSchema(TRIP, whitespace="flexible", key_order="any"),
+    Regex(r"(\d{1,3}\.){3}\d{1,3}( é+)?"),
+    Choice(["Porto", "Port Louis", "Portland"]),
+    Gbnf('root ::= "(" root* ")" | [a-c]'),
+    None,
+]
+QUESTIONS = ["Plan 12 days in New York", "3 days at a café in 'Porto', 10.0.0.7", "中 (a(b))"]
+
+
+def engine_with(path, levers, threads=1):
+    bundle = Bundle.open(path)
+    return Engine(bundle, Session(bundle, "cpu", threads), levers)
+
+
+def outcome(result):
+    return result.token_ids, result.finish_reason, result.steered
+
+
+@pytest.mark.parametrize("temperature", [0, 0.3, 2])
+def test_each_seed_gives_the_answer_that_it_gives_without_them(tiny_bundle, temperature):
+    """Equal answers for equal draws are equal distributions."""
+    fast, plain = engine_with(tiny_bundle, Levers()), engine_with(tiny_bundle, PLAIN)
+    totals = Counter()
+    for seed in range(90):
+        spec = GRAMMARS[seed % len(GRAMMARS)]
+        least = compile_grammar(spec, fast.vocabulary, False).min_tokens if spec else 0
+        sampling = Sampling(temperature, seed, frequency_penalty=seed % 4 // 3)
+        request = (QUESTIONS[seed // 6 % 3], spec, least + seed % 5 * 6, sampling, False)
+        with_them, without = fast.generate(*request), plain.generate(*request)
+        assert outcome(with_them) == outcome(without)
+        totals["saved"] += without.stats.forward_passes - with_them.stats.forward_passes
+        totals["cached"] += with_them.stats.cached_tokens
+        assert without.stats.drafted_tokens == without.stats.cached_tokens == 0
+    assert min(totals.values()) > 0
+
+
+def test_the_real_model_gives_the_same_answers_in_fewer_passes(bundle):
+    fast, plain = engine_with(bundle, Levers(), None), engine_with(bundle, PLAIN, None)
+    passes = Counter()
+    for seed, question in enumerate(["Plan 12 days in New York", "Plan 365 days in Buenos Aires"]):
+        for sampling in (Sampling(), Sampling(0.8, seed)):
+            with_them, without = (e.generate(question, TRIP, 48, sampling) for e in (fast, plain))
+            assert outcome(with_them) == outcome(without)
+            passes.update(fast=with_them.stats.forward_passes, plain=without.stats.forward_passes)
+    assert passes["fast"] < 0.7 * passes["plain"]
+
+
+@pytest.mark.parametrize("lever", [field.name for field in fields(Levers)])
+def test_an_answer_is_valid_without_any_one_lever(tiny_bundle, lever):
+    engine = engine_with(tiny_bundle, replace(Levers(), **{lever: False}))
+    result = engine.generate(QUESTIONS[0], TRIP, 60, describe=False)
+    assert {"city", "days"} <= json.loads(result.text).keys()
+    assert (result.stats.forced_tokens == 0) == (lever == "forced_text")
+
+
+def test_several_prefixes_are_kept_within_a_bound(tiny_bundle):
+    engine = engine_with(tiny_bundle, Levers())
+    size = engine._session.context // 5
+
+    def uncached(letter):
+        stats = engine.generate("x", max_tokens=1, system=letter * size).stats
+        return stats.prompt_tokens - stats.cached_tokens
+
+    first, second, third, *others = "\x7f~^|`{}"
+    assert min(map(uncached, [first, second, third])) >= size
+    assert list(map(uncached, [first, second, third, first])) == [1] * 4
+    for other in others:
+        assert uncached(other) >= size
+        assert uncached(first) == 1
+    assert uncached(second) >= size
+    kept = engine._runner.model._prefixes._kept
+    assert sum(span.size for span in kept) <= engine._session.context
+
+
+@pytest.fixture
+def prefilled(tiny_bundle, tmp_path):
+    path = shutil.copytree(tiny_bundle, tmp_path / "bundle")
+    (tmp_path / "place.choices").write_text("Porto\nPort Louis\n")
+    for arguments in (
+        ["compile", str(tmp_path / "place.choices"), "--bundle", str(path)],
+        ["prefill", str(path), "--grammar", "place", "--system", "Name the place."],
+    ):
+        assert CliRunner().invoke(main, arguments, catch_exceptions=False).exit_code == 0
+    return path
+
+
+def test_a_stored_prefix_serves_the_first_request(prefilled, tiny_bundle):
+    request = {"prompt": "To Porto", "system": "Name the place.", "sampling": Sampling(1, 0)}
+    result = Engine.load(prefilled, "cpu").generate(grammar="place", **request)
+    plain = engine_with(prefilled, PLAIN).generate(grammar="place", **request)
+    bare = Engine.load(tiny_bundle, "cpu").generate("To Porto", max_tokens=0).stats.prompt_tokens
+    assert outcome(result) == outcome(plain)
+    assert result.stats.prompt_tokens - result.stats.cached_tokens < bare
+
+
+def test_a_prefix_of_another_graph_is_passed_over(prefilled):
+    bundle = Bundle.open(prefilled)
+    session = Session(bundle, "cpu")
+    session.cache_key = "cpu-other"
+    result = Engine(bundle, session).generate("x", "place", system="Name the place.")
+    assert result.stats.cached_tokens == 0
+
+
+def test_a_damaged_prefix_is_an_error(prefilled):
+    with (prefilled / "prefixes" / "grammar-place.kv").open("r+b") as file:
+        file.write(b"\xff\xff")
+    with pytest.raises(BundleError, match=r"grammar-place\.kv"):
+        Engine.load(prefilled, "cpu")
+
+
+@pytest.mark.parametrize(("slope", "share"), [(1.0, 0.1), (0.0, 0.01), (5.0, 0.5), (50.0, 1.0)])
+def test_the_cost_of_a_token_is_fitted_past_a_stall(slope, share):
+    costs = PassCosts()
+    for index in range(32):
+        tokens = 1 + index % 8
+        costs.record(tokens, 10 + slope * tokens + 900 * (index == 13))
+    assert costs.token == pytest.approx(share)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from edge_automata.specs import Template, Tools
 from edge_automata.tools.functions import call
 from edge_decode import describe
-from edge_decode.errors import RequestError
+from edge_decode.errors import AnswerError, RequestError
 from edge_decode.messages import checked_text
 from edge_decode.result import Result
 
@@ -82,6 +82,12 @@ class Agent:
                 messages, grammar, describe=False, system=frame, **options
             )
             results.append(result)
+            if result.value is None:
+                raise AnswerError(
+                    f"turn {len(results)} was stopped ({result.finish_reason}), so the agent has "
+                    "no answer. Allow more time, or run it again",
+                    result,
+                )
             (action,) = result.value["action"]["calls"]
             if action["name"] == self._finish:
                 return Outcome(action["arguments"]["answer"], tuple(steps), is_last, tuple(results))

@@ -2,14 +2,11 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal
 
 from edge_automata.compiler import settled
-from edge_automata.grammar import Grammar, compile_grammar, tables_for
-from edge_automata.parse import min_tokens
+from edge_automata.grammar import Grammar, compile_grammar
 from edge_automata.specs import (
-    JsonSchema,
     Spec,
     Template,
     Tools,
@@ -19,7 +16,6 @@ from edge_automata.specs import (
     load_spec,
     pydantic_model_of,
 )
-from edge_automata.tables.tables import Tables
 from edge_automata.template.syntax import Thinking, outline_of
 from edge_automata.tools.definitions import chosen_tools
 from edge_automata.tools.formats import own_format
@@ -40,28 +36,14 @@ _KEPT = 32
 @dataclass(frozen=True)
 class Form:
     grammar: Grammar
-    vocabulary: Vocabulary
     reader: Reader
     descriptions: tuple[str, str]
     framing: Framing
     on_length: Literal["steer", "error"]
     """The default. A call with an argument cut short must not be carried out unnoticed."""
 
-    @cached_property
-    def tables(self) -> Tables:
-        """Only for a grammar without slots. A request's terms make the tables of any other."""
-        return tables_for(self.grammar, self.vocabulary)
 
-    @cached_property
-    def min_tokens(self) -> int:
-        return min_tokens(self.tables)
-
-    @property
-    def is_json(self) -> bool:
-        return isinstance(self.grammar.spec, JsonSchema)
-
-
-def as_spec(grammar: GrammarLike) -> Any:
+def _checked(grammar: GrammarLike) -> Any:
     """Wraps a bare schema or Pydantic model, and leaves any other grammar as it is."""
     spec = as_schema(grammar)
     if not isinstance(spec, Spec | Grammar | str):
@@ -81,7 +63,7 @@ class Forms:
         self._latest: Latest[Form] = Latest(_KEPT)
 
     def get(self, grammar: GrammarLike) -> Form:
-        return self._latest.get(_key(grammar), lambda: self._prepare(as_spec(grammar)))
+        return self._latest.get(_key(grammar), lambda: self._prepare(_checked(grammar)))
 
     def _prepare(self, given: Spec | Grammar | str) -> Form:
         vocabulary = self._vocabulary
@@ -95,7 +77,6 @@ class Forms:
         framing = _framing(spec, vocabulary)
         return Form(
             grammar,
-            vocabulary,
             reader_of(given if isinstance(given, Spec) else spec),  # no dump has Pydantic models
             descriptions(spec, tools_are_listed=bool(framing.tools)),
             framing,
@@ -122,7 +103,7 @@ def _key(grammar: GrammarLike) -> Hashable:
     """A spec is known by its dump and its Pydantic models, which no dump holds."""
     if is_pydantic_model(grammar) or isinstance(grammar, Grammar | str):
         return grammar
-    spec = as_spec(grammar)
+    spec = _checked(grammar)
     parts = spec.slots.values() if isinstance(spec, Template) else [spec]
     return dump_spec(spec), *map(pydantic_model_of, parts)
 
@@ -135,4 +116,4 @@ def _stored(bundle: Bundle, name: str, vocabulary: Vocabulary) -> Grammar:
             f"{', '.join(names) or 'none'}). Add one with `edge-decode compile SRC --bundle "
             f"{bundle.path}`"
         )
-    return Grammar.load(bundle.grammar_path(name), vocabulary)
+    return bundle.load_grammar(name, vocabulary)

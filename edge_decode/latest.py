@@ -2,10 +2,16 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from threading import Lock
+from threading import Event, Lock
 from typing import Generic, TypeVar
 
+from edge_automata.automaton.work import pass_time
+
 _Value = TypeVar("_Value")
+
+_WAIT_SECONDS = 0.005
+_WAIT_STEPS = 10_000
+"""A wait counts as a compile's work, so that a deadline or a cancellation can end it."""
 
 
 class Latest(Generic[_Value]):
@@ -14,7 +20,7 @@ class Latest(Generic[_Value]):
     def __init__(self, size: int) -> None:
         self._size = size
         self._kept: OrderedDict[Hashable, _Value] = OrderedDict()
-        self._makers: dict[Hashable, Lock] = {}
+        self._making: dict[Hashable, Event] = {}
         self._lock = Lock()
 
     def get(self, key: Hashable, make: Callable[[], _Value]) -> _Value:
@@ -24,12 +30,11 @@ class Latest(Generic[_Value]):
                 if key in self._kept:
                     self._kept.move_to_end(key)
                     return self._kept[key]
-                if (maker := self._makers.get(key)) is None:
-                    self._makers[key] = maker = Lock()
-                    maker.acquire()
+                if (over := self._making.get(key)) is None:
+                    self._making[key] = over = Event()
                     break
-            with maker:  # wait, then look again
-                pass
+            while not over.wait(_WAIT_SECONDS):
+                pass_time(_WAIT_STEPS)
         try:
             value = make()
             with self._lock:
@@ -39,5 +44,5 @@ class Latest(Generic[_Value]):
             return value
         finally:
             with self._lock:
-                del self._makers[key]
-            maker.release()
+                del self._making[key]
+            over.set()

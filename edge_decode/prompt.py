@@ -15,8 +15,7 @@ from edge_automata.vocabulary.folder import read_settings
 from edge_automata.vocabulary.marked import MarkedTextEncoder
 from edge_decode.describe import writable
 from edge_decode.errors import RequestError
-from edge_decode.messages import Message, checked_messages, checked_text
-from edge_decode.messages import Prompt as Prompt
+from edge_decode.messages import Message, Prompt, checked_messages, checked_text
 from edge_decode.tool_turns import as_plain_turns, one_call_a_turn
 
 MAX_CHARACTERS = 2_000_000

@@ -165,14 +165,6 @@ def compiled_for(grammar: Grammar, vocabulary: Vocabulary) -> Compiled:
     return compile_grammar(grammar.spec, vocabulary, precompute=False)._compiled
 
 
-def tables_for(grammar: Grammar, vocabulary: Vocabulary) -> Tables:
-    """As `compiled_for`, for a grammar that needs no terms."""
-    compiled = compiled_for(grammar, vocabulary)
-    if compiled.slots:
-        raise TermsError("has slots; give the lists or the source that fill them", "the grammar")
-    return compiled.tables
-
-
 def _suits(automaton: Automaton, control_tokens: list[int], lexicon: Lexicon) -> bool:
     """A bare tokenizer.json names neither end tokens nor markers, so they can differ at load."""
     names_an_end_token = np.isin(automaton.edges["low"], TOKEN + lexicon.trie.ends).any()

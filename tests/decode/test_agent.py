@@ -1,10 +1,12 @@
 import json
 from enum import Enum
 from itertools import pairwise
+from threading import Event
 from types import SimpleNamespace
 
 import pytest
 
+from edge_decode import AnswerError, Engine
 from edge_decode.agent import MAX_OBSERVATION_CHARACTERS, Agent
 from edge_decode.errors import RequestError
 from edge_decode.forms import Forms
@@ -64,6 +66,15 @@ def test_the_last_turn_can_only_finish():
     assert Agent(Script(HALL, FINISH), [warmth], max_turns=2).run("How warm?").ran_out
     with pytest.raises(AssertionError, match="the grammar refuses it"):
         Agent(Script(HALL, HALL), [warmth], max_turns=2).run("How warm?")
+
+
+def test_the_real_model_reads_only_what_is_new_and_can_be_stopped(bundle):
+    agent, cancel = Agent(Engine.load(bundle), [warmth], max_turns=2), Event()
+    first, second = agent.run("How warm is the hall?", cancel=cancel).results
+    assert second.stats.cached_tokens >= first.stats.prompt_tokens
+    cancel.set()
+    with pytest.raises(AnswerError, match=r"turn 1 was stopped \(cancelled\)"):
+        agent.run("How warm is the den?", cancel=cancel)
 
 
 def finish(): ...

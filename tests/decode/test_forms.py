@@ -5,6 +5,7 @@ import pytest
 from pydantic import create_model
 
 from edge_automata import Choice, Template, Tools
+from edge_automata.automaton.work import interruptible
 from edge_decode.forms import Forms
 from edge_decode.latest import Latest
 from tests.families import family_vocabulary
@@ -57,6 +58,8 @@ def test_only_those_who_want_the_same_value_wait_and_it_is_made_once():
         assert started.wait(30)
         assert latest.get("other", lambda: 5) == 5
         assert not any(future.done() for future in waiting)
+        with pytest.raises(ZeroDivisionError), interruptible(lambda: 1 / 0):
+            latest.get("slow", slow)
         release.set()
     assert [future.result() for future in waiting] == [True] * 4
     assert made == [1]

@@ -1,7 +1,7 @@
 import pytest
 from jinja2.sandbox import ImmutableSandboxedEnvironment, SecurityError
 
-from edge_decode.sandbox import BoundedEnvironment, budget
+from edge_automata.vocabulary.sandbox import BoundedEnvironment, budget
 
 MESSAGES = [{"role": "system", "content": " Be\nbrief "}, {"role": "user", "content": "9876543210"}]
 ORDINARY = """

@@ -11,7 +11,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment, SecurityError
 from jinja2.utils import Namespace
 from jinja2.visitor import NodeTransformer
 
-from edge_decode.sandbox import budget
+from edge_automata.vocabulary.sandbox import budget
 
 MAX_SOURCE_CHARACTERS = 256 << 10
 

@@ -8,8 +8,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from edge_automata.automaton.scratch import Lanes, call
+from edge_automata.kernels import pinned
 from edge_automata.kernels.earley import begin
-from edge_automata.kernels.jit import ChartFull, RowMissing, entry_point
+from edge_automata.kernels.jit import ChartFull, RowMissing
 from edge_automata.kernels.witness import witness_tokens
 from edge_automata.limits import LIMITS
 from edge_automata.tables.chart import copied, grown, new_chart
@@ -18,8 +20,6 @@ from edge_automata.tables.tables import Tables
 
 _Result = TypeVar("_Result")
 
-_ENTRY_POINTS: dict[Callable[..., Any], Callable[..., Any]] = {}
-
 
 class Parse:
     """Callers keep the positions. Position `layout.FIRST` is the empty text."""
@@ -27,6 +27,7 @@ class Parse:
     def __init__(self, tables: Tables) -> None:
         self.tables = tables
         self._chart = new_chart(tables.lexicon.mask_words)
+        self._block: Lanes | None = None
         self.run(begin, int(tables.automaton.rules["start"][ROOT_RULE]), TOP)
 
     def run(self, kernel: Callable[..., _Result], *args: Any) -> _Result:
@@ -34,15 +35,13 @@ class Parse:
 
         Every call of one kernel must give it the same types: they are not checked.
         """
-        automaton = self.tables.automaton
-        if kernel not in _ENTRY_POINTS:
-            _ENTRY_POINTS[kernel] = entry_point(kernel, (automaton, self._chart, *args))
-        entry: Callable[..., _Result] = _ENTRY_POINTS[kernel]
         while True:
             try:
-                return entry(automaton, self._chart, *args)
+                return call(kernel, self.tables.automaton, self._chart, *args)
             except ChartFull as full:
                 self._chart = grown(self._chart, *full.args)
+                if self._block is not None:
+                    self.pin()
 
     def run_with_rows(self, kernel: Callable[..., _Result], at: int, *args: Any) -> _Result:
         """As `run`, with `at, trie, stored, overlay` before `args`; adds the rows it asks for."""
@@ -59,6 +58,20 @@ class Parse:
                         tables.add_row(state, start, stop)
                     is_first_miss = False
 
+    def pin(self) -> int:
+        """The address that the kernels of `pinned` take. It follows the chart as that grows.
+
+        Rows that were added to the overlay since are seen after the next call.
+        """
+        if self._block is None:
+            self._block = pinned.new_block()
+        tables, address = self.tables, self._block.ctypes.data
+        self._pinned = pinned.Arrays(
+            tables.automaton, self._chart, tables.lexicon.trie, tables.stored, tables.overlay
+        )
+        call(pinned.pin, address, self._pinned)
+        return address
+
     def text(self, start: int, end: int) -> bytes:
         """The bytes between two positions."""
         return self._chart.marks["symbol"][start + 1 : end + 1].astype(np.uint8).tobytes()
@@ -73,7 +86,7 @@ class Parse:
 
     def fork(self) -> Parse:
         other = copy(self)
-        other._chart = copied(self._chart)
+        other._chart, other._block = copied(self._chart), None
         return other
 
 

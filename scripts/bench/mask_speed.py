@@ -10,8 +10,8 @@ import sys
 from pathlib import Path
 
 import click
+from peers.install import ROOT
 from scoring.cases import load_cases
-from scoring.peers import ROOT
 from scoring.race import print_race, race
 from scoring.scaling import print_catalogs, print_growth
 

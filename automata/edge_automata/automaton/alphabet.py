@@ -8,14 +8,27 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
 
 from edge_automata import ranges
+from edge_automata.tables.layout import Ints
 
 
 @dataclass(frozen=True)
 class Alphabet:
     chars: ranges.Ranges
     byte_values: frozenset[int]
+
+    @cached_property
+    def bounds(self) -> Ints:
+        """The first and last of each range of `chars`, in a row."""
+        return np.array(self.chars, np.int32).reshape(-1)
+
+    @cached_property
+    def has_byte(self) -> Ints:
+        return np.array([byte in self.byte_values for byte in range(256)], np.int32)
 
     @staticmethod
     def of(texts: Sequence[bytes]) -> Alphabet:

@@ -8,12 +8,14 @@ just those texts; otherwise each of its states is alive while enough texts are l
 from collections import deque
 from dataclasses import replace
 
-from edge_automata.automaton.algebra import Dfa
+from edge_automata.automaton.algebra import Dfa, Edge, Packed, chain_arrivals
 from edge_automata.automaton.minimize import minimize
-from edge_automata.automaton.plan import NEVER, Plan, leads_on, plan_rules
+from edge_automata.automaton.plan import NEVER, Plan, plan_rules
 from edge_automata.automaton.rules import UNBOUNDED, RuleAutomaton
+from edge_automata.automaton.scratch import NONE, Lanes, call, new_lanes
 from edge_automata.automaton.symbols import CALL
 from edge_automata.errors import GrammarError
+from edge_automata.kernels.jit import kernel
 
 MANY = 1 << 22
 """More texts than one answer can use up."""
@@ -21,21 +23,36 @@ MANY = 1 << 22
 
 def count_endings(dfa: Dfa) -> list[int]:
     """For each state of a pruned automaton, how many texts finish from it, up to `MANY`."""
-    sources: list[list[int]] = [[] for _ in dfa.edges]
-    for state, edges in enumerate(dfa.edges):
-        for edge in edges:
-            sources[edge[2]].append(state)
-    endings = [MANY] * len(dfa.edges)  # stays so for the states that reach a loop
-    waiting = [len(edges) for edges in dfa.edges]
-    ready = [state for state, count in enumerate(waiting) if count == 0]
-    for state in ready:
-        onward = sum((high - low + 1) * endings[to] for low, high, to, _ in dfa.edges[state])
-        endings[state] = min(MANY, dfa.finals[state] + onward)
-        for source in sources[state]:
-            waiting[source] -= 1
-            if waiting[source] == 0:
-                ready.append(source)
+    lanes = new_lanes(6, dfa.size)
+    call(_count_endings, dfa.packed, lanes)
+    endings: list[int] = lanes[0, : dfa.state_count].tolist()
     return endings
+
+
+@kernel
+def _count_endings(dfa: Packed, lanes: Lanes) -> None:
+    endings, waiting, ready = lanes[0], lanes[1], lanes[2]
+    latest, previous, sources = lanes[3], lanes[4], lanes[5]
+    chain_arrivals(dfa, latest, previous, sources)
+    size = 0
+    for state in range(len(dfa.finals)):
+        endings[state] = MANY  # stays so for the states that reach a loop
+        waiting[state], ready[size] = dfa.starts[state + 1] - dfa.starts[state], state
+        size += waiting[state] == 0
+    while size:
+        size -= 1
+        state = ready[size]
+        total = dfa.finals[state]
+        for number in range(dfa.starts[state], dfa.starts[state + 1]):
+            edge = dfa.edges[number]
+            total += (edge.high - edge.low + 1) * endings[edge.target]
+        endings[state] = min(MANY, total)
+        number = latest[state]
+        while number != NONE:
+            ready[size] = source = sources[number]
+            waiting[source] -= 1
+            size += waiting[source] == 0
+            number = previous[number]
 
 
 def plan_with_guards(rules: list[RuleAutomaton]) -> tuple[list[RuleAutomaton], list[Plan]]:
@@ -48,6 +65,8 @@ def plan_with_guards(rules: list[RuleAutomaton]) -> tuple[list[RuleAutomaton], l
         dead = sum(plan.cost == NEVER for plan in plans)
         guarded = [
             _within_supply(_pruned(rule, plan, plans), supplies)
+            if any(rules[callee].distinct for callee in rule.callees)
+            else rule
             for rule, plan in zip(rules, plans, strict=True)
         ]
         plans = plan_rules(guarded)
@@ -57,12 +76,17 @@ def plan_with_guards(rules: list[RuleAutomaton]) -> tuple[list[RuleAutomaton], l
 
 
 def _pruned(rule: RuleAutomaton, plan: Plan, plans: list[Plan]) -> RuleAutomaton:
-    edges = [[edge for edge in own if leads_on(edge, plan, plans)] for own in rule.dfa.edges]
-    return replace(rule, dfa=Dfa(edges, rule.dfa.finals))
+    def leads_on(edge: Edge) -> bool:
+        low, _, target, _ = edge
+        return plan.alive[target] and (low < CALL or plans[low - CALL].cost < NEVER)
+
+    edges = [list(filter(leads_on, own)) for own in rule.dfa.edges]
+    return replace(rule, dfa=Dfa.from_lists(edges, rule.dfa.finals))
 
 
 def _impossible(rule: RuleAutomaton) -> RuleAutomaton:
-    return replace(rule, dfa=Dfa([[] for _ in rule.dfa.edges], [False] * len(rule.dfa.edges)))
+    size = rule.dfa.state_count
+    return replace(rule, dfa=Dfa.from_lists([[]] * size, [False] * size))
 
 
 def _with_endings(rule: RuleAutomaton) -> RuleAutomaton:

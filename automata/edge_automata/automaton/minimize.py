@@ -4,69 +4,129 @@ Invariant: the states of a block that are not `dirty` all lead, on each symbol, 
 blocks. So each round looks only at the states just before those that moved.
 """
 
-from edge_automata.automaton.algebra import Dfa, Edge, joined
-from edge_automata.automaton.work import pass_time
+from edge_automata.automaton import register
+from edge_automata.automaton.algebra import Dfa, Packed, add_edge, add_state, build, chain_arrivals
+from edge_automata.automaton.scratch import NONE, Lanes, fill
+from edge_automata.automaton.work import Work
+from edge_automata.kernels.jit import inner, kernel
 
 _DEAD = -1
+_LATEST, _PREVIOUS, _SOURCES, _BLOCKS, _DIRTY, _SIZES, _MOVERS, _GROUPS = range(8)
+_MEMBERS, _TOUCHED, _LARGEST, _DESTINATIONS, _SIGNATURES = range(8, 13)
 
 
 def minimize(dfa: Dfa) -> Dfa:
     """Also drops the states that cannot finish, and numbers the rest breadth first."""
-    sources: list[list[int]] = [[] for _ in dfa.edges]
-    for state, edges in enumerate(dfa.edges):
-        for edge in edges:
-            sources[edge[2]].append(state)
+    return build(_minimize, (dfa.packed,), _SIGNATURES + register.LANES, 3 * dfa.size, Work(""))
 
-    blocks = [1 if final else _DEAD for final in dfa.finals]
-    live = [state for state, final in enumerate(dfa.finals) if final]
-    finals = len(live)
-    for state in live:
-        for source in sources[state]:
+
+@kernel
+def _minimize(dfa: Packed, out: Packed, lanes: Lanes, limit: int) -> tuple[int, int]:
+    blocks, dirty, sizes = lanes[_BLOCKS], lanes[_DIRTY], lanes[_SIZES]
+    chain_arrivals(dfa, lanes[_LATEST], lanes[_PREVIOUS], lanes[_SOURCES])
+    size = 0
+    for state in range(len(dfa.finals)):
+        blocks[state] = 1 if dfa.finals[state] else _DEAD
+        dirty[size] = state
+        size += dfa.finals[state]
+    finals, index = size, 0
+    while index < size:
+        edge = lanes[_LATEST, dirty[index]]
+        while edge != NONE:
+            source = lanes[_SOURCES, edge]
             if blocks[source] == _DEAD:
-                blocks[source] = 0
-                live.append(source)
+                blocks[source], dirty[size] = 0, source
+                size += 1
+            edge = lanes[_PREVIOUS, edge]
+        index += 1
     if blocks[0] == _DEAD:
-        return Dfa([[]], [False])
+        add_state(out, 0, 0)
+        return 1, 0
 
-    sizes = [len(live) - finals, finals]
-    dirty = set(live)
-    while dirty:
-        splits: dict[int, dict[tuple[Edge, ...], list[int]]] = {}
-        for state in dirty:
-            if sizes[blocks[state]] > 1:
-                pass_time(10 + len(dfa.edges[state]))
-                signature = tuple(_edges_to_blocks(dfa.edges[state], blocks))
-                splits.setdefault(blocks[state], {}).setdefault(signature, []).append(state)
-        dirty = set()
-        for block, by_signature in splits.items():
-            groups = sorted(by_signature.values(), key=len)
-            if sum(map(len, groups)) == sizes[block]:
-                groups.pop()
-            for group in groups:
-                for state in group:
-                    blocks[state] = len(sizes)
-                    dirty.update(sources[state])
-                sizes[block] -= len(group)
-                sizes.append(len(group))
-    return breadth_first(dfa, blocks, 0)
+    sizes[0], sizes[1], block_count = size - finals, finals, 2
+    while size:
+        size = _group(dfa, lanes, size)
+        size, block_count = _split(lanes, size, block_count)
+    fill(sizes, block_count, NONE)
+    return _breadth_first(dfa, blocks, dirty, sizes, out), 0
 
 
-def _edges_to_blocks(edges: list[Edge], blocks: list[int]) -> list[Edge]:
-    mapped = [(low, high, blocks[to], tick) for low, high, to, tick in edges if blocks[to] != _DEAD]
-    return joined(mapped) if len(mapped) > 1 else mapped
+@inner
+def _group(dfa: Packed, lanes: Lanes, size: int) -> int:
+    """Groups the dirty states by where they lead. Returns how many, the `_MOVERS`, may move."""
+    blocks, signatures = lanes[_BLOCKS], lanes[_SIGNATURES:]
+    register.clear(signatures)
+    movers = 0
+    for index in range(size):
+        state = lanes[_DIRTY, index]
+        block = blocks[state]
+        if lanes[_SIZES, block] == 1:
+            continue
+        register.add(signatures, block)
+        # Where each run of symbols starts and how it leads on, so that cuts within one don't show.
+        end, way = 0, _DEAD
+        for number in range(dfa.starts[state], dfa.starts[state + 1]):
+            edge = dfa.edges[number]
+            if blocks[edge.target] != _DEAD:
+                new_way = 2 * blocks[edge.target] + edge.tick
+                if edge.low != end or new_way != way:
+                    register.add(signatures, end << 32 | edge.low)
+                    register.add(signatures, new_way)
+                end, way = edge.high + 1, new_way
+        register.add(signatures, end)
+        lanes[_MEMBERS, register.count(signatures)] = 0
+        group = register.close(signatures)
+        lanes[_MEMBERS, group] += 1
+        lanes[_MOVERS, movers], lanes[_GROUPS, movers] = state, group
+        lanes[_TOUCHED, block], lanes[_LARGEST, block], lanes[_DESTINATIONS, group] = 0, group, NONE
+        movers += 1
+    return movers
 
 
-def breadth_first(dfa: Dfa, blocks: list[int], start: int) -> Dfa:
-    """One state for each block, numbered from `start`."""
-    kept = [start]
-    numbers = {_DEAD: _DEAD, blocks[start]: 0}
-    for state in kept:
-        for edge in dfa.edges[state]:
-            if blocks[edge[2]] not in numbers:
-                numbers[blocks[edge[2]]] = len(kept)
-                kept.append(edge[2])
-    renumbered = [numbers.get(block, _DEAD) for block in blocks]
-    return Dfa(
-        [_edges_to_blocks(dfa.edges[state], renumbered) for state in kept],
-        [dfa.finals[state] for state in kept],
-    )
+@inner
+def _split(lanes: Lanes, movers: int, block_count: int) -> tuple[int, int]:
+    """Gives each group a block of its own. Returns the counts of dirty states and of blocks."""
+    blocks, sizes, members = lanes[_BLOCKS], lanes[_SIZES], lanes[_MEMBERS]
+    for index in range(movers):
+        block, group = blocks[lanes[_MOVERS, index]], lanes[_GROUPS, index]
+        lanes[_TOUCHED, block] += 1
+        if members[group] > members[lanes[_LARGEST, block]]:
+            lanes[_LARGEST, block] = group
+        if lanes[_TOUCHED, block] == sizes[block]:  # no other state keeps the block
+            lanes[_DESTINATIONS, lanes[_LARGEST, block]] = block
+    dirtied = lanes[_SIGNATURES:]
+    register.clear(dirtied)
+    for index in range(movers):
+        state, group = lanes[_MOVERS, index], lanes[_GROUPS, index]
+        if lanes[_DESTINATIONS, group] == NONE:
+            lanes[_DESTINATIONS, group], sizes[block_count] = block_count, members[group]
+            sizes[blocks[state]] -= members[group]
+            block_count += 1
+        if lanes[_DESTINATIONS, group] != blocks[state]:
+            blocks[state] = lanes[_DESTINATIONS, group]
+            edge = lanes[_LATEST, state]
+            while edge != NONE:
+                register.add(dirtied, lanes[_SOURCES, edge])
+                lanes[_DIRTY, register.close(dirtied)] = lanes[_SOURCES, edge]
+                edge = lanes[_PREVIOUS, edge]
+    return register.count(dirtied), block_count
+
+
+@inner
+def _breadth_first(dfa: Packed, blocks: Lanes, kept: Lanes, numbers: Lanes, out: Packed) -> int:
+    """Writes one state for each block, and returns how many. All `numbers` start as NONE."""
+    kept[0] = numbers[blocks[0]] = state = 0
+    size = 1
+    while state < size:
+        own = kept[state]
+        add_state(out, state, dfa.finals[own])
+        for number in range(dfa.starts[own], dfa.starts[own + 1]):
+            edge = dfa.edges[number]
+            block = blocks[edge.target]
+            if block != _DEAD:
+                if numbers[block] == NONE:
+                    numbers[block], kept[size] = size, edge.target
+                    size += 1
+                add_edge(out, state, edge.low, edge.high, numbers[block], edge.tick)
+        state += 1
+    return size

@@ -11,12 +11,16 @@ A byte costs 1. A call costs 1 more than its rule, so that following a plan neve
 from collections import deque
 from dataclasses import dataclass
 from functools import cached_property
-from heapq import heappop, heappush
 
-from edge_automata.automaton.algebra import Edge
+import numpy as np
+
+from edge_automata.automaton.algebra import Packed, chain_arrivals
 from edge_automata.automaton.rules import RuleAutomaton
+from edge_automata.automaton.scratch import LOW_HALF, NONE, Lanes, call, new_lanes, pop, push
 from edge_automata.automaton.symbols import CALL
 from edge_automata.automaton.work import Work, pass_time
+from edge_automata.kernels.jit import inlined, kernel
+from edge_automata.tables.layout import Ints
 
 NEVER = 1 << 30
 """The cost from a state that cannot finish. Any other cost stops at `NEVER - 1`."""
@@ -24,29 +28,23 @@ NEVER = 1 << 30
 STOP = -1
 """In place of an edge: the rule ends here."""
 
+COST, MOVE = range(2)
+"""The columns of a layer. A move is STOP or the edge to take, counted through the whole rule."""
 
-@dataclass(frozen=True)
-class Layer:
-    costs: list[int]
-    moves: list[int]  # per state: which of its edges to take, or STOP
+_NO_LAYER = np.zeros((0, 2), np.int32)
 
 
 @dataclass(frozen=True)
 class Plan:
-    layers: list[Layer]
+    layers: Ints  # by layer, state and column
     loop: int  # the layer that follows the last one
     cost: int  # of the whole rule, within its bounds
 
     @cached_property
     def alive(self) -> list[bool]:
         """For each state, whether it can finish with any count."""
-        return [min(costs) < NEVER for costs in zip(*(x.costs for x in self.layers), strict=True)]
-
-
-def leads_on(edge: Edge, plan: Plan, plans: list[Plan]) -> bool:
-    """Whether the rule of `plan` can still finish along this edge of it."""
-    low, _, target, _ = edge
-    return plan.alive[target] and (low < CALL or plans[low - CALL].cost < NEVER)
+        alive: list[bool] = (self.layers[:, :, COST].min(axis=0) < NEVER).tolist()
+        return alive
 
 
 def plan_rules(rules: list[RuleAutomaton]) -> list[Plan]:
@@ -54,7 +52,7 @@ def plan_rules(rules: list[RuleAutomaton]) -> list[Plan]:
     for number, rule in enumerate(rules):
         for callee in rule.callees:
             callers[callee].append(number)
-    costs = [NEVER] * len(rules)
+    costs = np.full(len(rules), NEVER, np.int32)
     plans: dict[int, Plan] = {}
     pending = deque(reversed(range(len(rules))))
     queued = set(pending)
@@ -70,74 +68,83 @@ def plan_rules(rules: list[RuleAutomaton]) -> list[Plan]:
     return [plans[number] for number in range(len(rules))]
 
 
-_Arrivals = list[list[tuple[int, int, int]]]
-"""For each state, the edges into it: (cost, source, which of the source's edges)."""
+def _plan(rule: RuleAutomaton, rule_costs: Ints) -> Plan:
+    size, lanes = rule.dfa.state_count, new_lanes(4, rule.dfa.size)
 
+    def after(before: Ints) -> Ints:
+        layer = np.empty((size, 2), np.int32)
+        pass_time(30 + rule.dfa.size // 8)
+        call(_settle, rule.dfa.packed, rule_costs, before, layer, lanes)
+        return layer
 
-def _plan(rule: RuleAutomaton, rule_costs: list[int]) -> Plan:
-    plain: _Arrivals = [[] for _ in rule.dfa.edges]
-    ticking: _Arrivals = [[] for _ in rule.dfa.edges]
-    for state, edges in enumerate(rule.dfa.edges):
-        pass_time(10 + len(edges))
-        for move, (low, _, target, tick) in enumerate(edges):
-            cost = 1 if low < CALL else 1 + rule_costs[low - CALL]
-            if cost <= NEVER:
-                (ticking if tick else plain)[target].append((cost, state, move))
-
-    ends = [(0, state, STOP) for state, final in enumerate(rule.dfa.finals) if final]
-    layers = [_settle(ends, plain)]
-    if not any(ticking):
-        return Plan(layers, 0, layers[0].costs[0] if rule.least == 0 <= rule.most else NEVER)
+    layers = [after(_NO_LAYER)]
+    if not rule.has_ticks:
+        cost = int(layers[0][0, COST]) if rule.least == 0 <= rule.most else NEVER
+        return Plan(layers[0][np.newaxis], 0, cost)
 
     work = Work(rule.place)
-    work.allow_literal(len(plain))
-    met: dict[frozenset[int], int] = {}
-    served: set[int] = set()  # the states that can finish in a layer from `least` on
+    work.allow_literal(size)
+    met: dict[int, int] = {}
+    served = 0  # the states that can finish in a layer from `least` on, as bits
     while True:
-        finishers = frozenset(state for state, cost in enumerate(layers[-1].costs) if cost < NEVER)
+        finishers = int.from_bytes(np.packbits(layers[-1][:, COST] < NEVER).tobytes(), "big")
         last = len(layers) - 1
         if finishers in met:
             loop = met[finishers]
             break
         # Only the fewest ticks that will do are ever asked for, and no later layer has those.
-        if last >= rule.most or (last >= rule.least and finishers <= served):
+        if last >= rule.most or (last >= rule.least and not finishers & ~served):
             loop = last
             break
         met[finishers] = len(layers)
         if last >= rule.least:
             served |= finishers
-        work.spend(3 * len(plain))
-        ticks = [
-            (min(onward + cost, NEVER - 1), state, move)
-            for onward, arrivals in zip(layers[-1].costs, ticking, strict=True)
-            if onward < NEVER
-            for cost, state, move in arrivals
-        ]
-        layers.append(_settle(ticks, plain))
-    return Plan(layers, loop, _cost_within_bounds(rule, layers, loop))
+        work.spend(3 * size)
+        layers.append(after(layers[-1]))
+    stacked = np.array(layers)
+    return Plan(stacked, loop, _cost_within_bounds(rule, stacked[:, 0, COST].tolist(), loop))
 
 
-def _settle(seeds: list[tuple[int, int, int]], arrivals: _Arrivals) -> Layer:
-    """Dijkstra's algorithm, backwards from the seeds: (cost, state, move)."""
-    layer = Layer([NEVER] * len(arrivals), [STOP] * len(arrivals))
-    heap = sorted(seeds)
-    while heap:
-        total, state, move = heappop(heap)
-        if layer.costs[state] == NEVER:
-            layer.costs[state], layer.moves[state] = total, move
-            for cost, source, edge in arrivals[state]:
-                if layer.costs[source] == NEVER:
-                    heappush(heap, (min(total + cost, NEVER - 1), source, edge))
-    return layer
+@kernel
+def _settle(dfa: Packed, rule_costs: Ints, before: Ints, layer: Ints, lanes: Lanes) -> None:
+    """Dijkstra's algorithm, backwards: from the ticks into the layer `before`, or from the ends."""
+    latest, previous, sources, heap = lanes[0], lanes[1], lanes[2], lanes[3]
+    chain_arrivals(dfa, latest, previous, sources)
+    heap[0] = 0
+    for state in range(len(layer)):
+        is_end = dfa.finals[state] != 0 and len(before) == 0
+        layer[state, COST], layer[state, MOVE] = 0 if is_end else NEVER, STOP
+    reached, ticks = (before, 1) if len(before) else (layer, 0)
+    for number in range(len(dfa.edges)):
+        edge = dfa.edges[number]
+        if edge.tick == ticks:
+            _offer(heap, number, edge.low, reached[edge.target, COST], rule_costs)
+    while heap[0]:
+        offer = pop(heap)
+        state = sources[offer & LOW_HALF]
+        if layer[state, COST] == NEVER:
+            layer[state, COST], layer[state, MOVE] = offer >> 32, offer & LOW_HALF
+            number = latest[state]
+            while number != NONE:
+                if not dfa.edges[number].tick and layer[sources[number], COST] == NEVER:
+                    _offer(heap, number, dfa.edges[number].low, offer >> 32, rule_costs)
+                number = previous[number]
 
 
-def _cost_within_bounds(rule: RuleAutomaton, layers: list[Layer], loop: int) -> int:
+@inlined
+def _offer(heap: Lanes, edge: int, symbol: int, onward: int, rule_costs: Ints) -> None:
+    callee = 0 if symbol < CALL else rule_costs[symbol - CALL]
+    if callee < NEVER and onward < NEVER:
+        push(heap, min(1 + callee + onward, NEVER - 1) << 32 | edge)
+
+
+def _cost_within_bounds(rule: RuleAutomaton, costs: list[int], loop: int) -> int:
     """With the fewest ticks that will do. Past the layers, each round costs what the last did."""
-    period = len(layers) - loop
-    for ticks in range(rule.least, min(rule.most, rule.least + len(layers)) + 1):
+    period = len(costs) - loop
+    for ticks in range(rule.least, min(rule.most, rule.least + len(costs)) + 1):
         rounds = max(0, (ticks - loop) // period)
-        cost = layers[ticks - rounds * period].costs[0]
+        cost = costs[ticks - rounds * period]
         if cost < NEVER:
-            growth = layers[-1].costs[0] - layers[loop - 1].costs[0] if rounds else 0
+            growth = costs[-1] - costs[loop - 1] if rounds else 0
             return min(cost + rounds * max(growth, period), NEVER - 1)
     return NEVER

@@ -36,11 +36,11 @@ class RuleAutomaton:
 
     @property
     def callees(self) -> set[int]:
-        return {edge[0] - CALL for edges in self.dfa.edges for edge in edges if edge[0] >= CALL}
+        return self.dfa.callees
 
     @property
     def has_ticks(self) -> bool:
-        return any(edge[3] for edges in self.dfa.edges for edge in edges)
+        return self.dfa.has_ticks
 
 
 def build_rules(root: ir.Rule, vocabulary: Vocabulary, alphabet: Alphabet) -> list[RuleAutomaton]:
@@ -53,8 +53,7 @@ def build_rules(root: ir.Rule, vocabulary: Vocabulary, alphabet: Alphabet) -> li
         dfa = determinize(rule.body, partial(linker.rewrite, rule), rule.place)
         most = UNBOUNDED if rule.most is None or rule.most > LIMITS.count else rule.most
         spelled = utf8.spell(dfa, alphabet, rule.place)
-        is_list = listed_texts(rule.body) is not None
-        traits = (rule.least, most, rule.distinct, rule.place, is_list)
+        traits = (rule.least, most, rule.distinct, rule.place, listed_texts(rule.body) is not None)
         built.append(RuleAutomaton(spelled, *traits, role=rule.role))
     return built
 

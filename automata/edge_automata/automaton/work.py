@@ -1,6 +1,6 @@
 """The one meter of a compile, which turns a blow-up into a quick refusal and lets a caller stop it.
 
-A step is about the work of visiting one node or edge in Python. The count depends on the source
+A step is the work of visiting one node or edge of an automaton. The count depends on the source
 alone: a remembered result is paid for as if it were made again, once in each compile.
 """
 
@@ -92,6 +92,10 @@ class Work:
     def __init__(self, place: str, reason: str = _TOO_LARGE) -> None:
         self._place, self._reason = place, reason
         self._meter = _meter()
+
+    @property
+    def left(self) -> int:
+        return self._meter.left
 
     def allow_literal(self, length: int) -> None:
         """Text that the source spells out is no blow-up, so it pays for its own states."""

@@ -5,10 +5,11 @@ the answer depends on is held. With `left` tokens still to spend, `held` has `le
 `held[left]` is that witness's next token, or UNSET where the position's own witness fits.
 """
 
+from edge_automata.automaton.plan import NEVER
+from edge_automata.kernels.bits import forbid, next_allowed
 from edge_automata.kernels.earley import REFUSED, advance, is_end_token
 from edge_automata.kernels.forced import can_overrun, spell_forced
 from edge_automata.kernels.jit import inner, kernel
-from edge_automata.kernels.masks import forbid, next_allowed
 from edge_automata.kernels.witness import cheapest_item, cut_into_tokens, spell_witness
 from edge_automata.tables.layout import Automaton, Chart, Ints, Trie
 
@@ -29,7 +30,9 @@ def held_token(automaton: Automaton, chart: Chart, at: int, trie: Trie, held: In
     left = len(held) - 1
     if held[left] == UNSET:
         end = spell_witness(automaton, chart, at, left * trie.longest)
-        tokens = cut_into_tokens(chart, trie, at, end)
+        tokens = NEVER if end == REFUSED else cut_into_tokens(chart, trie, at, end)
+        if tokens > left:  # only altered tables lose their witness
+            return _ENDS
         for step in range(tokens):
             token = held[left - step] = chart.marks[at].token
             at += trie.offsets[token + 1] - trie.offsets[token]

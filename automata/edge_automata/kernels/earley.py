@@ -17,7 +17,17 @@ from edge_automata.kernels.guards import (
     planned_move,
 )
 from edge_automata.kernels.jit import ChartFull, inlined, inner, kernel
-from edge_automata.tables.layout import DONE, FIRST, OPEN, TOP, Automaton, Chart, Ints, Trie
+from edge_automata.tables.layout import (
+    DONE,
+    FIRST,
+    OPEN,
+    PAST_SYMBOLS,
+    TOP,
+    Automaton,
+    Chart,
+    Ints,
+    Trie,
+)
 
 REFUSED = -1
 """In place of a position: the symbols do not lead on."""
@@ -98,18 +108,35 @@ def add_word(chart: Chart, at: int, frame: int) -> int:
 
 
 @inlined
-def find_edge(automaton: Automaton, state: int, symbol: int) -> int:
+def _edge_from(automaton: Automaton, state: int, symbol: int) -> int:
+    """The state's first edge that does not end below `symbol`, or else where its calls start."""
     low, high = automaton.states[state].edges, automaton.states[state].calls
     while low < high:
         middle = (low + high) >> 1
-        edge = automaton.edges[middle]
-        if symbol < edge.low:
-            high = middle
-        elif symbol > edge.high:
+        if automaton.edges[middle].high < symbol:
             low = middle + 1
         else:
-            return int(middle)
-    return REFUSED
+            high = middle
+    return int(low)
+
+
+@inlined
+def find_edge(automaton: Automaton, state: int, symbol: int) -> int:
+    found = _edge_from(automaton, state, symbol)
+    is_own = found < automaton.states[state].calls and automaton.edges[found].low <= symbol
+    return found if is_own else REFUSED
+
+
+@inlined
+def next_symbol(automaton: Automaton, chart: Chart, at: int, symbol: int) -> int:
+    """The lowest symbol above `symbol` that any item has an edge for, or PAST_SYMBOLS."""
+    lowest = PAST_SYMBOLS
+    for index in range(chart.marks[at - 1].items, chart.marks[at].items):
+        state = chart.items[index].state
+        found = _edge_from(automaton, state, symbol + 1)
+        if found < automaton.states[state].calls:
+            lowest = min(lowest, max(automaton.edges[found].low, symbol + 1))
+    return lowest
 
 
 @inner

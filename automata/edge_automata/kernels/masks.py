@@ -4,38 +4,47 @@ An item's row holds the tokens that stay within its rule, and the trie nodes at 
 end. From those nodes each caller's row goes on, and so on outwards while any token is left over.
 """
 
-import numpy as np
-
-from edge_automata.kernels.earley import REFUSED, advance, is_accepting
-from edge_automata.kernels.guards import can_finish, is_within_bounds
+from edge_automata.kernels.bits import Tokens, allow, forbid, next_allowed, remove, unite
+from edge_automata.kernels.earley import (
+    DEAD,
+    REFUSED,
+    UNKNOWN,
+    advance,
+    is_accepting,
+    next_symbol,
+    scan,
+    scan_plainly,
+)
+from edge_automata.kernels.guards import can_finish, count_repeats, is_within_bounds
 from edge_automata.kernels.jit import ChartFull, RowMissing, inlined, inner, kernel
-from edge_automata.tables.layout import DENSE, DONE, EXITS, Automaton, Chart, Ints, Rows, Trie
+from edge_automata.kernels.trie import ROOT, skip_to
+from edge_automata.tables.layout import (
+    DENSE,
+    DONE,
+    EXITS,
+    SPARSE,
+    WHOLE,
+    Automaton,
+    Chart,
+    Ints,
+    Rows,
+    Trie,
+)
 
+__all__ = ["allow", "fill_mask", "forbid", "next_allowed"]
 
-@inlined
-def allow(mask: Ints, token: int) -> None:
-    mask[token >> 5] |= 1 << (token & 31)
+_BRIEF_WALK = 1_000
+"""The trie nodes that are visited in about the time that adding the smallest row takes."""
 
-
-@inlined
-def forbid(mask: Ints, token: int) -> None:
-    mask[token >> 5] &= ~(1 << (token & 31))
-
-
-@inlined
-def next_allowed(mask: Ints, token: int) -> int:
-    """The first token from `token` on that the mask allows, or -1."""
-    while token >> 5 < len(mask):
-        bits = np.uint32(mask[token >> 5]) >> (token & 31)
-        if bits & 1:
-            return token
-        token = token + 1 if bits else (token | 31) + 1
-    return -1
+_ANY_WORD, _OWN_WORD = 1, 2
+"""What a doubtful token may repeat. In a distinct rule's row, only the word being written can."""
 
 
 @inlined
 def _find_row(rows: Rows, state: int, nodes: int) -> int:
     row = rows.heads[state]
+    if row >= len(rows.rows):  # added since these arrays were handed out
+        return 0
     while row and rows.rows[row].nodes != nodes:
         row = rows.rows[row].previous
     return int(row)
@@ -54,13 +63,51 @@ def _add_task(chart: Chart, size: int, new: tuple[int, int, int, int, int, int])
 
 
 @inner
-def _unite(mask: Ints, numbers: Ints, kind: int) -> None:
-    if kind == DENSE:
-        for word in range(len(numbers)):
-            mask[word] |= numbers[word]
-    else:
-        for token in numbers:
-            allow(mask, token)
+def _try_each(
+    automaton: Automaton,
+    chart: Chart,
+    at: int,
+    trie: Trie,
+    tokens: Tokens,
+    doubt: int,
+    out: Ints,
+) -> None:
+    """Allows those of a doubtful part's tokens that advance."""
+    numbers, kind = tokens
+    index = next_allowed(numbers, 0) if kind == DENSE else 0
+    while index >= 0 and (kind == DENSE or index < len(numbers)):
+        token = index if kind == DENSE else numbers[index]
+        is_new = doubt == _OWN_WORD and not chart.tallies[trie.symbols[trie.offsets[token]] & 255]
+        if is_new or advance(automaton, chart, at, trie, token) != REFUSED:
+            allow(out, token)
+        index = next_allowed(numbers, index + 1) if kind == DENSE else index + 1
+
+
+@inner
+def _walk_briefly(automaton: Automaton, chart: Chart, at: int, trie: Trie, out: Ints) -> bool:
+    """Finds the text tokens of a mask without rows. Says False, and stops, if they are many."""
+    index = ROOT + 1
+    for _ in range(_BRIEF_WALK):
+        if index == len(trie.nodes):
+            return True
+        node = trie.nodes[index]
+        before = at + node.depth - 1
+        outcome = scan_plainly(automaton, chart, before, node.symbol)
+        if outcome == DEAD or (
+            outcome == UNKNOWN and not scan(automaton, chart, before, node.symbol)
+        ):
+            index = skip_to(trie, index, next_symbol(automaton, chart, before, node.symbol))
+        else:
+            unite(out, (trie.tokens[node.tokens : node.end], SPARSE))
+            index += 1
+    return False
+
+
+@inlined
+def _locate(stored: Rows, overlay: Rows, start: int, stop: int, kind: int) -> Tokens:
+    shift = 0 if start < len(stored.pool) else len(stored.pool)
+    pool = overlay.pool if shift else stored.pool
+    return pool[start - shift : stop - shift], kind
 
 
 @kernel
@@ -68,7 +115,8 @@ def fill_mask(
     automaton: Automaton, chart: Chart, at: int, trie: Trie, stored: Rows, overlay: Rows, out: Ints
 ) -> None:
     out[:] = 0
-    has_doubts = False
+    if chart.marks[at].words > 1:
+        chart.tallies[:] = 0
     size = 0
     for item in chart.items[chart.marks[at - 1].items : chart.marks[at].items]:
         state = automaton.states[item.state]
@@ -77,16 +125,26 @@ def fill_mask(
     index = 0
     while index < size:
         task = chart.tasks[index]
-        index += 1
         rows, row = stored, _find_row(stored, task.state, task.start)
         if not row:
             rows, row = overlay, _find_row(overlay, task.state, task.start)
         if not row:
+            if _walk_briefly(automaton, chart, at, trie, out):
+                break
             wanted = chart.tasks[0]
             wanted.start, wanted.stop, wanted.state = task.start, task.stop, task.state
             raise RowMissing
+        rule = automaton.rules[automaton.states[task.state].rule]
+        doubt = _ANY_WORD
+        if rule.distinct:
+            doubt = _OWN_WORD if count_repeats(chart, task.frame, at)[0] else 0
+        # While the mask is empty, it is quicker to add all parts at once and take a few away.
+        whole = _find_row(rows, task.state, WHOLE) if rule.counted and index == 0 else 0
+        if whole:
+            union = rows.parts[rows.rows[whole].parts]
+            unite(out, _locate(stored, overlay, union.start, union.stop, DENSE))
         for part in rows.parts[rows.rows[row].parts : rows.rows[row].end]:
-            count, doubtful = task.count + part.ticks, task.doubtful | part.doubtful
+            count, doubtful = task.count + part.ticks, task.doubtful | part.doubtful * doubt
             if part.kind == EXITS:
                 link = chart.frames[task.frame].links
                 while link and is_within_bounds(automaton, task.state, count):
@@ -94,19 +152,18 @@ def fill_mask(
                     onward = (part.start, part.stop, to.state, to.count, to.frame, doubtful)
                     size = _add_task(chart, size, onward)
                     link = to.previous
-            elif part.state == DONE or can_finish(automaton, part.state, count):
-                if doubtful and not has_doubts:
-                    chart.doubts[:] = 0
-                    has_doubts = True
-                shift = 0 if part.start < len(stored.pool) else len(stored.pool)
-                pool = overlay.pool if shift else stored.pool
-                numbers = pool[part.start - shift : part.stop - shift]
-                _unite(chart.doubts if doubtful else out, numbers, part.kind)
-    token = next_allowed(chart.doubts, 0) if has_doubts else -1
-    while token >= 0:
-        if advance(automaton, chart, at, trie, token) != REFUSED:
-            allow(out, token)
-        token = next_allowed(chart.doubts, token + 1)
+                continue
+            fits = part.state == DONE or can_finish(automaton, part.state, count)
+            if fits == (whole != 0):
+                continue
+            tokens = _locate(stored, overlay, part.start, part.stop, part.kind)
+            if whole:
+                remove(out, tokens)
+            elif doubtful:
+                _try_each(automaton, chart, at, trie, tokens, doubtful, out)
+            else:
+                unite(out, tokens)
+        index += 1
     if is_accepting(automaton, chart, at):
         for end in trie.ends:
             allow(out, end)

@@ -1,7 +1,7 @@
 """Building and descending the token trie."""
 
 from edge_automata.kernels.jit import inlined, kernel
-from edge_automata.tables.layout import Ints, Records, Trie
+from edge_automata.tables.layout import PAST_SYMBOLS, Ints, Records, Trie
 
 ROOT = 0
 NO_NODE = -1
@@ -39,9 +39,34 @@ def fill_nodes(nodes: Records, path: Ints, tokens: Ints, symbols: Ints, offsets:
     return size
 
 
+@kernel
+def fill_children(nodes: Records, children: Records) -> int:
+    """Returns how many entries there are: at most two for each node."""
+    size = 0
+    for parent in range(len(nodes)):
+        child, after = parent + 1, nodes[parent].after
+        while child < after:
+            children[size].symbol, children[size].node = nodes[child].symbol, child
+            nodes[child].place = size
+            child = nodes[child].after
+            size += 1
+        if after > parent + 1:
+            children[size].symbol, children[size].node = PAST_SYMBOLS, after
+            size += 1
+    return size
+
+
+@inlined
+def skip_to(trie: Trie, node: int, symbol: int) -> int:
+    """The first sibling from `node` on with `symbol` or above, or else the node after them all."""
+    place = trie.nodes[node].place
+    while trie.children[place].symbol < symbol:
+        place += 1
+    return int(trie.children[place].node)
+
+
 @inlined
 def find_child(trie: Trie, parent: int, symbol: int) -> int:
-    child, after = parent + 1, trie.nodes[parent].after
-    while child < after and trie.nodes[child].symbol < symbol:
-        child = trie.nodes[child].after
+    after = trie.nodes[parent].after
+    child = skip_to(trie, parent + 1, symbol) if parent + 1 < after else after
     return child if child < after and trie.nodes[child].symbol == symbol else NO_NODE

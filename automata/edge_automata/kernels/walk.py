@@ -1,9 +1,17 @@
 """Working out a row: one walk of the trie from a state whose caller and count are unknown."""
 
 from edge_automata.automaton.distinct import MANY
-from edge_automata.kernels.earley import DEAD, PLAIN, UNKNOWN, begin, scan, scan_plainly
+from edge_automata.kernels.earley import (
+    DEAD,
+    PLAIN,
+    UNKNOWN,
+    begin,
+    next_symbol,
+    scan,
+    scan_plainly,
+)
 from edge_automata.kernels.jit import ChartFull, inlined, inner, kernel
-from edge_automata.kernels.trie import ROOT
+from edge_automata.kernels.trie import ROOT, skip_to
 from edge_automata.tables.layout import (
     DONE,
     EXITS,
@@ -21,7 +29,7 @@ _NOWHERE = 1 << 30
 
 
 @inlined
-def _note(finds: Records, size: int, find: tuple[int, bool, int, int, int]) -> int:
+def note(finds: Records, size: int, find: tuple[int, int, int, int, int]) -> int:
     if size < len(finds):
         entry = finds[size]
         entry.kind, entry.doubtful, entry.ticks, entry.state, entry.number = find
@@ -60,7 +68,7 @@ def _note_counts(chart: Chart, at: int, finds: Records, size: int, token: int, d
     while index < tasks:
         task = chart.tasks[index]
         if task.frame == OPEN:
-            size = _note(finds, size, (SPARSE, doubt, task.count, task.state, token))
+            size = note(finds, size, (SPARSE, doubt, task.count, task.state, token))
         link = chart.frames[task.frame].links
         while link:
             to = chart.links[link]
@@ -76,7 +84,48 @@ def _note_exits(
 ) -> int:
     for item in chart.items[chart.marks[at - 1].items : chart.marks[at].items]:
         if item.frame == OPEN and automaton.states[item.state].final:
-            size = _note(finds, size, (EXITS, doubt, item.count, DONE, node))
+            size = note(finds, size, (EXITS, doubt, item.count, DONE, node))
+    return size
+
+
+@inner
+def walk_nodes(
+    automaton: Automaton,
+    chart: Chart,
+    trie: Trie,
+    index: int,
+    stop: int,
+    finds: Records,
+    size: int,
+) -> int:
+    """From position FIRST, over a range of nodes that holds siblings and all below them."""
+    counted = automaton.rules[automaton.states[chart.items[0].state].rule].counted
+    doubted = FIRST if _may_repeat(automaton, chart, FIRST) else _NOWHERE  # since which position
+    above = trie.nodes[index].depth - 1 if index < stop else 0
+    while index < stop:
+        node = trie.nodes[index]
+        at = FIRST + node.depth - above
+        outcome = scan_plainly(automaton, chart, at - 1, node.symbol)
+        if outcome == DEAD or (
+            outcome == UNKNOWN and not scan(automaton, chart, at - 1, node.symbol)
+        ):
+            index = skip_to(trie, index, next_symbol(automaton, chart, at - 1, node.symbol))
+            continue
+        if doubted >= at:
+            is_doubt = outcome == UNKNOWN and _may_repeat(automaton, chart, at)
+            doubted = at if is_doubt else _NOWHERE
+        doubt = doubted <= at
+        item = chart.items[chart.marks[at - 1].items]
+        for token in trie.tokens[node.tokens : node.end]:
+            if not counted:
+                size = note(finds, size, (SPARSE, doubt, 0, DONE, token))
+            elif outcome == PLAIN and item.frame == OPEN:
+                size = note(finds, size, (SPARSE, doubt, item.count, item.state, token))
+            else:
+                size = _note_counts(chart, at, finds, size, token, doubt)
+        if outcome == UNKNOWN and node.after > index + 1:
+            size = _note_exits(automaton, chart, at, finds, size, index, doubt)
+        index += 1
     return size
 
 
@@ -89,36 +138,10 @@ def walk(
     Returns how much there is, which may be more than `finds` had room for.
     """
     begin(automaton, chart, state, OPEN)
-    counted = automaton.rules[automaton.states[state].rule].counted
-    doubt_at_start = _may_repeat(automaton, chart, FIRST)
+    doubt = _may_repeat(automaton, chart, FIRST)
     size = 0
     for start in starts:
         if start != ROOT:  # at the root, the callers are in the Earley set themselves
-            size = _note_exits(automaton, chart, FIRST, finds, size, start, doubt_at_start)
-        doubted = FIRST if doubt_at_start else _NOWHERE  # since which position
-        index = start + 1
-        while index < trie.nodes[start].after:
-            node = trie.nodes[index]
-            at = FIRST + node.depth - trie.nodes[start].depth
-            outcome = scan_plainly(automaton, chart, at - 1, node.symbol)
-            if outcome == DEAD or (
-                outcome == UNKNOWN and not scan(automaton, chart, at - 1, node.symbol)
-            ):
-                index = node.after
-                continue
-            if doubted >= at:
-                is_doubt = outcome == UNKNOWN and _may_repeat(automaton, chart, at)
-                doubted = at if is_doubt else _NOWHERE
-            doubt = doubted <= at
-            item = chart.items[chart.marks[at - 1].items]
-            for token in trie.tokens[node.tokens : node.end]:
-                if not counted:
-                    size = _note(finds, size, (SPARSE, doubt, 0, DONE, token))
-                elif outcome == PLAIN and item.frame == OPEN:
-                    size = _note(finds, size, (SPARSE, doubt, item.count, item.state, token))
-                else:
-                    size = _note_counts(chart, at, finds, size, token, doubt)
-            if outcome == UNKNOWN and node.after > index + 1:
-                size = _note_exits(automaton, chart, at, finds, size, index, doubt)
-            index += 1
+            size = _note_exits(automaton, chart, FIRST, finds, size, start, doubt)
+        size = walk_nodes(automaton, chart, trie, start + 1, trie.nodes[start].after, finds, size)
     return size

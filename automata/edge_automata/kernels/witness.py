@@ -80,23 +80,28 @@ def _open_call(
 def _follow_plans(automaton: Automaton, chart: Chart, at: int, limit: int) -> int:
     item = chart.items[cheapest_item(automaton, chart, at)[0]]
     state, count, seen, frame = item.state, item.count, item.seen, item.frame
-    end = at
-    while end - at <= limit:
+    end, idle = at, 0  # only the plans of altered tables lead nowhere, or go round without text
+    while end - at <= limit and idle <= 4 * len(automaton.states):
+        idle += 1
         distinct = automaton.rules[automaton.states[state].rule].distinct
         if distinct:
             move, symbol = _new_move(automaton, chart, end, state, frame)
         else:
-            move, symbol = planned_move(automaton, state, count)[1], _SPACE
+            (cost, move), symbol = planned_move(automaton, state, count), _SPACE
+            if cost == NEVER:
+                break
         if move == STOP:
             if frame == TOP:
                 return end
+            if chart.frames[frame].start < end:
+                idle = 0
             link = chart.links[chart.frames[frame].best]
             seen = add_word(chart, end, frame) if distinct else link.seen
             state, count, frame = link.state, link.count, link.frame
             continue
         edge = automaton.edges[move]
         if edge.low < CALL:
-            end += 1
+            end, idle = end + 1, 0
             # Where any byte will do, a space: runs of them make the longest tokens.
             open_set(chart, end, min(max(symbol, edge.low), edge.high))
             state, count = edge.target, count + edge.tick

@@ -70,13 +70,18 @@ NODE = record(
     "after",  # the first node past its subtree
     "tokens",  # the tokens spelled by the way here: `Trie.tokens[tokens:end]`
     "end",
+    "place",  # in `Trie.children`
 )
+CHILD = record("symbol", "node")
+
+PAST_SYMBOLS = (1 << 31) - 1
 
 
 class Trie(NamedTuple):
     """A vocabulary. A text token is spelled by its bytes, a control token by its one symbol."""
 
     nodes: Records  # in preorder, from the root; children in the order of their symbols
+    children: Records  # those of each node together, and then PAST_SYMBOLS with its `after`
     tokens: Ints  # in the order of their spellings
     symbols: Ints  # token t is spelled `symbols[offsets[t]:offsets[t + 1]]`
     offsets: Ints
@@ -105,6 +110,11 @@ DENSE = 1
 """The same, as a bitmask."""
 EXITS = 2
 """The part lists trie nodes at which the rule can end, for its callers to go on from."""
+
+
+WHOLE = -1
+"""In place of a row's nodes. This row's one part is the union of the SPARSE and DENSE parts of the
+state's row from the root, which share no token. A state need not have it."""
 
 
 class Rows(NamedTuple):

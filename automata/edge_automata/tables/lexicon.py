@@ -11,8 +11,8 @@ import numpy as np
 from edge_automata.automaton.alphabet import Alphabet
 from edge_automata.automaton.symbols import TOKEN
 from edge_automata.errors import VocabularyError
-from edge_automata.kernels.trie import fill_nodes
-from edge_automata.tables.layout import NODE, Trie, read_only
+from edge_automata.kernels.trie import fill_children, fill_nodes
+from edge_automata.tables.layout import CHILD, NODE, Trie, read_only
 from edge_automata.vocabulary import Vocabulary
 
 _LEXICONS: WeakKeyDictionary[Vocabulary, Lexicon] = WeakKeyDictionary()
@@ -60,5 +60,7 @@ class Lexicon:
         longest = int(np.diff(offsets).max())
         nodes = np.zeros(len(symbols) + 1, NODE)
         size = fill_nodes(nodes, np.zeros(longest, np.int32), tokens, symbols, offsets)
-        arrays = (nodes[:size].copy(), tokens, symbols, offsets, np.array(end_tokens, np.int32))
+        nodes, children = nodes[:size], np.empty(2 * size, CHILD)  # unused pages take no memory
+        children = children[: fill_children(nodes, children)]
+        arrays = (nodes, children, tokens, symbols, offsets, np.array(end_tokens, np.int32))
         return Trie._make([*map(read_only, arrays), longest])

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -11,12 +12,14 @@ from edge_automata.kernels.trie import ROOT
 from edge_automata.limits import LIMITS
 from edge_automata.tables import layout
 from edge_automata.tables.chart import doubled
-from edge_automata.tables.layout import Automaton, Ints, Records, Rows, read_only
+from edge_automata.tables.layout import Automaton, Records, Rows, read_only
 from edge_automata.tables.lexicon import Lexicon
 from edge_automata.tables.walker import Walker
 
 _Part = tuple[int, int, int, int, int, int]
 _ROOT_NODES = (0, 1)
+_ROW_TOKENS = 1_000
+"""What the smallest row costs, counted in visits to a token."""
 
 
 class _Arena:
@@ -25,6 +28,10 @@ class _Arena:
     def __init__(self, dtype: np.dtype[np.generic]) -> None:
         self.array: Records = np.zeros(256, dtype)
         self.size = 0
+
+    @property
+    def byte_size(self) -> int:
+        return self.size * self.array.itemsize
 
     def extend(self, values: Records | Sequence[tuple[int, ...]]) -> int:
         """Returns where the values start."""
@@ -39,23 +46,22 @@ class RowBuilder:
     """Rows on top of `stored`, or the stored rows themselves if there are none yet."""
 
     def __init__(self, automaton: Automaton, lexicon: Lexicon, stored: Rows | None) -> None:
-        self._automaton = automaton
-        self._walker = Walker(automaton, lexicon)
+        self._automaton, self._lexicon = automaton, lexicon
         self._stored_pool = np.zeros(0, np.int32) if stored is None else stored.pool
         self._heads = np.zeros(len(automaton.states), np.int32)
         self._rows, self._parts = _Arena(layout.ROW), _Arena(layout.PART)
         self._pool = _Arena(np.dtype(np.int32))
-        self._places: dict[bytes, int] = {}
+        self._places: dict[bytes, tuple[int, int]] = {}
         self._rows.extend([(0, 0, 0, 0)])
-        self._intern(np.array([ROOT], np.int32))
+        self._intern(np.array([ROOT], np.int32).tobytes())
         self.visited_tokens = 0
 
     @property
     def byte_size(self) -> int:
-        return sum(a.size * a.array.itemsize for a in (self._rows, self._parts, self._pool))
+        return self._rows.byte_size + self._parts.byte_size + self._pool.byte_size
 
     def rows(self) -> Rows:
-        """Valid until the next `add`."""
+        """The rows so far. `heads` may come to name later ones, which count as missing."""
         filled = [arena.array[: arena.size] for arena in (self._rows, self._parts, self._pool)]
         return Rows._make(map(read_only, [self._heads, *filled]))
 
@@ -69,23 +75,34 @@ class RowBuilder:
             else self._pool.array[start - shift : stop - shift]
         )
         found = self._walker.row(state, nodes)
-        self.visited_tokens += found.visited_tokens
-        first_state = int(self._automaton.rules["start"][self._automaton.states["rule"][state]])
+        self.visited_tokens += _ROW_TOKENS + found.visited_tokens
+        first_state = self._automaton.rules.item(self._automaton.states.item(state)[0])[0]
         parts = []
         for kind, doubtful, ticks, local, numbers in found.parts:
-            place = self._intern(numbers)
             reached = layout.DONE if local is None else first_state + local
-            parts.append((kind, doubtful, ticks, reached, place, place + len(numbers)))
-        first = self._parts.extend(parts)
-        row = (start, first, first + len(parts), int(self._heads[state]))
-        self._heads[state] = self._rows.extend([row])
+            parts.append((kind, doubtful, ticks, reached, *self._intern(numbers)))
+        if found.whole:
+            union = (layout.DENSE, 0, 0, layout.DONE, *self._intern(found.whole))
+            self._append(state, layout.WHOLE, [union])
+        self._append(state, start, parts)
         return parts
 
-    def _intern(self, numbers: Ints) -> int:
-        key = numbers.tobytes()
-        if key not in self._places:
-            self._places[key] = len(self._stored_pool) + self._pool.extend(numbers)
-        return self._places[key]
+    @cached_property
+    def _walker(self) -> Walker:
+        return Walker(self._automaton, self._lexicon)
+
+    def _append(self, state: int, nodes: int, parts: list[_Part]) -> None:
+        first = self._parts.extend(parts)
+        row = (nodes, first, first + len(parts), self._heads.item(state))
+        self._heads[state] = self._rows.extend([row])
+
+    def _intern(self, numbers: bytes) -> tuple[int, int]:
+        """Where they start and stop in the pool."""
+        if numbers not in self._places:
+            values = np.frombuffer(numbers, np.int32)
+            start = len(self._stored_pool) + self._pool.extend(values)
+            self._places[numbers] = start, start + len(values)
+        return self._places[numbers]
 
 
 def stored_rows(automaton: Automaton, lexicon: Lexicon, precompute: bool) -> Rows:
@@ -103,7 +120,8 @@ def stored_rows(automaton: Automaton, lexicon: Lexicon, precompute: bool) -> Row
     reached[edges["target"]] = reached[automaton.rules["start"][layout.ROOT_RULE]] = True
     wanted = np.flatnonzero(reached & (states["edges"] < states["end"]))
     depths = wanted - automaton.rules["start"][states["rule"][wanted]]
-    firsts = deque(wanted[depths.argsort(kind="stable")].tolist())
+    most = LIMITS.stored_row_tokens // _ROW_TOKENS
+    firsts = deque(wanted[depths.argsort(kind="stable")[:most]].tolist())
     onward: deque[tuple[int, int, int]] = deque()
     known = set()
     while (
@@ -111,7 +129,7 @@ def stored_rows(automaton: Automaton, lexicon: Lexicon, precompute: bool) -> Row
         and builder.byte_size < LIMITS.stored_row_bytes
         and builder.visited_tokens < LIMITS.stored_row_tokens
     ):
-        pass_time(1_000)
+        pass_time(500)
         state, start, stop = onward.popleft() if onward else (firsts.popleft(), *_ROOT_NODES)
         for kind, *_, first, end in builder.add(state, start, stop):
             if kind == layout.EXITS:

@@ -1,38 +1,34 @@
 """The content of a row: a walk of the trie, sorted into parts."""
 
-from collections.abc import Iterator
-from itertools import pairwise
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from edge_automata.automaton.distinct import MANY
+from edge_automata.automaton.scratch import call
 from edge_automata.automaton.symbols import CALL
 from edge_automata.kernels.jit import ChartFull
 from edge_automata.kernels.trie import ROOT
+from edge_automata.kernels.variant import vary
 from edge_automata.kernels.walk import walk
 from edge_automata.tables import layout
 from edge_automata.tables.chart import grown, new_chart
 from edge_automata.tables.layout import Automaton, Ints, Records, read_only
 from edge_automata.tables.lexicon import Lexicon
-
-_KEY_WEIGHTS = np.array([1 << 60, 1 << 59, 1 << 31, 1], np.int64)
-"""Packs a find's kind, doubt, ticks and state into one number to sort by."""
+from edge_automata.tables.parts import Part, sorted_parts, whole_of
 
 _SHARED_RULE_STATES = 64
 _SHARED_ROWS = 128
-
-
-class Part(NamedTuple):
-    kind: int
-    doubtful: int
-    ticks: int
-    state: int | None  # counted from the start of its rule; None in a rule without ticks
-    numbers: Ints
+_WIDE = 24
+"""A range of this many bytes is a sign of a dense row."""
+_ROOT_NODES = read_only(np.array([ROOT], np.int32))
 
 
 class Row(NamedTuple):
     parts: list[Part]
+    whole: bytes  # for `layout.WHOLE`, or empty
     visited_tokens: int
 
 
@@ -44,24 +40,59 @@ class Walker:
     def __init__(self, automaton: Automaton, lexicon: Lexicon) -> None:
         self._automaton, self._lexicon = automaton, lexicon
         self._chart = new_chart(0)
-        self._finds = np.empty(2 * lexicon.size, layout.FIND)
+        self._finds = np.empty(lexicon.size + lexicon.size // 8, layout.FIND)
         self._shapes: dict[int, bytes] = {}
         self._shared = _SHARED.setdefault(lexicon, {})
+        self._models: dict[int, tuple[Records, Ints]] = {}
 
     def row(self, state: int, nodes: Ints) -> Row:
         """What `state` allows below the trie's `nodes`."""
-        rule = int(self._automaton.states["rule"][state])
-        first = int(self._automaton.rules["start"][rule])
-        shape = self._shape(rule) if nodes[0] == ROOT else b""
+        rule = self._automaton.states.item(state)[0]
+        first, words = self._automaton.rules.item(rule)[0], self._lexicon.mask_words
+        if nodes[0] != ROOT:
+            finds = self._run(walk, state, read_only(nodes))
+            return Row(sorted_parts(finds, words, first), b"", len(finds))
+        shape = self._shape(rule)
         if row := self._shared.get((shape, state - first)):
             return row
-        finds = self._walk(state, read_only(nodes))
-        row = Row(list(self._parts(finds, first)), len(finds))
-        if shape and len(finds) > self._lexicon.mask_words:
+        if (model := self._model_for(state)) != state:
+            return self._variant(state, model, first)
+        finds = self._run(walk, state, _ROOT_NODES)
+        parts = sorted_parts(finds, words, first)
+        row = Row(parts, whole_of(parts, words), len(finds))
+        if shape and len(finds) > words:
             if len(self._shared) >= _SHARED_ROWS:
                 self._shared.clear()
             self._shared[shape, state - first] = row
         return row
+
+    def _model_for(self, state: int) -> int:
+        """The state in which its widest range of bytes loops, if `vary` can use it; else itself."""
+        rules, states, edges, _ = self._automaton
+        rule, start, calls, end, final, quota = states.item(state)
+        if start == end or calls < end or quota < MANY:
+            return state
+        low, high, model, _ = max(edges[start:end].tolist(), key=lambda edge: edge[1] - edge[0])
+        if high - low < _WIDE or rules["counted"][rule]:
+            return state
+        _, start, calls, end, *guards = states.item(model)
+        loops = any(it[0] <= low <= it[1] and it[2] == model for it in edges[start:end].tolist())
+        return int(model) if loops and calls == end and guards == [final, quota] else state
+
+    def _variant(self, state: int, model: int, first: int) -> Row:
+        words, visited = self._lexicon.mask_words, 0
+        if model not in self._models:
+            finds = self._run(walk, model, _ROOT_NODES)
+            is_plain = (finds["kind"] == layout.SPARSE) & (finds["doubtful"] == 0)
+            bits = np.zeros(32 * words, np.bool_)
+            bits[finds["number"][is_plain]] = True
+            mask = np.packbits(bits, bitorder="little").view(np.int32)
+            self._models[model], visited = (finds[~is_plain], mask), len(finds)
+        inherited, mask = self._models[model]
+        mask = mask.copy()
+        finds = self._run(vary, (state, model), inherited, mask)
+        plain = Part(layout.DENSE, 0, 0, None, mask.tobytes())
+        return Row([plain, *sorted_parts(finds, words, first)], b"", visited + words)
 
     def _shape(self, rule: int) -> bytes:
         """All that a walk reads of a rule, wherever it lies. Empty for one that is not shared."""
@@ -79,34 +110,15 @@ class Walker:
                     self._shapes[rule] = b"".join(column.tobytes() for column in columns)
         return self._shapes[rule]
 
-    def _walk(self, state: int, nodes: Ints) -> Records:
+    def _run(self, kernel: Callable[..., int], *args: Any) -> Records:
+        """Its finds, which last until the next run."""
         trie = self._lexicon.trie
         while True:
             try:
-                size = walk(self._automaton, self._chart, trie, state, nodes, self._finds)
+                size = call(kernel, self._automaton, self._chart, trie, *args, self._finds)
             except ChartFull as full:
                 self._chart = grown(self._chart, *full.args)
                 continue
             if size <= len(self._finds):
                 return self._finds[:size]
             self._finds = np.empty(size, layout.FIND)
-
-    def _parts(self, finds: Records, first_state: int) -> Iterator[Part]:
-        if not len(finds):
-            return
-        fields = finds.view(np.int32).reshape(len(finds), -1)
-        keys = fields[:, :-1] @ _KEY_WEIGHTS
-        order = keys.argsort(kind="stable")
-        keys, sorted_numbers = keys[order], fields[:, -1][order]
-        cuts = np.flatnonzero(keys[1:] != keys[:-1]) + 1
-        for start, stop in pairwise([0, *cuts.tolist(), len(keys)]):
-            kind, doubtful, ticks, state, _ = finds[order[start]].item()
-            numbers = sorted_numbers[start:stop]
-            if kind == layout.SPARSE and 2 * len(numbers) > self._lexicon.mask_words:
-                bits = np.zeros(32 * self._lexicon.mask_words, np.bool_)
-                bits[numbers] = True
-                kind, numbers = layout.DENSE, np.packbits(bits, bitorder="little").view(np.int32)
-            else:
-                numbers = np.array(sorted(set(numbers.tolist())), np.int32)
-            local = None if state == layout.DONE else state - first_state
-            yield Part(kind, doubtful, ticks, local, numbers)

@@ -23,7 +23,7 @@ def sharing_leaves(rules: list[RuleAutomaton]) -> list[RuleAutomaton]:
             sorted({(*shared.get(low, (low, high)), to, tick) for low, high, to, tick in own})
             for own in rule.dfa.edges
         ]
-        return replace(rule, dfa=Dfa(edges, rule.dfa.finals))
+        return replace(rule, dfa=Dfa.from_lists(edges, rule.dfa.finals))
 
     return [rule if symbol in shared else relinked(rule) for symbol, rule in enumerate(rules, CALL)]
 

@@ -133,4 +133,6 @@ def _spelled_spans(slot: Filler, spans: Spans) -> Dfa:
             add(numbers[span, own], own, spelled(char), target)
         if spans.finals[span]:
             add(numbers[span, own], own, b'"', None)
-    return Dfa([sorted(own.values()) for own in edges], [at == 1 for at in range(len(edges))])
+    return Dfa.from_lists(
+        [sorted(own.values()) for own in edges], [at == 1 for at in range(len(edges))]
+    )

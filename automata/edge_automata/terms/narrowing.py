@@ -55,7 +55,7 @@ def narrowed(
 
 def _without(symbols: set[int], rule: RuleAutomaton) -> RuleAutomaton:
     edges = [[edge for edge in own if edge[0] not in symbols] for own in rule.dfa.edges]
-    return replace(rule, dfa=Dfa(edges, rule.dfa.finals))
+    return replace(rule, dfa=Dfa.from_lists(edges, rule.dfa.finals))
 
 
 def _free_text(wording: Wording, vocabulary: Vocabulary) -> list[RuleAutomaton]:

@@ -87,7 +87,7 @@ class Product:
                 )
                 for node in kept
             ]
-            dfa = Dfa(edges, list(map(set(finals).__contains__, kept)))
+            dfa = Dfa.from_lists(edges, list(map(set(finals).__contains__, kept)))
             made.append((replace(self._rules[run.rule], dfa=dfa), self._typed(run, kept)))
         return made
 

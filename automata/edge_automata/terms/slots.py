@@ -69,7 +69,7 @@ def _replanned(tables: Tables, fillers: dict[int, Filler | None], vocabulary: Vo
     for number in range(ROOT_RULE, len(tables.automaton.rules)):
         rule = (fillers.get(number) or Filler.of(tables.automaton, number)).unpacked()
         if number in fillers and fillers[number] is None:
-            rule = replace(rule, dfa=Dfa([[]], [False]))
+            rule = replace(rule, dfa=Dfa.from_lists([[]], [False]))
         rules.append(replace(rule, is_list=_is_list(rule)))
     return assemble(*plan(rules, vocabulary), vocabulary, precompute=False)
 

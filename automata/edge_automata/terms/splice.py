@@ -57,7 +57,7 @@ class Filler(NamedTuple):
             for low, high, *rest in self.edges.tolist()
         ]
         own = [edges[first:end] for first, end in self.states[["edges", "end"]].tolist()]
-        dfa = Dfa(own, self.states["final"].astype(bool).tolist())
+        dfa = Dfa.from_lists(own, self.states["final"].astype(bool).tolist())
         return RuleAutomaton(dfa, *self.traits, "", is_list=False)
 
 

@@ -1,6 +1,6 @@
 """Making witnesses spell a required phrase as it was typed."""
 
-from edge_automata.automaton.plan import NEVER, STOP, Plan
+from edge_automata.automaton.plan import COST, MOVE, NEVER, STOP, Plan
 from edge_automata.automaton.rules import RuleAutomaton
 
 
@@ -13,12 +13,14 @@ def prefer_as_typed(rule: RuleAutomaton, plan: Plan, typed: list[list[int]]) -> 
         moves = [
             (move, target, tick)
             for byte in wanted
-            for move, (low, high, target, tick) in enumerate(rule.dfa.edges[state])
+            for move, (low, high, target, tick) in enumerate(
+                rule.dfa.edges[state], rule.dfa.packed.starts[state]
+            )
             if low == high == byte
         ]
         for ticks, layer in enumerate(plan.layers):
-            if layer.moves[state] == STOP or layer.costs[state] == NEVER:
+            if layer[state, MOVE] == STOP or layer[state, COST] == NEVER:
                 continue
             for move, target, tick in reversed(moves):
-                if tick <= ticks and plan.layers[ticks - tick].costs[target] < layer.costs[state]:
-                    layer.moves[state] = move
+                if tick <= ticks and plan.layers[ticks - tick, target, COST] < layer[state, COST]:
+                    layer[state, MOVE] = move

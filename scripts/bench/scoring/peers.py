@@ -2,12 +2,10 @@
 
 import subprocess
 import sys
-import venv
 from pathlib import Path
 
-import click
+from peers.install import ROOT, environment
 
-ROOT = Path(__file__).resolve().parents[3]
 OURS = "edge-decode"
 PEERS = {
     # One pip call each. With PyTorch pinned first, pip takes a CPU build where it is offered one.
@@ -24,16 +22,4 @@ def version_of(engine: str) -> str:
 
 
 def python_with(engine: str) -> Path:
-    if engine == OURS:
-        return Path(sys.executable)
-    folder = ROOT / "build" / "peers" / engine
-    python, stamp = folder / "bin" / "python", folder / f"installed-{version_of(engine)}"
-    if not stamp.exists():
-        click.echo(f"Installing {engine} into {folder}", err=True)
-        venv.create(folder, clear=True, symlinks=True, with_pip=True)
-        for packages in PEERS[engine]:
-            command = [str(python), "-m", "pip", "install", "--quiet", *packages]
-            if subprocess.run(command, stdout=sys.stderr).returncode:
-                raise click.ClickException(f"pip could not install {engine}; its reason is above")
-        stamp.touch()
-    return python
+    return Path(sys.executable) if engine == OURS else environment(engine, *PEERS[engine])

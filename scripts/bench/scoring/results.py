@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from scoring.peers import ROOT
+from peers.install import ROOT
 
 Result = dict[str, Any]
 """`id`, `outcome`, `version` and `seconds`; a `reason` where the schema did not compile; and

@@ -1,7 +1,6 @@
 """Graphs that are found by exploring states."""
 
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass
 from typing import TypeVar
 
 from edge_automata import ir
@@ -10,11 +9,6 @@ from edge_automata.automaton.work import Work
 State = TypeVar("State", bound=Hashable)
 
 _EDGE_STEPS = 20
-
-
-@dataclass
-class Budget:
-    edges: int
 
 
 def explore(

@@ -5,7 +5,6 @@ read, and loses entries when two processes write. Here an entry is one file that
 `identity`, starts with its own checksum, and appears by a rename.
 """
 
-import functools
 import hashlib
 import os
 import pickle
@@ -23,6 +22,11 @@ from edge_automata.kernels.identity import identity
 
 MAX_FOLDER_BYTES = 64 << 20
 """Past this, the entries that were read longest ago are deleted."""
+
+used: set[Path] = set()
+"""The entries that this process has read or written."""
+unsaved: set[str] = set()
+"""The entries that it has compiled, and could write nowhere."""
 
 _SUFFIX = ".kernel"
 _CHECKSUM_BYTES = 32
@@ -52,6 +56,7 @@ class KernelCache(NullCache):  # type: ignore[misc]
                 content = (folder / name).read_bytes()
                 checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
                 if hashlib.sha256(payload).digest() == checksum:
+                    used.add(folder / name)
                     return CompileResult._rebuild(context, *pickle.loads(payload))
         return None
 
@@ -63,9 +68,17 @@ class KernelCache(NullCache):  # type: ignore[misc]
         for folder in folders():
             with suppress(OSError):
                 _write(folder / name, hashlib.sha256(payload).digest() + payload)
+                used.add(folder / name)
                 _prune(folder)
                 return
-        _warn_once()
+        if not unsaved:
+            warnings.warn(
+                f"the kernels are not cached and {folders()[0]} cannot be written, so they are "
+                "compiled at each start; run `edge-decode cache-kernels` as a user who may write "
+                "there, or set NUMBA_CACHE_DIR to a writable folder",
+                stacklevel=1,
+            )
+        unsaved.add(name)
 
     def _file_name(self, signature: tuple[Any, ...], context: Any) -> str:
         key = identity(self._dispatcher, signature, context.codegen().magic_tuple())
@@ -83,20 +96,10 @@ def _write(path: Path, content: bytes) -> None:
 
 
 def _prune(folder: Path) -> None:
-    with suppress(FileNotFoundError):  # another process is pruning, or has renamed its entry
+    with suppress(OSError):  # another process is pruning, or has renamed its entry
         entries = {path: path.stat() for path in folder.glob(f"*{_SUFFIX}")}
         room = MAX_FOLDER_BYTES
         for path in sorted(entries, key=lambda path: -entries[path].st_atime):
             room -= entries[path].st_size
             if room < 0:
                 path.unlink()
-
-
-@functools.cache
-def _warn_once() -> None:
-    warnings.warn(
-        f"the kernels are not cached and {folders()[0]} cannot be written, so they are compiled "
-        "at each start; run `edge-decode cache-kernels` as a user who can write there, or set "
-        "NUMBA_CACHE_DIR to a writable folder",
-        stacklevel=1,
-    )

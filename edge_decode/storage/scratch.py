@@ -4,6 +4,7 @@ One is deleted as soon as no process writes it and no engine reads it. What a ki
 running engine leaves is deleted by the next update in the same place.
 """
 
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -21,13 +22,21 @@ _ASIDE = "old"
 @contextmanager
 def scratch_bundle(parent: Path) -> Iterator[Path]:
     """Yields an empty folder within `parent`. Whatever has that name afterwards is waste."""
-    for bundle in parent.glob(f"{_PREFIX}*/{_BUNDLE}"):
-        _delete_unused(bundle.parent)
+    for left in parent.glob(f"{_PREFIX}*/{_BUNDLE}"):
+        _delete_unused(left.parent)
     scratch = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
+    bundle = scratch / _BUNDLE
     try:
         with locked(scratch):
-            (scratch / _BUNDLE).mkdir()
-            yield scratch / _BUNDLE
+            bundle.mkdir()
+            made = bundle.stat()
+            try:
+                yield bundle
+            finally:
+                # It never went into service, so only its maker's traceback can still hold it.
+                with suppress(OSError):
+                    if os.path.samestat(made, bundle.stat()) and not (scratch / _ASIDE).exists():
+                        shutil.rmtree(bundle)
     finally:
         _delete_unused(scratch)
 

@@ -1,0 +1,140 @@
+"""Interrupts each kind of update many times, and prints how often each bundle was left.
+
+`python -m tests.decode.updates.interrupt FOLDER kill|full TRIALS`. It is a program of its own
+because it forks, and because `full` mounts small disks in FOLDER, in a namespace of its own.
+"""
+
+import json
+import os
+import random
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+from edge_decode.cli import main
+from edge_decode.errors import BundleError
+from edge_decode.updates.install import install, roll_back
+from edge_decode.updates.verify import verify
+from edge_export import ExportError
+from edge_export.staging import staged
+from tests.decode.updates.bundles import TINY, answers, make_bundle, save_grammars
+
+KINDS = ["export", "compile", "install", "adopt"]  # the last installs over a plain folder
+OLD = {"a": "old", "b": "old", "kept": "kept"}
+NEW = {"a": "new", "b": "new", "c": "new", "kept": "kept"}
+WRITES = {"os.mkdir", "os.remove", "os.rename", "os.rmdir", "os.symlink", "ctypes.dlsym"}
+PAGE = 4096
+
+
+class Update:
+    def __init__(self, root, kind):
+        self.root, self.kind = root, kind
+        self.disk = root / "disk"
+        self.target = self.disk / "site" / "bundle"
+        self.disk.mkdir(parents=True)
+        make_bundle(root / "old", **OLD)
+        make_bundle(root / "new", **NEW)
+        (root / "sources").mkdir()
+        for name in "abc":
+            (root / "sources" / f"{name}.choices").write_text("new\n")
+
+    def reset(self):
+        shutil.rmtree(self.target.parent, ignore_errors=True)
+        if self.kind == "install":
+            install(self.root / "old", self.target)
+        else:
+            shutil.copytree(self.root / "old", self.target)
+
+    def run(self):
+        if self.kind == "export":
+            with staged(self.target) as folder:
+                shutil.copytree(TINY, folder, dirs_exist_ok=True)
+                save_grammars(folder, a="new", b="new", c="new")
+        elif self.kind == "compile":
+            arguments = ["compile", str(self.root / "sources"), "--bundle", str(self.target)]
+            if main(arguments, standalone_mode=False):
+                raise BundleError("the command failed")
+        else:
+            install(self.root / "new", self.target)
+
+    def outcome(self):
+        """Also checks that nothing stands in the way of the next update, or outlasts it."""
+        assert verify(self.target).unlisted == []
+        found = answers(self.target)
+        assert found in (OLD, NEW), found
+        if found == NEW and self.kind in ("install", "adopt"):
+            roll_back(self.target)
+            assert answers(self.target) == OLD
+        self.run()
+        assert answers(self.target) == NEW
+        assert not [path for path in self.disk.rglob(".*/**/*") if path.is_file()]
+        return "old" if found == OLD else "new"
+
+
+def in_child(update, writes=None, seconds=None):
+    """Kills the update before that many writes, or after that long. Returns the writes it made."""
+    child = os.fork()
+    if child == 0:
+        made = []
+
+        def count(event, args):
+            if event in WRITES or (event == "open" and args[2] & (os.O_WRONLY | os.O_RDWR)):
+                made.append(event)
+                if len(made) == writes:
+                    os.kill(os.getpid(), signal.SIGKILL)
+
+        sys.addaudithook(count)
+        try:
+            update.run()
+            os._exit(len(made))
+        finally:
+            os._exit(0)
+    if seconds is not None:
+        time.sleep(seconds)
+        os.kill(child, signal.SIGKILL)
+    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+
+
+def kills(update, trials, dice):
+    update.reset()
+    start = time.perf_counter()
+    writes = in_child(update)
+    seconds = time.perf_counter() - start
+    assert writes > 0
+    steps = sorted({2, *dice.sample(range(1, writes + 1), min(trials, writes))})
+    moments = [{"writes": step} for step in steps]
+    moments += [{"seconds": dice.uniform(0, seconds)} for _ in range(trials)]
+    for moment in moments:
+        update.reset()
+        in_child(update, **moment)
+        yield update.outcome()
+
+
+def full_disks(update, trials, dice):
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=3m", "tmpfs", update.disk], check=True)
+    ballast = update.disk / "ballast"
+    most = 16 if update.kind == "compile" else 140
+    for pages in [0, most, *dice.sample(range(1, most), min(trials, most - 1))]:
+        update.reset()
+        ballast.write_bytes(bytes(shutil.disk_usage(update.disk).free - pages * PAGE))
+        try:
+            update.run()
+        except (BundleError, ExportError):
+            expected = "old"
+        else:
+            expected = "new"
+        ballast.unlink()
+        assert update.outcome() == expected
+        yield expected
+
+
+if __name__ == "__main__":
+    folder, fault, count = sys.argv[1:]
+    interrupt = kills if fault == "kill" else full_disks
+    updates = [Update(Path(folder, kind), kind) for kind in KINDS]
+    dice = random.Random(0)
+    print(json.dumps({each.kind: Counter(interrupt(each, int(count), dice)) for each in updates}))

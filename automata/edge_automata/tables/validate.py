@@ -1,4 +1,6 @@
-"""The check that every index in stored tables points into its array, since kernels trust them."""
+"""The checks of stored tables, since kernels trust them: every index points into its array, and
+no walk along them goes in circles.
+"""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -49,11 +51,41 @@ def _automaton_checks(automaton: Automaton, lexicon: Lexicon) -> _Checks:
     yield "edges", _ordered(0, text["low"], text["high"], 255)
     yield "edges", _ordered(tokens["low"], tokens["high"], TOKEN + lexicon.size - 1)
 
-    owners = np.repeat(rules, sizes * layers)
-    own = states[owners["start"] + (np.arange(len(moves)) - owners["moves"]) % owners["size"]]
+    # Each of these would let the items at one position multiply for ever.
+    callees = rules[calls["low"] - CALL]
+    yield "edges", not np.any((calls["tick"] != 0) & (callees["nullable"] != 0))
+    yield "edges", not np.any(rules["distinct"][sources["rule"][is_call]])
+    yield from _move_checks(automaton)
+
+
+def _move_checks(automaton: Automaton) -> _Checks:
+    rules, states, edges, moves = automaton
+    owners = np.repeat(rules, rules["size"] * rules["layers"])
+    layer, local = np.divmod(np.arange(len(moves)) - owners["moves"], owners["size"])
+    own = states[owners["start"] + local]
     is_own_edge = (own["edges"] <= moves["edge"]) & (moves["edge"] < own["end"])
     yield "moves", _ordered(0, moves["cost"], NEVER)
     yield "moves", bool(np.all(is_own_edge | (moves["edge"] == STOP)))
+    is_planned = moves["cost"] < NEVER
+    stops = is_planned & ~is_own_edge
+    yield "moves", bool(np.all(own["final"][stops])) and not np.any(layer[stops])
+
+    steps = np.flatnonzero(is_planned & is_own_edge)
+    taken, rule = edges[moves["edge"][steps]], owners[steps]
+    yield "moves", _ordered(taken["tick"], layer[steps])
+    cheapest = np.minimum.reduceat(np.where(local == 0, moves["cost"], NEVER), rules["moves"])
+    yield "moves", cheapest[layout.ROOT_RULE] < NEVER
+
+    # Every plan comes to a stop, and costs more than any rule that it calls on the way. Each round
+    # doubles the distance from a move to the one `onward`.
+    onward, called = np.arange(len(moves)), np.full(len(moves), -1)
+    onward[steps] += taken["target"] - rule["start"] - local[steps] - taken["tick"] * rule["size"]
+    is_call = taken["low"] >= CALL
+    called[steps[is_call]] = cheapest[taken["low"][is_call] - CALL]
+    for _ in range(len(moves).bit_length()):
+        onward, called = onward[onward], np.maximum(called, called[onward])
+    yield "moves", bool(np.all(stops[onward[steps]]))
+    yield "moves", _ordered(np.minimum(called[steps] + 1, NEVER - 1), moves["cost"][steps])
 
 
 def _row_checks(automaton: Automaton, stored: Rows, lexicon: Lexicon) -> _Checks:
@@ -64,6 +96,7 @@ def _row_checks(automaton: Automaton, stored: Rows, lexicon: Lexicon) -> _Checks
     yield "parts", len(pool) > 0 and _ordered(0, parts["start"], parts["stop"], len(pool))
     yield "parts", _ordered(0, parts["state"], len(automaton.states) - 1)
     yield "parts", _ordered(layout.SPARSE, parts["kind"], layout.EXITS)
+    yield "parts", _ordered(0, parts["ticks"]) and _ordered(1, parts["stop"] - parts["start"])
     dense = parts[parts["kind"] == layout.DENSE]
     yield "parts", bool(np.all(dense["stop"] - dense["start"] == lexicon.mask_words))
     spare_bits = pool[dense["stop"] - 1].view(np.uint32).astype(np.int64)

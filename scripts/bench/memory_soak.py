@@ -1,0 +1,71 @@
+"""Whether memory stays flat over many requests, each with a grammar and a prompt of its own.
+
+python scripts/bench/memory_soak.py tests/fixtures/bundle-v1 [--requests 10000]
+"""
+
+import argparse
+import json
+import mmap
+import sys
+from pathlib import Path
+from random import Random
+from string import ascii_lowercase
+
+from edge_automata import Choice, Gbnf, JsonSchema, Regex
+from edge_decode import Engine, Sampling
+
+SAMPLES = 10
+MAX_GROWTH_MIB = 8.0
+"""Over the second half of the run. The first half fills the caches."""
+
+
+def resident_mib() -> float:
+    return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE / (1 << 20)
+
+
+def ask(engine: Engine, number: int) -> None:
+    rng = Random(number)
+    a, b, c, d = ("".join(rng.choices(ascii_lowercase, k=rng.randint(3, 8))) for _ in range(4))
+    fields = {a: {"type": "string", "maxLength": 1 + number % 40}, b: {"enum": [c, d, number]}}
+    listed = JsonSchema({"type": "string", "x-edge-list": "names"})
+    grammar = rng.choice(
+        [
+            JsonSchema({"type": "object", "properties": fields, "required": list(fields)}),
+            JsonSchema({"type": "array", "items": {"type": "integer", "maximum": number}}),
+            Regex(f"{a}[0-9]{{1,{2 + number % 50}}}({b}|{c})*"),
+            Gbnf(f'root ::= "{a}" | "(" root "{b}" ")"'),
+            Choice([a, b, c]),
+            listed,
+        ]
+    )
+    engine.generate(
+        f"{a} {b} {number}",
+        grammar,
+        max_tokens=48,
+        sampling=Sampling(temperature=1.0, seed=number),
+        describe=False,
+        system=f"{d} " * 8,
+        lists={"names": [a, b, c]} if grammar is listed else None,
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("bundle", type=Path)
+    parser.add_argument("--requests", type=int, default=10_000)
+    options = parser.parse_args()
+    engine = Engine.load(options.bundle, "cpu", threads=1)
+    resident = []
+    for sample in range(SAMPLES):
+        start, stop = (options.requests * n // SAMPLES for n in (sample, sample + 1))
+        for number in range(start, stop):
+            ask(engine, number)
+        resident.append(resident_mib())
+        print(json.dumps({"requests": stop, "resident_mib": round(resident[-1], 1)}), flush=True)
+    growth = resident[-1] - resident[SAMPLES // 2 - 1]
+    print(json.dumps({"growth_in_second_half_mib": round(growth, 1)}))
+    sys.exit(growth > MAX_GROWTH_MIB)
+
+
+if __name__ == "__main__":
+    main()

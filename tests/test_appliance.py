@@ -1,0 +1,65 @@
+"""What a sealed device does: not root, nothing writable, no network, and no kernel compiled."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from edge_decode.storage.keys import make_key
+from edge_decode.updates.install import install
+from edge_decode.updates.sign import sign
+from tests.decode.updates.bundles import make_bundle
+from tests.namespaces import require_namespaces
+
+UNITS = sorted((Path(__file__).parent.parent / "examples/appliance").glob("edge-decode.*"))
+
+# Each mount is made read-only in the test's own namespace alone. The inner one drops root.
+SEAL = """
+cut -d' ' -f5 /proc/self/mountinfo | grep -v '^/proc' | while read -r place; do
+    mount -o remount,bind,ro "$place" 2>/dev/null
+done
+exec unshare --map-user=1000 --map-group=1000 "$@"
+"""
+RUN = """
+import os, sys
+from numba.core import event
+from edge_decode.cli import main
+
+assert os.getuid() == 1000
+assert not any(os.access(place, os.W_OK) for place in (".", "/tmp", sys.prefix, os.environ["HOME"]))
+with event.install_recorder("numba:compile") as compiles:
+    assert not main(standalone_mode=False)
+assert not compiles.buffer
+"""
+
+
+def test_a_sealed_device_answers(tmp_path):
+    unshare = require_namespaces()
+    if not shutil.which("strace"):
+        pytest.skip("needs strace")
+    public = make_key(tmp_path / "key.pem")
+    sign(make_bundle(tmp_path / "release", event="disk full"), tmp_path / "key.pem")
+    install(tmp_path / "release", tmp_path / "bundle", public)
+    cache = [sys.executable, "-c", "from edge_decode.cli import main; main()", "cache-kernels"]
+    subprocess.run(cache, check=True, capture_output=True)
+
+    trace = ["strace", "--seccomp-bpf", "-fqq", "-e", "trace=%network", "-e", "signal=none"]
+    run = ["run", "bundle", "--jsonl", "--grammar", "event", "--trusted-key", public]
+    sealed = [*unshare, "sh", "-c", SEAL, "sh", "env", "-u", "ORT_DISABLE_TELEMETRY", *trace]
+    command = [*sealed, sys.executable, "-c", RUN, *run]
+    done = subprocess.run(command, input="a\nb\n", cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")  # strace would print any socket there
+    assert [json.loads(line)["value"] for line in done.stdout.splitlines()] == ["disk full"] * 2
+
+
+@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd-analyze")
+def test_systemd_accepts_the_units(tmp_path):
+    program = "/opt/edge-decode/venv/bin/edge-decode"
+    for unit in UNITS:
+        (tmp_path / unit.name).write_text(unit.read_text().replace(program, sys.executable))
+    command = ["systemd-analyze", "verify", *tmp_path.iterdir()]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0 and "edge-decode" not in done.stderr, done.stderr

@@ -7,15 +7,13 @@ filter for what is put in its place.
 from collections.abc import Iterable
 from functools import cache
 
-import numpy as np
-
 from edge_automata.automaton.algebra import Dfa, Edge
-from edge_automata.automaton.distinct import MANY
-from edge_automata.automaton.plan import NEVER, STOP, plan_rules
+from edge_automata.automaton.catalog import catalog_dfa
+from edge_automata.automaton.plan import NEVER, plan_rules
 from edge_automata.automaton.rules import UNBOUNDED, RuleAutomaton
 from edge_automata.automaton.work import STATE_STEPS, Work
-from edge_automata.tables import layout
 from edge_automata.tables.automaton import lay_out
+from edge_automata.tables.layout import ROOT_RULE
 from edge_automata.terms.readings import json_content
 from edge_automata.terms.spans import Spans
 from edge_automata.terms.splice import Filler
@@ -52,52 +50,22 @@ def list_filler(slot: Filler, values: Iterable[str]) -> Filler | None:
             state, count = step[0], count + step[1]
         return least <= count <= most  # nothing but its end follows a string's closing quote
 
-    texts = sorted(filter(fits, {f'"{json_content(value)}"'.encode() for value in values}))
-    return _trie(texts, distinct) if texts else None
-
-
-def _trie(texts: list[bytes], distinct: bool) -> Filler:
-    """Of sorted texts, none of which starts another. Edge e leads to state e + 1 at first."""
-    parents: list[int] = []
-    symbols = bytearray()
-    path, previous = [0], b""
-    for text in texts:
-        shared = 0
-        while shared < len(previous) and previous[shared] == text[shared]:
-            shared += 1
-        path[shared + 1 :] = range(len(parents) + 1, len(parents) + 1 + len(text) - shared)
-        parents += path[shared:-1]
-        symbols += text[shared:]
-        previous = text
-
-    size = len(parents) + 1
-    costs, planned = [NEVER] * size, [STOP] * size
-    for edge in reversed(range(size - 1)):
-        if costs[edge + 1] == NEVER:
-            costs[edge + 1] = 0
-        if costs[edge + 1] < costs[parents[edge]]:
-            costs[parents[edge]], planned[parents[edge]] = costs[edge + 1] + 1, edge
-
-    order = np.argsort(parents, kind="stable")
-    edges = np.zeros(size - 1, layout.EDGE)
-    edges["low"] = edges["high"] = np.frombuffer(symbols, np.uint8)[order]
-    edges["target"] = order + 1
-    degrees = np.bincount(parents, minlength=size)
-    states = np.zeros(size, layout.STATE)
-    states["calls"] = states["end"] = degrees.cumsum()
-    states["edges"], states["final"], states["quota"] = states["end"] - degrees, degrees == 0, MANY
-    moves = np.zeros(size, layout.MOVE)
-    moves["cost"], moves["edge"] = costs, np.append(order.argsort(), STOP)[planned]
-    rule = np.zeros(1, layout.RULE)
-    rule["size"], rule["most"], rule["distinct"], rule["layers"] = size, UNBOUNDED, distinct, 1
-    return Filler(rule, states, edges, moves)
+    texts = filter(fits, {f'"{json_content(value)}"'.encode() for value in values})
+    spelled = [text.decode("latin-1") for text in texts]  # a symbol for each byte
+    if not spelled:
+        return None
+    return _laid_out(RuleAutomaton(catalog_dfa(spelled), 0, UNBOUNDED, distinct, "", is_list=True))
 
 
 def span_filler(slot: Filler, spans: Spans) -> Filler | None:
     """None where no span fits the slot."""
-    rule = RuleAutomaton(_spelled_spans(slot, spans), *slot.traits, "source", is_list=False)
+    dfa = _spelled_spans(slot, spans)
+    return _laid_out(RuleAutomaton(dfa, *slot.traits, "source", is_list=False))
+
+
+def _laid_out(rule: RuleAutomaton) -> Filler | None:
     [plan] = plan_rules([rule])
-    return None if plan.cost == NEVER else Filler.of(lay_out([rule], [plan]), layout.ROOT_RULE)
+    return None if plan.cost == NEVER else Filler.of(lay_out([rule], [plan]), ROOT_RULE)
 
 
 def _spelled_spans(slot: Filler, spans: Spans) -> Dfa:
@@ -133,6 +101,5 @@ def _spelled_spans(slot: Filler, spans: Spans) -> Dfa:
             add(numbers[span, own], own, spelled(char), target)
         if spans.finals[span]:
             add(numbers[span, own], own, b'"', None)
-    return Dfa.from_lists(
-        [sorted(own.values()) for own in edges], [at == 1 for at in range(len(edges))]
-    )
+    finals = [state == 1 for state in range(len(edges))]
+    return Dfa.from_lists([sorted(own.values()) for own in edges], finals)

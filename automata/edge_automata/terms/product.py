@@ -51,7 +51,7 @@ class Product:
         self._scanner = cache(lambda role: Scanner(phrases, READINGS[role]))
         self._following = following_bytes(self._rules)
         self._work = Work("ban and require", _TOO_LARGE)
-        self._work.allow_literal(sum(len(rule.dfa.edges) for rule in rules))
+        self._work.allow_literal(sum(rule.dfa.state_count for rule in rules))
         self._runs: dict[tuple[int, Scanner, int], _Run] = {}
         self._alike: dict[tuple[int, Scanner, bytes], int] = {}
         self._ends: list[tuple[_Run, list[int]]] = []  # a run, and its nodes that end in one way

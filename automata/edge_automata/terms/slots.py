@@ -75,7 +75,7 @@ def _replanned(tables: Tables, fillers: dict[int, Filler | None], vocabulary: Vo
 
 
 def _is_list(rule: RuleAutomaton) -> bool:
-    is_plain = all(edge[0] < TOKEN and not edge[3] for own in rule.dfa.edges for edge in own)
+    is_plain = not rule.has_ticks and bool((rule.dfa.packed.edges["low"] < TOKEN).all())
     return is_plain and count_endings(rule.dfa)[0] < MANY
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge_automata.automaton.algebra import Dfa
+from edge_automata.automaton.algebra import Dfa, Packed
 from edge_automata.automaton.plan import STOP
 from edge_automata.automaton.rules import RuleAutomaton
 from edge_automata.automaton.symbols import CALL
@@ -52,12 +52,11 @@ class Filler(NamedTuple):
 
     def unpacked(self) -> RuleAutomaton:
         """With calls numbered as they are before `lay_out`."""
-        edges = [
-            (low - ROOT_RULE, high - ROOT_RULE, *rest) if low >= CALL else (low, high, *rest)
-            for low, high, *rest in self.edges.tolist()
-        ]
-        own = [edges[first:end] for first, end in self.states[["edges", "end"]].tolist()]
-        dfa = Dfa.from_lists(own, self.states["final"].astype(bool).tolist())
+        edges = _joined([self.edges])
+        for bound in ("low", "high"):
+            edges[bound][edges[bound] >= CALL] -= ROOT_RULE
+        starts = np.append(self.states["edges"], np.int32(len(edges)))
+        dfa = Dfa(Packed(starts, edges, self.states["final"].copy()))
         return RuleAutomaton(dfa, *self.traits, "", is_list=False)
 
 

@@ -10,12 +10,13 @@ def prefer_as_typed(rule: RuleAutomaton, plan: Plan, typed: list[list[int]]) -> 
     Otherwise a witness would spell a required phrase in capitals, which come first.
     """
     for state, wanted in enumerate(typed):
+        if not wanted:
+            continue
+        edges = list(enumerate(rule.dfa.edges_of(state), rule.dfa.packed.starts[state]))
         moves = [
             (move, target, tick)
             for byte in wanted
-            for move, (low, high, target, tick) in enumerate(
-                rule.dfa.edges[state], rule.dfa.packed.starts[state]
-            )
+            for move, (low, high, target, tick) in edges
             if low == high == byte
         ]
         for ticks, layer in enumerate(plan.layers):

@@ -18,7 +18,7 @@ import numpy as np
 from edge_automata import Grammar, JsonSchema, Terms, Vocabulary, compile_grammar
 
 TOOLS = 20
-RUNS = 3
+RUNS = 5
 SAID = "tell Ada Byron that the meeting has moved"
 ANSWER = {"name": "tool_3", "arguments": {"to": "Ada Byron", "text": "the meeting has moved"}}
 

@@ -1,5 +1,7 @@
 """An answer as it is written."""
 
+from copy import copy
+
 from edge_decode.cursors import Cursor
 from edge_decode.kernels.pick import NO_TOKEN, Floats
 from edge_decode.sampler import Sampler
@@ -44,6 +46,14 @@ class Answer:
             for start, wanted in self._overruled
             if start <= len(self.data) and not self.data.startswith(wanted, start)
         ]
+
+    def fork(self) -> "Answer":
+        """A copy that goes its own way. The two share their random draws."""
+        other = copy(self)
+        other.cursor = self.cursor.fork()
+        other.tokens, other.data = self.tokens.copy(), self.data.copy()
+        other._overruled = self._overruled.copy()
+        return other
 
     def take_forced(self) -> list[int]:
         """Writes the tokens that need no model, and returns them."""

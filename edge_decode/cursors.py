@@ -54,6 +54,10 @@ class Cursor(ABC):
         """A cheap copy to look ahead with. It is void once this cursor moves."""
         return copy(self)
 
+    def fork(self) -> Cursor:
+        """A copy that stays valid whatever this cursor does."""
+        return self.scout()
+
     def _spend(self, token: int) -> None:
         if token == NO_TOKEN or token in self.vocabulary.end_tokens:
             self.is_closed = True
@@ -142,6 +146,11 @@ class GrammarCursor(Cursor):
     def scout(self) -> GrammarCursor:
         other = copy(self)
         other._held = self._held_left.copy()
+        return other
+
+    def fork(self) -> GrammarCursor:
+        other = self.scout()
+        other.parse = self.parse.fork()
         return other
 
     @property

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 from edge_automata.errors import EdgeDecodeError
 from edge_automata.vocabulary import Vocabulary
 from edge_decode.bundle import Bundle, StrPath, load_whole
-from edge_decode.errors import RequestError
+from edge_decode.errors import AnswerError, RequestError
 from edge_decode.forms import GrammarLike
-from edge_decode.interrupt import Interrupt, Interrupted
-from edge_decode.jobs import Job, Jobs
+from edge_decode.interrupt import Cancel, Interrupt, Interrupted
+from edge_decode.jobs import Jobs
 from edge_decode.levers import Levers
 from edge_decode.manifest import damaged
 from edge_decode.messages import Prompt
@@ -23,6 +23,7 @@ from edge_decode.result import Result
 from edge_decode.retries import validated
 from edge_decode.runs import Runner
 from edge_decode.sampling import Sampling
+from edge_decode.scoring.labels import MAX_LABEL_TOKENS, choice_of, probabilities
 from edge_decode.session import Session
 from edge_decode.stored_prefixes import stored_spans
 from edge_decode.stream import Stream
@@ -83,7 +84,7 @@ class Engine:
             job = self._jobs.prepare(request, meter.interrupt)
         except Interrupted as interrupted:
             return unstarted(meter, interrupted.reason)
-        return validated(self._jobs, job, meter, self._write)
+        return validated(self._jobs, job, meter, self._runner.write)
 
     def stream(
         self,
@@ -96,8 +97,9 @@ class Engine:
     ) -> Stream:
         """As `generate`, but yields the text as it is written. A bad request fails here."""
         request = Request(prompt, grammar, max_tokens, sampling, describe, **keywords)
-        if request.validate:
-            raise RequestError("a stream cannot take text back. Use generate with validate")
+        if request.validate or request.beams:
+            option = "validate" if request.validate else "beams"
+            raise RequestError(f"a stream cannot take text back. Use generate with {option}")
         meter = Meter(Interrupt(request.deadline, request.cancel))
         try:
             return Stream(self._runner.start(self._jobs.prepare(request, meter.interrupt), meter))
@@ -117,6 +119,34 @@ class Engine:
             self._item({"prompt": None, **shared, **_arguments(request)}) for request in requests
         ]
 
+    def classify(
+        self,
+        prompt: Prompt,
+        labels: Iterable[str],
+        *,
+        system: str | None = None,
+        describe: bool = True,
+        deadline: float | None = None,
+        cancel: Cancel | None = None,
+    ) -> dict[str, float]:
+        """The probability of each label as the whole answer, the likeliest first. They sum to 1.
+
+        Raises AnswerError after a deadline or a cancellation, since every label needs its turn.
+        """
+        choice = choice_of(labels)
+        keywords: Keywords = {"system": system, "deadline": deadline, "cancel": cancel}
+        request = Request(prompt, choice, MAX_LABEL_TOKENS, GREEDY, describe, **keywords)
+        meter = Meter(Interrupt(deadline, cancel))
+        try:
+            job = self._jobs.prepare(request, meter.interrupt)
+            return probabilities(self._runner.model, job, choice, meter)
+        except Interrupted as interrupted:
+            raise AnswerError(
+                f"classify was stopped ({interrupted.reason}) before it had scored every label. "
+                "Allow more time, or give fewer labels",
+                unstarted(meter, interrupted.reason),
+            ) from None
+
     def _item(self, arguments: dict[str, Any]) -> Result | EdgeDecodeError:
         known = Request.__dataclass_fields__
         try:
@@ -125,11 +155,6 @@ class Engine:
             return self.generate(**arguments)
         except EdgeDecodeError as error:
             return error
-
-    def _write(self, job: Job, meter: Meter) -> Result:
-        run = self._runner.start(job, meter)
-        run.advance(None)
-        return run.result()
 
 
 def _arguments(request: Prompt | Mapping[str, Any]) -> dict[str, Any]:

@@ -63,6 +63,22 @@ class Model:
         self.costs.record(len(tokens) - cached, seconds)
         return logits
 
+    def save(self, start: int) -> tuple[Span, ...]:
+        """The cache from position `start` on, or nothing on a device where it cannot be copied."""
+        session = self.session
+        if not session.can_save:
+            return ()
+        return (Span(self._tokens.copy(), session.save(start, session.length)),)
+
+    def restore(self, spans: Sequence[Span]) -> None:
+        """Puts back spans that continue one another. The cache holds what precedes the first."""
+        if spans:
+            shared = common_length(self._tokens, spans[-1].tokens)
+            for span in spans:
+                if len(span.tokens) > shared:
+                    self.session.restore(span.start, span.rows)
+                    self._tokens = span.tokens.copy()
+
     def forget(self) -> None:
         """Empties the cache, without keeping it."""
         self._tokens = []

@@ -15,6 +15,7 @@ OnLength = Literal["steer", "error"]
 
 GREEDY = Sampling()
 MAX_RETRIES = 16
+MAX_BEAMS = 32
 
 
 class Keywords(TypedDict, total=False):
@@ -32,6 +33,8 @@ class Keywords(TypedDict, total=False):
     allow_tokens: Iterable[int] | None
     validate: Callable[[Any], object] | None
     retries: int
+    beams: int | None
+    confidence: bool
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,8 @@ class Request:
     allow_tokens: Iterable[int] | None = None
     validate: Callable[[Any], object] | None = None
     retries: int = 2
+    beams: int | None = None
+    confidence: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.system, str | None):
@@ -70,5 +75,14 @@ class Request:
                 is_count(self.retries) and self.retries <= MAX_RETRIES,
                 f"an integer from 0 to {MAX_RETRIES}",
             ),
+            (
+                "beams",
+                self.beams is None or (is_count(self.beams, 1) and self.beams <= MAX_BEAMS),
+                f"an integer from 1 to {MAX_BEAMS}",
+            ),
+            ("confidence", isinstance(self.confidence, bool), "True or False"),
         ):
             require(holds, name, getattr(self, name), remedy)
+        for name in ("temperature", "top_k", "top_p", "min_p") if self.beams else ():
+            if getattr(self.sampling, name) != getattr(GREEDY, name):
+                raise RequestError(f"beams draw nothing at random. Leave out {name}, or beams")

@@ -42,3 +42,9 @@ class Result:
     stats: Stats
     dropped: str = ""
     """The characters of the prompt that the model did not see, since it has no tokens for them."""
+    confidence: dict[str, float] | None = None
+    """With `confidence=True`: a probability for each leaf of the value, by JSON pointer."""
+    score: float | None = None
+    """With `beams`: the log-probability that the model, unmasked, writes this very answer."""
+    alternatives: tuple["Result", ...] = ()
+    """With `beams`: the other answers that were found, from the highest score down."""

@@ -1,12 +1,14 @@
 """Checking an answer above its grammar, and asking again with what was wrong."""
 
 from collections.abc import Callable
+from functools import partial
 
 from edge_decode.errors import AnswerError, LengthError, RequestError
 from edge_decode.jobs import Job, Jobs
 from edge_decode.meter import Meter
 from edge_decode.outcome import with_value
 from edge_decode.result import Result
+from edge_decode.scoring.ranking import first_passing
 
 _MOST_CHARACTERS = 400
 """Of a complaint, as the model is told it."""
@@ -16,7 +18,7 @@ def validated(jobs: Jobs, job: Job, meter: Meter, write: Callable[[Job, Meter], 
     """The first answer that passes. Raises the last one's AnswerError."""
     while True:
         try:
-            return _checked(job, write(job, meter))
+            return first_passing(write(job, meter), partial(_checked, job))
         except LengthError:
             raise
         except AnswerError as error:

@@ -16,6 +16,8 @@ from edge_decode.meter import Meter
 from edge_decode.model import Model
 from edge_decode.outcome import result_of
 from edge_decode.result import Result
+from edge_decode.scoring.beams import Search
+from edge_decode.scoring.confidence import with_confidence
 
 
 class Runner:
@@ -29,6 +31,14 @@ class Runner:
     def start(self, job: Job, meter: Meter) -> "Run":
         answer = Answer(job.cursor(), job.request.sampling, self._levers.forced_text)
         return Run(self.model, job, answer, self._passes(job, answer, meter), meter)
+
+    def write(self, job: Job, meter: Meter) -> Result:
+        """The whole answer. Its value is yet to be read."""
+        if job.request.beams:
+            return Search(self.model, job, job.request.beams, meter).result()
+        run = self.start(job, meter)
+        run.advance(None)
+        return run.result()
 
     def _passes(self, job: Job, answer: Answer, meter: Meter) -> Iterator[None]:
         model, levers = self.model, self._levers
@@ -65,4 +75,5 @@ class Run:
 
     def result(self) -> Result:
         """Once `advance` has made all the passes. Its value is yet to be read."""
-        return result_of(self.job, self.answer, self._meter, self._reason)
+        written = result_of(self.job, self.answer, self._meter, self._reason)
+        return with_confidence(self._model, self.job, written, self._meter)

@@ -3,6 +3,8 @@ import pytest
 
 from edge_decode import Engine
 from edge_decode.bundle import Bundle
+from edge_decode.interrupt import Interrupt
+from edge_decode.request import Request
 from edge_decode.session import Session
 
 
@@ -27,3 +29,17 @@ def oracle(tiny_bundle):
         return logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
 
     return rows
+
+
+@pytest.fixture
+def whole(tiny, oracle):
+    """The log-probability of a text and then an end token, as the answer to a bare prompt."""
+
+    def logprob(prompt, text):
+        tokens = tiny.vocabulary.encode(text)
+        job = tiny._jobs.prepare(Request(prompt), Interrupt())
+        rows = oracle(job.prompt, tokens)
+        ending = np.logaddexp.reduce(rows[-1, list(tiny.vocabulary.end_tokens)])
+        return sum(row[token] for row, token in zip(rows, tokens, strict=False)) + ending
+
+    return logprob

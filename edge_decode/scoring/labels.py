@@ -1,0 +1,48 @@
+"""Probabilities over whole labels."""
+
+from collections.abc import Iterable
+from math import exp
+
+from edge_automata.specs import Choice
+from edge_decode.errors import RequestError
+from edge_decode.jobs import Job
+from edge_decode.meter import Meter
+from edge_decode.model import Model
+from edge_decode.scoring.totals import END, Tokens, totals
+
+MAX_LABELS = 1000
+"""Each takes a pass of the model."""
+MAX_LABEL_TOKENS = 256
+
+
+def choice_of(labels: Iterable[str]) -> Choice:
+    choice = Choice(labels)
+    if not 0 < len(choice.options) <= MAX_LABELS:
+        raise RequestError(
+            f"there are {len(choice.options):,} labels. Give 1 to {MAX_LABELS:,}, or search a "
+            "longer list with generate(prompt, Choice(labels), beams=8)"
+        )
+    return choice
+
+
+def probabilities(model: Model, job: Job, choice: Choice, meter: Meter) -> dict[str, float]:
+    """That the whole answer is each label, given that it is one of them. Raises Interrupted."""
+    answers = {label: _answer(job, label) for label in choice.options}
+    with model.turn(meter):
+        logs = totals(model, job.prompt, answers.values(), job.vocabulary.end_tokens, meter)
+    most = max(logs.values())
+    weights = {label: exp(logs[answer] - most) for label, answer in answers.items()}
+    whole = sum(weights.values())
+    return {label: weights[label] / whole for label in sorted(weights, key=lambda x: -weights[x])}
+
+
+def _answer(job: Job, label: str) -> Tokens:
+    tokens = job.vocabulary.encode(label)
+    if b"".join(job.vocabulary.token_bytes[token] for token in tokens) != label.encode():
+        raise RequestError(f"the model has no tokens to spell the label {label!r:.80}. Reword it")
+    if len(tokens) > job.budget:
+        raise RequestError(
+            f"the label {label!r:.80} takes {len(tokens)} tokens, but there is room for "
+            f"{job.budget}. Shorten it, or the prompt"
+        )
+    return (*tokens, END)

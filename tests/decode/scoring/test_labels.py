@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+
+from edge_automata import Choice
+from edge_decode import AnswerError, EdgeDecodeError, Engine, RequestError
+from edge_decode.interrupt import Interrupt
+from edge_decode.request import Request
+
+LABELS = ["q", "qx", "qxz", "qz", "x", "zzzz", "", "é" * 20]
+
+
+def test_probabilities_are_those_of_whole_labels(tiny, whole):
+    logs = np.array([whole("Pick", label) for label in LABELS])
+    found = tiny.classify("Pick", LABELS, describe=False)
+    assert sum(found.values()) == pytest.approx(1)
+    assert list(found.values()) == sorted(found.values(), reverse=True)
+    expected = logs - np.logaddexp.reduce(logs)
+    assert np.log([found[label] for label in LABELS]) == pytest.approx(expected, abs=0.1)
+
+
+def test_probabilities_match_transformers(fp32_bundle, model_folder):
+    torch = pytest.importorskip("torch")
+    transformers = pytest.importorskip("transformers")
+    labels = ["New York", "New York City", "New Orleans", "Paris"]
+    prompt = "Where is the Statue of Liberty?"
+    engine = Engine.load(fp32_bundle, device="cpu")
+    start = engine._jobs.prepare(Request(prompt, Choice(labels)), Interrupt()).prompt
+    model = transformers.AutoModelForCausalLM.from_pretrained(model_folder).float()
+    logs = []
+    for label in labels:
+        tokens = [*engine.vocabulary.encode(label), *engine.vocabulary.end_tokens]
+        with torch.no_grad():
+            rows = model(torch.tensor([start + tokens])).logits[0, len(start) - 1 : -1]
+        logs.append(rows.log_softmax(-1)[range(len(tokens)), tokens].sum())
+    expected = dict(zip(labels, torch.stack(logs).softmax(0).tolist(), strict=True))
+    assert engine.classify(prompt, labels) == pytest.approx(expected, rel=0.01)
+
+
+def test_a_shared_prefix_is_run_once(tiny, monkeypatch):
+    tiny.classify("Pick", ["q"], describe=False)
+    ran, read = [], tiny._session.read
+    monkeypatch.setattr(
+        tiny._session, "read", lambda tokens, reads: ran.extend(tokens) or read(tokens, reads)
+    )
+    tiny.classify("Pick", ["qqqqx", "z", "qqqq", "qqqqz"], describe=False)
+    assert len(ran) == 1 + len("qqqq" + "x" + "z" + "z")
+
+
+def test_a_repeated_label_counts_once(tiny):
+    assert tiny.classify("Pick", iter(["q", "q"])) == {"q": 1.0}
+
+
+@pytest.mark.parametrize("labels", [[], "qx", [1], None, ["\ud800"], list(map(str, range(1001)))])
+def test_bad_labels_are_refused(tiny, labels):
+    with pytest.raises(EdgeDecodeError):
+        tiny.classify("Pick", labels)
+
+
+def test_a_label_that_cannot_be_written_is_refused(tiny, engine):
+    with pytest.raises(RequestError, match="takes 300 tokens"):
+        tiny.classify("Pick", ["q", "z" * 300])
+    with pytest.raises(EdgeDecodeError, match="spell"):
+        engine.classify("Pick", ["yes", "n\x04o"])
+
+
+def test_a_deadline_is_an_error(tiny):
+    with pytest.raises(AnswerError, match="deadline") as stopped:
+        tiny.classify("Pick", LABELS, deadline=0)
+    assert stopped.value.result.finish_reason == "deadline"

@@ -1,5 +1,6 @@
 """The real model and its bundles, made once for a run. torch is imported only to export."""
 
+import fcntl
 import os
 from pathlib import Path
 
@@ -8,6 +9,15 @@ import pytest
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+WORKER = os.environ.get("PYTEST_XDIST_WORKER")
+
+
+def pytest_configure():
+    """Gives each parallel worker its share of the cores: spinning threads must not compete."""
+    if WORKER and hasattr(os, "sched_setaffinity"):
+        cores = sorted(os.sched_getaffinity(0))
+        shares = min(int(os.environ["PYTEST_XDIST_WORKER_COUNT"]), len(cores))
+        os.sched_setaffinity(0, cores[int(WORKER.removeprefix("gw")) % shares :: shares])
 
 
 @pytest.fixture(scope="session")
@@ -41,6 +51,10 @@ def _real_bundle(request, precision):
     from edge_export import ExportOptions, export_bundle
 
     source = request.getfixturevalue("model_folder")
-    output = request.getfixturevalue("tmp_path_factory").mktemp("bundles") / precision
-    export_bundle(str(source), output, ExportOptions(precision=precision))
-    return output
+    own = request.getfixturevalue("tmp_path_factory").getbasetemp()
+    shared = own.parent if WORKER else own
+    with (shared / f"{precision}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (shared / precision).is_dir():
+            export_bundle(str(source), shared / precision, ExportOptions(precision=precision))
+    return shared / precision

@@ -8,7 +8,7 @@ from edge_automata.errors import GrammarError
 from edge_automata.schema import embed_references
 from edge_automata.sources.strict_json import parse_json
 from edge_automata.sources.strict_yaml import parse_yaml
-from edge_automata.sources.text import in_file, read_text
+from edge_automata.sources.text import in_file, read_text, values_of
 from edge_automata.specs import Choice, Gbnf, JsonSchema, Regex, Spec, Template, Tools, Xml
 
 _TOOL_OPTIONS = {"tools": "tools", "tool_choice": "tool_choice", "parallel_tool_calls": "parallel"}
@@ -44,7 +44,7 @@ def _read_regex(path: Path) -> Spec:
 
 
 def _read_choices(path: Path) -> Spec:
-    return Choice(filter(None, map(str.strip, read_text(path).split("\n"))))
+    return Choice(values_of(read_text(path)))
 
 
 def _read_gbnf(path: Path) -> Spec:

@@ -1,16 +1,14 @@
 """One source, a file or `module:PydanticModel`, to its name and spec."""
 
-import importlib
 import os
 import re
-import sys
 from dataclasses import dataclass
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
 from edge_automata.errors import GrammarError
 from edge_automata.grammar import Grammar, compile_grammar
+from edge_automata.sources.imports import REFERENCE, imported
 from edge_automata.sources.kinds import READERS
 from edge_automata.sources.text import in_file
 from edge_automata.specs import JsonSchema, Spec, is_pydantic_model
@@ -19,7 +17,6 @@ from edge_automata.vocabulary import Vocabulary
 STORED = ".grammar"
 
 _FILE_NAME_BYTES = 255
-_MODEL = re.compile(r"(\w+(?:\.\w+)*):(\w+(?:\.\w+)*)")
 
 
 @dataclass(frozen=True)
@@ -41,7 +38,7 @@ class Source:
 
 def is_source(reference: str) -> bool:
     """Whether this is written like a file or a model, and not like a bare name."""
-    return bool(kind_of(reference) or _MODEL.fullmatch(reference) or Path(reference).parent.name)
+    return bool(kind_of(reference) or REFERENCE.fullmatch(reference) or Path(reference).parent.name)
 
 
 def kind_of(file_name: str) -> str | None:
@@ -60,8 +57,8 @@ def name_of(reference: str) -> str:
 def read_source(reference: str | os.PathLike[str]) -> Source:
     origin = os.fspath(reference)
     try:
-        if (model := _MODEL.fullmatch(origin)) and not kind_of(origin):
-            return Source(name_of(origin), origin, JsonSchema(_import_model(model[1], model[2])))
+        if REFERENCE.fullmatch(origin) and not kind_of(origin):
+            return Source(name_of(origin), origin, JsonSchema(_import_model(origin)))
         return _read_file(origin)
     except GrammarError as error:
         raise in_file(error, origin) from error
@@ -86,19 +83,8 @@ def _read_file(origin: str) -> Source:
     return Source(name, origin, None if kind == STORED else READERS[kind](path))
 
 
-def _import_model(module: str, attribute: str) -> Any:
-    # A console script, unlike `python -m`, does not search the current folder.
-    folder = str(Path.cwd())
-    sys.path.insert(0, folder)
-    try:
-        model = reduce(getattr, attribute.split("."), importlib.import_module(module))
-    except (Exception, SystemExit) as error:  # importing runs the user's code
-        raise GrammarError(
-            f"cannot be imported ({type(error).__name__}: {error}). "
-            "The module must be installed, or under the current folder"
-        ) from error
-    finally:
-        sys.path.remove(folder)
+def _import_model(reference: str) -> Any:
+    model = imported(reference)
     if not is_pydantic_model(model):
         raise GrammarError("is not a Pydantic 2 model. Name a subclass of pydantic.BaseModel")
     return model

@@ -23,9 +23,26 @@ class SourceError(GrammarError):
 
 def read_text(path: Path) -> str:
     """Without a BOM, and with "\\n" for every line end."""
+    text = _decoded(path)
+    if not text.strip():
+        raise GrammarError("is empty. Fill it in, or remove it")
+    return text
+
+
+def read_lines(path: Path) -> list[str]:
+    """The values of a list, which may have none."""
+    return values_of(_decoded(path))
+
+
+def values_of(text: str) -> list[str]:
+    """One for each line that is not empty, without the blanks around it."""
+    return list(filter(None, map(str.strip, text.split("\n"))))
+
+
+def _decoded(path: Path) -> str:
     try:
         if path.exists() and not path.is_file():
-            raise GrammarError("is not a regular file. Give a grammar file")
+            raise GrammarError("is not a regular file. Give the path of one")
         if path.stat().st_size > LIMITS.source_bytes:
             raise GrammarError(f"is larger than {LIMITS.source_bytes >> 20} MB. Split it")
         text = path.read_text(encoding="utf-8-sig")
@@ -39,8 +56,6 @@ def read_text(path: Path) -> str:
             "holds a zero byte, as UTF-16 does. Save the file as UTF-8",
             place_of(text, text.index("\0")),
         )
-    if not text.strip():
-        raise GrammarError("is empty. Fill it in, or remove it")
     return text
 
 

@@ -10,7 +10,6 @@ from statistics import fmean, median
 from typing import Any
 
 import click
-from edge_decode.levers import Levers
 from peers.models import Model
 from timing.options import Options, parameters, run_race
 
@@ -18,6 +17,7 @@ from edge_decode import Engine
 from edge_decode.bench.machine import processor
 from edge_decode.bench.race import Ours, Sample
 from edge_decode.bench.summary import grouped, table
+from edge_decode.levers import Levers
 from edge_decode.session import Session
 
 NOTHING = "nothing"

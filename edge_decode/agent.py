@@ -63,7 +63,7 @@ class Agent:
         self._max_turns = max_turns
         self._turn, self._last_turn = (
             Template(
-                describe.TURN, {"action": Tools([*given, describe.FINISH], choice, format="json")}
+                describe.TURN, {"action": Tools([describe.FINISH, *given], choice, format="json")}
             )
             for choice in ("required", self._finish)
         )

@@ -1,6 +1,5 @@
 """Whatever a request gives as its grammar, made ready for one engine and kept for the next."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -99,10 +98,10 @@ def _framing(spec: Spec, vocabulary: Vocabulary) -> Framing:
     return Framing(tuple(map(worded, listed)), tools.format, opens_thinking)
 
 
-def _key(grammar: GrammarLike) -> Hashable:
+def _key(grammar: GrammarLike) -> tuple[object, ...]:
     """A spec is known by its dump and its Pydantic models, which no dump holds."""
     if is_pydantic_model(grammar) or isinstance(grammar, Grammar | str):
-        return grammar
+        return (grammar,)
     spec = _checked(grammar)
     parts = spec.slots.values() if isinstance(spec, Template) else [spec]
     return dump_spec(spec), *map(pydantic_model_of, parts)

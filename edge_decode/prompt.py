@@ -67,7 +67,7 @@ class PromptEncoder:
     def _chat(self, messages: list[Message], template: ChatTemplate, framing: Framing) -> list[int]:
         if any("tool_calls" in message for message in messages):
             messages = self._with_tool_turns(messages, framing.call_format)
-        if messages[0]["role"] == "system" and not template.takes_system:
+        if messages[0]["role"] == "system" and not _keeps_system(template, messages):
             messages = _system_into_user_turn(messages)
         try:
             shielded = list(map(self._shield_message, messages))
@@ -125,6 +125,11 @@ def _with_system(messages: list[Message], system: str) -> list[Message]:
     if first["role"] == "system":
         return [first | {"content": _paragraphs(first["content"], system)}, *rest]
     return [{"role": "system", "content": system}, *messages]
+
+
+def _keeps_system(template: ChatTemplate, messages: list[Message]) -> bool:
+    ends_in_result = "tool_call_id" in messages[-1]
+    return template.takes_system_with_results if ends_in_result else template.takes_system
 
 
 def _system_into_user_turn(messages: list[Message]) -> list[Message]:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from edge_decode import Agent, Engine
 
-TASK = "What is the temperature in the cellar?"
+TASK = "Read the attic temperature and tell me."
 SENSORS = {"attic": 31, "cellar": 12}
 
 

@@ -8,7 +8,7 @@ import sys
 from edge_automata import Template
 from edge_decode import Engine
 
-QUESTION = "A rack holds 3 servers, and 4 more are added. How many servers does it hold?"
+QUESTION = "A rack has 3 servers. We add 4 more. What is the total?"
 # For a model that was trained to think, write "{reasoning:think(2000)}\n\n{servers:int}".
 FORM = Template("Reasoning: {reasoning:line(200)}\nAnswer: {servers:int}")
 

@@ -9,7 +9,7 @@ from typing import Literal
 from edge_automata import Tools
 from edge_decode import Engine
 
-COMMANDS = ["Set a timer for 12 minutes", "Dim the bedroom lights to 30 percent"]
+COMMANDS = ["Set a timer for 12 minutes", "Dim the kitchen lights to 30 percent"]
 
 
 def set_timer(minutes: int) -> str:

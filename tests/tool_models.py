@@ -30,6 +30,9 @@ _CALLS = {
 }
 
 TEMPLATES = {name: _TURNS.replace("CALLS", calls) for name, calls in _CALLS.items()} | {
+    "forgetful": _TURNS.replace("CALLS", _CALLS["mistral"]).replace(
+        "m in messages", "m in messages if m.role != 'system' or messages[-1].role == 'user'"
+    ),
     "toolless": "{% for m in messages %}<|{{ m.role }}|>{{ m.content }}<|done|>{% endfor %}"
     "<|assistant|>",
     "thinking": "{% for m in messages %}<|{{ m.role }}|>{{ m.content.split('</think>')[-1] }}"

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from edge_automata.specs import Tools
@@ -25,11 +26,11 @@ class ToolsReader(PartsReader):
         return self._read(text, _JSON.value, is_finished=True)
 
     def partial(self, text: str) -> dict[str, Any]:
-        return self._read(text, lambda arguments: _JSON.partial(arguments) or {})
+        return self._read(text, lambda arguments: _JSON.partial(arguments) or {}, is_finished=False)
 
     def raw(self, text: str) -> dict[str, Any]:
         """As `partial`, but with the arguments as JSON text. As `text` grows, each string does."""
-        return self._read(text, str)
+        return self._read(text, str, is_finished=False)
 
     def end(self, data: bytes) -> int:
         """Where the answer ends, in a text that may go on after it."""
@@ -38,31 +39,26 @@ class ToolsReader(PartsReader):
             return min(end, len(data))
         return len(data)
 
-    def _read(
-        self, text: str, parse: Callable[[str], Any], is_finished: bool = False
-    ) -> dict[str, Any]:
+    def _read(self, text: str, parse: Callable[[str], Any], is_finished: bool) -> dict[str, Any]:
         data = text.encode()
-        said, *parts = self._parts(data, is_finished)
+        said, *parts = self._parts(data)
+        if not is_finished:  # what may yet turn out to open a call is held back
+            said = replace(said, end=self._text_end(data))
         calls = [
             {"name": name.text(data), "arguments": parse(arguments.text(data))}
             for name, arguments in zip(parts[::2], parts[1::2], strict=True)
         ]
         return {"text": _TRIMMED.value(said.text(data)), "calls": calls}
 
-    def _parts(self, data: bytes, is_finished: bool = True) -> list[Part]:
+    def _parts(self, data: bytes) -> list[Part]:
         """The text, then a name and its arguments for each call."""
-        at = self._text_end(data)
+        at = text_end = self._text_end(data)
         calls: list[Part] = []
-        text_end = at
         while head := _HEAD.search(data, at):
             pointer, at = f"/calls/{len(calls) // 2}", value_end(data, head.end())
             calls.append(Part(f"{pointer}/name", *head.span(1)))
             calls.append(Part(f"{pointer}/arguments", head.end(), at, _JSON))
-        # What looked like the start of a call is text after all, if the answer ended there.
-        return [
-            Part("/text", 0, len(data) if is_finished and not calls else text_end, _TRIMMED),
-            *calls,
-        ]
+        return [Part("/text", 0, text_end if calls else len(data), _TRIMMED), *calls]
 
     def _text_end(self, data: bytes) -> int:
         if self._choice == "none":

@@ -83,6 +83,12 @@ def test_calls_and_their_results_are_written_in_the_models_way(prompt_of, model,
     assert prompt_of(model, ROUND) == expected
 
 
+def test_a_system_message_outlives_a_template_that_drops_it_after_a_result(prompt_of):
+    system = {"role": "system", "content": "Be brief."}
+    assert prompt_of("forgetful", [system, USER]).startswith("«<|system|>»Be brief.")
+    assert prompt_of("forgetful", [system, *ROUND]).startswith("«<|user|>»Be brief.\n\nHi")
+
+
 def test_earlier_calls_take_the_format_that_the_answer_must_have(prompt_of):
     assert PLAIN in prompt_of("hermes", ROUND, Tools(TOOLS, format="json"))
 

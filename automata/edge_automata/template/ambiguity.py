@@ -17,8 +17,9 @@ def refuse_ambiguity(outline: Outline) -> None:
     for slot in outline.slots:
         if reason := _doubt(slot, is_last=slot is outline.slots[-1]):
             raise GrammarError(f"the end of the slot {slot.name} is unclear: {reason}", slot.place)
-    for slot in [slot for slot in outline.slots if isinstance(slot.kind, Tools)][1:]:
-        raise GrammarError("an earlier slot has tools too; give one slot all of them", slot.place)
+    places = [slot.place for slot in outline.slots if isinstance(slot.kind, Tools)]
+    if len(places) > 1:
+        raise GrammarError("an earlier slot has tools too; give one slot all of them", places[1])
 
 
 def _doubt(slot: Slot, is_last: bool) -> str | None:

@@ -12,7 +12,8 @@ from edge_automata.terms import roles
 from edge_automata.tools.formats import END_THINK, THINK
 from edge_automata.vocabulary import Vocabulary
 
-_INTEGER = Regex("0|-?[1-9][0-9]*")
+_INTEGER = Regex("0|-?[1-9][0-9]{0,17}")
+"""Fits 64 bits, and stops a model that is caught in a run of zeros."""
 
 
 def lower_template(spec: Template, vocabulary: Vocabulary) -> ir.Rule:

@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
 
 from edge_automata.errors import VocabularyError
 from edge_automata.specs import Template, ToolFormat, Tools
@@ -97,28 +96,23 @@ def before_thinking(prompt: str) -> str:
 @lru_cache(maxsize=4)
 def _probe(source: str, special_tokens: tuple[tuple[str, str], ...]) -> ToolFormat | None:
     """Has the template write a call, since formats that share a marker differ in what follows."""
-    from edge_automata.vocabulary.chat_template import ChatTemplate
+    from edge_automata.vocabulary.chat_template import PROBE, ChatTemplate
 
-    name, arguments, call_id = "probe_tool", {"city": "Oslo"}, "call00001"
+    _, calling, result = PROBE
+    name, arguments = calling["tool_calls"][0]["function"].values()
     city = {"type": "string", "description": "A city"}
     parameters = {"type": "object", "properties": {"city": city}, "required": ["city"]}
     tools = [{"name": name, "description": "A probe", "parameters": parameters}]
-    call = {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
-    messages: list[dict[str, Any]] = [
-        {"role": "user", "content": "Hello"},
-        {"role": "assistant", "content": "", "tool_calls": [call]},
-        {"role": "tool", "content": "probe_result", "tool_call_id": call_id, "name": name},
-    ]
     template = ChatTemplate(source, dict(special_tokens))
     try:
-        prompt = before_thinking(template.render(messages[:1], tools))
-        whole = template.render(messages, tools)
+        prompt = before_thinking(template.render(PROBE[:1], tools))
+        whole = template.render(PROBE, tools)
     except VocabularyError:
         return None
-    if not (name in prompt and whole.startswith(prompt) and "probe_result" in whole):
+    if not (name in prompt and whole.startswith(prompt) and result["content"] in whole):
         return None
     # An id is the caller's to give, so the model is not asked for one.
-    answer = whole[len(prompt) :].replace(f', "id": "{call_id}"', "")
+    answer = whole[len(prompt) :].replace(f', "id": {json.dumps(result["tool_call_id"])}', "")
     for known, form in FORMATS.items():
         written = f"{form.head(name)}{json.dumps(arguments)}}}{form.closing}"
         if answer.startswith(tuple(opening + written for opening in form.openings)):

@@ -15,6 +15,18 @@ from edge_automata.vocabulary.sandbox import BoundedEnvironment
 
 Records = Sequence[Mapping[str, Any]]
 
+_CALL = {"name": "probe_tool", "arguments": {"city": "Oslo"}}
+PROBE: Records = (
+    {"role": "user", "content": "Hello"},
+    {
+        "role": "assistant",
+        "content": "",
+        "tool_calls": [{"id": "call00001", "type": "function", "function": _CALL}],
+    },
+    {"role": "tool", "content": "probe_result", "tool_call_id": "call00001", "name": "probe_tool"},
+)
+"""A conversation by which to find out what a template does."""
+
 
 class ChatTemplate:
     def __init__(self, source: str, special_tokens: Mapping[str, str]) -> None:
@@ -44,11 +56,17 @@ class ChatTemplate:
     @cached_property
     def takes_system(self) -> bool:
         """False for a template that refuses a system message, or leaves it out."""
+        return self._keeps_system(PROBE[:1])
+
+    @cached_property
+    def takes_system_with_results(self) -> bool:
+        """Mistral's templates write it only where the last message is the user's."""
+        return self._keeps_system(PROBE)
+
+    def _keeps_system(self, messages: Records) -> bool:
         probe = "Answer in the style of a probe"
         try:
-            return probe in self.render(
-                [{"role": "system", "content": probe}, {"role": "user", "content": "Hello"}]
-            )
+            return probe in self.render([{"role": "system", "content": probe}, *messages])
         except VocabularyError:
             return False
 

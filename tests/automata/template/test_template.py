@@ -26,6 +26,7 @@ def compiled(text, slots=None):
     ("text", "accepted", "refused"),
     [
         ("{a}", ["x y"], ["", "x\ny"]),
+        ("{a:int}", ["0", "-" + "9" * 18], ["-0", "9" * 19]),
         ("{a:text(3)}", ["é\ny"], ["", "abcd"]),
         ("{a:line(1000000)}!", ["x!"], ["!", "x!y!"]),
         ("{a} is {b:int}.", ["A island is -12."], ["A is B is 1.", "A is 1.0.", "A is 01."]),

@@ -89,7 +89,7 @@ def main() -> None:
                 timed(Grammar.load(path, vocabulary), make(rng), vocabulary) for _ in range(RUNS)
             ]
             bind, masks = map(statistics.median, zip(*runs, strict=True))
-            print(f"| {name} | {bind:.0f} | {masks:.0f} |", flush=True)
+            print(f"| {name} | {bind:.0f} | {masks:.1f} |", flush=True)
 
 
 if __name__ == "__main__":

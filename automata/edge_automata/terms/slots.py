@@ -70,11 +70,14 @@ def _replanned(tables: Tables, fillers: dict[int, Filler | None], vocabulary: Vo
         rule = (fillers.get(number) or Filler.of(tables.automaton, number)).unpacked()
         if number in fillers and fillers[number] is None:
             rule = replace(rule, dfa=Dfa.from_lists([[]], [False]))
-        rules.append(replace(rule, is_list=_is_list(rule)))
+        rules.append(replace(rule, is_list=_lists_strings(rule)))
     return assemble(*plan(rules, vocabulary), vocabulary, precompute=False)
 
 
-def _is_list(rule: RuleAutomaton) -> bool:
+def _lists_strings(rule: RuleAutomaton) -> bool:
+    """Tables do not say which rules were lists, whose plans are worth making cheap in tokens."""
+    if [edge[0] for edge in rule.dfa.edges_of(0)] != [ord('"')]:
+        return False
     is_plain = not rule.has_ticks and bool((rule.dfa.packed.edges["low"] < TOKEN).all())
     return is_plain and count_endings(rule.dfa)[0] < MANY
 

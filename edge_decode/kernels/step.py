@@ -1,10 +1,11 @@
 """The step between two passes of the model: mask, pick and advance, in one call."""
 
+from edge_automata.kernels.bits import forbid, next_allowed
 from edge_automata.kernels.budget import admit, held_token, narrow
 from edge_automata.kernels.earley import REFUSED
 from edge_automata.kernels.forced import spell_forced
 from edge_automata.kernels.jit import inner, kernel
-from edge_automata.kernels.masks import fill_mask, forbid, next_allowed
+from edge_automata.kernels.masks import fill_mask
 from edge_automata.tables.layout import Automaton, Chart, Ints, Rows, Trie
 from edge_decode.kernels.pick import NO_TOKEN, Floats, Picker, pick
 

@@ -52,7 +52,9 @@ class Results:
         )
 
     def _answers(self) -> str:
-        rows = [("Workload", "Mode", "Engine", *HEADINGS, "Valid", "Cached", "Ratio")]
+        rows: list[tuple[str, ...]] = [
+            ("Workload", "Mode", "Engine", *HEADINGS, "Valid", "Cached", "Ratio")
+        ]
         for heat, groups in self.heats().items():
             summaries = [summarize(group) for group in groups]
             for group, summary in zip(groups, summaries, strict=True):

@@ -37,8 +37,8 @@ def folder(tmp_path, monkeypatch):
 def start(folder, monkeypatch):
     """Imports the two modules afresh. Gives `twice(10)`, and whether it had to be compiled."""
 
-    def run(callee=CALLEE, place="here"):
-        for name, source in (("callee", callee), ("caller", CALLER)):
+    def run(callee=CALLEE, caller=CALLER, place="here"):
+        for name, source in (("callee", callee), ("caller", caller)):
             monkeypatch.setitem(sys.modules, name, module := types.ModuleType(name))
             exec(compile(source, f"{place}/{name}.py", "exec"), vars(module))
         return module.twice(10), bool(module.twice.stats.cache_misses)
@@ -52,6 +52,13 @@ def test_only_what_a_kernel_can_reach_is_in_its_key(start):
     assert start(CALLEE.replace("1, 1", "1, 2").replace("return 1", "return 2")) == (22, False)
     assert start(CALLEE.replace("1, 1", "2, 1")) == (24, True)
     assert start(CALLEE.replace("x + STEP", "x - STEP")) == (18, True)
+
+
+def test_a_cached_kernel_is_linked_into_a_new_caller(start):
+    callee = CALLEE.replace("inner", "kernel")
+    start(callee)
+    assert start(callee, caller=CALLER.replace("2 *", "3 *")) == (33, True)
+    assert sys.modules["callee"].add.stats.cache_hits
 
 
 @pytest.mark.parametrize("damage", [lambda b: b"", lambda b: b[:-1], lambda b: b[:99] + b[:-99]])

@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import llvmlite.binding as llvm
 import numba
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
@@ -57,7 +58,7 @@ class KernelCache(NullCache):  # type: ignore[misc]
                 checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
                 if hashlib.sha256(payload).digest() == checksum:
                     used.add(folder / name)
-                    return CompileResult._rebuild(context, *pickle.loads(payload))
+                    return _rebuild(context, *pickle.loads(payload))
         return None
 
     def save_overload(self, signature: tuple[Any, ...], compiled: Any) -> None:
@@ -83,6 +84,19 @@ class KernelCache(NullCache):  # type: ignore[misc]
     def _file_name(self, signature: tuple[Any, ...], context: Any) -> str:
         key = identity(self._dispatcher, signature, context.codegen().magic_tuple())
         return f"{self._dispatcher.__name__}-{key}{_SUFFIX}"
+
+
+def _rebuild(context: Any, library: tuple[Any, ...], description: Any, *rest: Any) -> Any:
+    """Parsing an entry's bitcode is most of a load, and only compiling a caller needs it.
+
+    So Numba gets a module that just names the entry point, and the real one when it links.
+    """
+    name, kind, (machine_code, bitcode) = library
+    outline = f'define void @"{description.llvm_cpython_wrapper_name}"() {{ ret void }}'
+    light = name, kind, (machine_code, llvm.parse_assembly(outline).as_bitcode())
+    compiled = CompileResult._rebuild(context, light, description, *rest)
+    compiled.library._get_module_for_linking = lambda: llvm.parse_bitcode(bitcode)
+    return compiled
 
 
 def _write(path: Path, content: bytes) -> None:

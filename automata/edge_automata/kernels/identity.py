@@ -46,6 +46,8 @@ def _value(value: Any, names: tuple[str, ...], seen: set[int]) -> Iterator[objec
         yield type(value).__name__, getattr(value, "_fields", len(value))
         for item in value:
             yield from _value(item, names, seen)
+    elif isinstance(value, numba.types.BaseTuple):
+        yield _type(value)
     elif isinstance(value, np.ndarray):
         yield str(value.dtype), value.shape, value.tobytes()
     elif isinstance(value, ModuleType | type):

@@ -97,6 +97,9 @@ def _row_checks(automaton: Automaton, stored: Rows, lexicon: Lexicon) -> _Checks
     yield "parts", _ordered(0, parts["state"], len(automaton.states) - 1)
     yield "parts", _ordered(layout.SPARSE, parts["kind"], layout.EXITS)
     yield "parts", _ordered(0, parts["ticks"]) and _ordered(1, parts["stop"] - parts["start"])
+    unions = rows[rows["nodes"] == layout.WHOLE]
+    yield "rows", _ordered(1, unions["end"] - unions["parts"], 1)
+    yield "rows", bool(np.all(parts["kind"][unions["parts"]] == layout.DENSE))
     dense = parts[parts["kind"] == layout.DENSE]
     yield "parts", bool(np.all(dense["stop"] - dense["start"] == lexicon.mask_words))
     spare_bits = pool[dense["stop"] - 1].view(np.uint32).astype(np.int64)

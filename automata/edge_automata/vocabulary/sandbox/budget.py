@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
-from jinja2.sandbox import SecurityError
+from jinja2.exceptions import SecurityError
 
 MAX_CHARACTERS = 64 << 20
 """All that one rendering makes. Each value and each turn of a loop counts as `_ITEM` more."""

@@ -6,8 +6,9 @@ from types import GeneratorType
 from typing import Any
 
 from jinja2 import Template, nodes
+from jinja2.exceptions import SecurityError
 from jinja2.runtime import Context
-from jinja2.sandbox import ImmutableSandboxedEnvironment, SecurityError
+from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.utils import Namespace
 from jinja2.visitor import NodeTransformer
 
@@ -63,7 +64,7 @@ class _Charging(NodeTransformer):
             node.iter = _filtered(node.iter, "_turns")
         elif isinstance(node, nodes.Output | nodes.Concat):
             node.nodes = [_filtered(part, "_charged") for part in node.nodes]
-        elif (
+        elif isinstance(node, nodes.Expr) and (
             isinstance(node, nodes.List | nodes.Dict)
             or (isinstance(node, nodes.Tuple) and node.ctx == "load")
             or (isinstance(node, nodes.Getitem) and isinstance(node.arg, nodes.Slice))

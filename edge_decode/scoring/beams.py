@@ -95,6 +95,12 @@ class Search:
                 live.append(beam)
                 if len(live) == self._width:
                     break
+        shortest = min((len(beam.answer.data) for beam in live), default=0)
+        self._ranks = {
+            (data, is_over): rank
+            for (data, is_over), rank in self._ranks.items()
+            if is_over or len(data) >= shortest  # no beam can come to a shorter text again
+        }
         return live
 
     def _scores(self) -> dict[Beam, float]:

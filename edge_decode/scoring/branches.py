@@ -18,6 +18,8 @@ from edge_decode.scoring.totals import END, Tokens
 
 _TAKEN = -1e30
 """A logit under any other, which stays finite whatever the bias and the penalties."""
+_MOST_BRANCHES = 256
+"""Of one beam. Without a limit, thousands might be tried that a stop string cuts to one text."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +73,7 @@ class Choices:
     def branches(self) -> Iterator[Beam]:
         """The likeliest first. Each is picked as the decode loop would, from what is left."""
         beam = self._beam
-        while True:
+        for _ in range(_MOST_BRANCHES):
             answer = beam.answer.fork()
             chosen = answer.take_next(self._logits.copy())
             picked = np.isin(self._allowed, chosen or answer.cursor.vocabulary.end_tokens)

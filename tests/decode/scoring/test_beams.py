@@ -93,6 +93,11 @@ def test_a_stop_string_ends_a_beam(tiny):
     assert not any("z" in each.text for each in found)
 
 
+def test_a_stop_string_that_leaves_one_text_gives_one_answer(engine):
+    result = engine.generate(PROMPT, Regex("a( .*)?"), sampling=Sampling(stop=[" "]), beams=2)
+    assert (result.text, result.alternatives) == ("a", ())
+
+
 def test_the_best_beam_that_passes_comes_before_a_retry(tiny):
     first, second, *others = everything(tiny.generate(PROMPT, Choice(WORDS), beams=4))
     result = tiny.generate(PROMPT, Choice(WORDS), beams=4, validate=lambda v: v != first.value)

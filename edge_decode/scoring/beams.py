@@ -85,7 +85,8 @@ class Search:
             if len(self._finished) == self._width and beam.rank <= self._finished[-1].rank:
                 break  # a rank only ever falls
             text = bytes(beam.answer.data), beam.answer.is_over
-            if beam.rank <= self._ranks.get(text, -inf):
+            # The likelier beam of the same text may have died out, so the best one always stays.
+            if (live or self._finished) and beam.rank <= self._ranks.get(text, -inf):
                 continue
             self._ranks[text] = beam.rank
             if beam.answer.is_over:

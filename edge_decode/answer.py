@@ -15,16 +15,20 @@ class Answer:
         self.tokens: list[int] = []
         self.data = bytearray()
         """The tokens' bytes, less a stop string and what follows it."""
-        self.forced_tokens = 0
         self.feeds_forced = feeds_forced
         self._sampler = Sampler(sampling, cursor.vocabulary)
         self._stops = [stop.encode() for stop in sampling.stop]
         self._has_stopped = False
+        self._were_forced: list[bool] = []  # for each token
         self._overruled: list[tuple[int, bytes]] = []  # what the model wanted, at which offset
 
     @property
     def is_over(self) -> bool:
         return self._has_stopped or self.cursor.is_closed
+
+    @property
+    def forced_tokens(self) -> int:
+        return sum(self._were_forced[: len(self.tokens)])
 
     @property
     def settled(self) -> int:
@@ -52,15 +56,14 @@ class Answer:
         other = copy(self)
         other.cursor = self.cursor.fork()
         other.tokens, other.data = self.tokens.copy(), self.data.copy()
-        other._overruled = self._overruled.copy()
+        other._overruled, other._were_forced = self._overruled.copy(), self._were_forced.copy()
         return other
 
     def take_forced(self) -> list[int]:
         """Writes the tokens that need no model, and returns them."""
         tokens = self.cursor.take_forced() if self.feeds_forced and not self.is_over else []
         for index, token in enumerate(tokens):
-            self._write(token)
-            self.forced_tokens += 1
+            self._write(token, is_forced=True)
             if self._has_stopped:
                 return tokens[: index + 1]
         return tokens
@@ -74,13 +77,14 @@ class Answer:
             self._overruled.append((len(self.data), vocabulary.token_bytes[wanted]))
         if token == NO_TOKEN or token in vocabulary.end_tokens:
             return []
-        self._write(token)
+        self._write(token, is_forced=False)
         return [token]
 
-    def _write(self, token: int) -> None:
+    def _write(self, token: int, is_forced: bool) -> None:
         texts = self.cursor.vocabulary.token_bytes
         known = len(self.data)
         self.tokens.append(token)
+        self._were_forced.append(is_forced)
         self.data += texts[token]
         if self._stops and (end := self._find_stop(known)) is not None:
             self._has_stopped = True
@@ -90,12 +94,15 @@ class Answer:
                 self.tokens.pop()
 
     def _find_stop(self, known: int) -> int | None:
-        """Where a stop string starts that ends past byte `known`, if the grammar may end there."""
-        starts = sorted(
-            start
+        """Where a stop string starts that ends past byte `known`, if the grammar may end there.
+
+        The first to be whole counts, so that the place does not depend on the tokens.
+        """
+        found = sorted(
+            (start + len(stop), start)
             for stop in self._stops
-            if self.data.find(stop, first := max(known - len(stop) + 1, 0)) >= 0
-            for start in range(first, len(self.data))
+            if (first := self.data.find(stop, max(known - len(stop) + 1, 0))) >= 0
+            for start in range(first, len(self.data) - len(stop) + 1)
             if self.data.startswith(stop, start)
         )
-        return next((start for start in starts if self.cursor.could_end(self.tokens, start)), None)
+        return next((at for _, at in found if self.cursor.could_end(self.tokens, at)), None)

@@ -3,16 +3,14 @@
 import codecs
 from dataclasses import replace
 
-from edge_automata.vocabulary import Vocabulary
 from edge_decode.answer import Answer
+from edge_decode.dropped import dropped_characters
 from edge_decode.errors import AnswerError, LengthError
 from edge_decode.interrupt import Reason
 from edge_decode.jobs import Job
 from edge_decode.meter import Meter
 from edge_decode.readers import UnreadableError
 from edge_decode.result import Result
-
-_PRINTABLE_ASCII = frozenset(map(chr, range(0x20, 0x7F)))
 
 
 def result_of(job: Job, answer: Answer, meter: Meter, reason: Reason | None = None) -> Result:
@@ -21,6 +19,7 @@ def result_of(job: Job, answer: Answer, meter: Meter, reason: Reason | None = No
     # Only an answer without a grammar can be broken UTF-8.
     text, _ = codecs.utf_8_decode(data, "replace", reason is None)
     steered = () if reason else dict.fromkeys(job.reader.field_at(data, cut) for cut in answer.cuts)
+    given = [job.request.system or "", *(message["content"] for message in job.messages)]
     return Result(
         text=text,
         value=None,
@@ -28,7 +27,7 @@ def result_of(job: Job, answer: Answer, meter: Meter, reason: Reason | None = No
         steered=tuple(steered),
         token_ids=answer.tokens,
         stats=meter.stats(len(job.prompt), len(answer.tokens), answer.forced_tokens),
-        dropped=_dropped(job),
+        dropped=dropped_characters(job.vocabulary, given),
     )
 
 
@@ -54,14 +53,3 @@ def with_value(job: Job, result: Result) -> Result:
     except UnreadableError as error:
         plain = replace(result, value=job.reader.partial(result.text))
         raise AnswerError(str(error), plain) from error.__cause__
-
-
-def _dropped(job: Job) -> str:
-    texts = [job.request.system or "", *(message["content"] for message in job.messages)]
-    unusual = sorted(set().union(*texts) - _PRINTABLE_ASCII)
-    return "".join(char for char in unusual if not _is_spelled(job.vocabulary, char))
-
-
-def _is_spelled(vocabulary: Vocabulary, char: str) -> bool:
-    size = sum(len(vocabulary.token_bytes[token]) for token in vocabulary.encode(char))
-    return size == len(char.encode())

@@ -1,8 +1,14 @@
 """Checking an answer above its grammar, and asking again with what was wrong."""
 
+import json
 from collections.abc import Callable
 from functools import partial
+from inspect import iscoroutinefunction
+from typing import Any
 
+import numpy as np
+
+from edge_automata.specs import is_pydantic_model
 from edge_decode.errors import AnswerError, LengthError, RequestError
 from edge_decode.jobs import Job, Jobs
 from edge_decode.meter import Meter
@@ -16,6 +22,8 @@ _MOST_CHARACTERS = 400
 
 def validated(jobs: Jobs, job: Job, meter: Meter, write: Callable[[Job, Meter], Result]) -> Result:
     """The first answer that passes. Raises the last one's AnswerError."""
+    if iscoroutinefunction(job.request.validate):
+        raise RequestError("validate is async, so its verdict would never come. Give a plain def")
     while True:
         try:
             return first_passing(write(job, meter), partial(_checked, job))
@@ -24,29 +32,36 @@ def validated(jobs: Jobs, job: Job, meter: Meter, write: Callable[[Job, Meter], 
         except AnswerError as error:
             if meter.attempts > job.request.retries or error.__cause__ is None:
                 raise
+            if (told := _told(jobs, job, error)) is None:
+                raise
+            job = told
             meter.attempts += 1
-            job = _told(jobs, job, error)
 
 
 def _checked(job: Job, written: Result) -> Result:
-    result, validate = with_value(job, written), job.request.validate
-    if validate and result.finish_reason in ("stop", "length"):
+    result = with_value(job, written)
+    if job.request.validate is not None and result.finish_reason in ("stop", "length"):
         try:
-            _call(validate, result.value)
+            _validate(job, job.request.validate, result)
         except (ValueError, AssertionError) as error:
-            raise AnswerError(f"validate refused the answer: {error}", result) from error
+            reason = _complaint(error)
+            raise AnswerError(f"validate refused the answer: {reason}", result) from error
     return result
 
 
-def _call(validate: Callable[[object], object], value: object) -> None:
-    """Takes a false verdict, numpy's too, as a refusal. Anything else that it returns passes."""
-    verdict = validate(value)
-    if type(verdict).__name__ in ("bool", "bool_") and not verdict:
-        raise ValueError("it is not acceptable")
+def _validate(job: Job, validate: Any, result: Result) -> None:
+    """A false verdict is a refusal. Anything else that a function returns passes."""
+    if is_pydantic_model(validate):
+        validate.model_validate_json(json.dumps(job.reader.partial(result.text)))
+    elif isinstance(verdict := validate(result.value), bool | np.bool_) and not verdict:
+        raise ValueError
 
 
-def _told(jobs: Jobs, job: Job, error: AnswerError) -> Job:
-    """As one more turn or, for a model that takes no turns, as more of the prompt."""
+def _told(jobs: Jobs, job: Job, error: AnswerError) -> Job | None:
+    """As one more turn or, for a model that takes no turns, as more of the prompt.
+
+    None if the context has no room for another attempt.
+    """
     complaint = _complaint(error.__cause__).encode(errors="replace").decode()[:_MOST_CHARACTERS]
     feedback = {"role": "user", "content": f"That answer is wrong: {complaint}\nAnswer again."}
     for role in ("assistant", "user"):
@@ -55,11 +70,13 @@ def _told(jobs: Jobs, job: Job, error: AnswerError) -> Job:
             return jobs.reprompted(job, [*job.messages, answered, feedback])
         except RequestError:
             continue
-    raise error  # the context has no room for another attempt
+    return None
 
 
 def _complaint(cause: BaseException | None) -> str:
     """Pydantic's own message ends with types and links, which would only confuse a model."""
-    if callable(errors := getattr(cause, "errors", None)):
-        return "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in errors())
-    return str(cause)
+    refusal: Any = cause
+    if not hasattr(refusal, "error_count"):
+        return str(refusal) or "it is not acceptable"
+    faults = ((".".join(map(str, each["loc"])), each["msg"]) for each in refusal.errors())
+    return "; ".join(f"{field}: {fault}" if field else fault for field, fault in faults)

@@ -1,17 +1,21 @@
 """One request's `Sampling`, made ready for a vocabulary."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from random import Random
 
 import numpy as np
 
+from edge_automata.tables.layout import Ints
 from edge_automata.vocabulary import Vocabulary
+from edge_decode.dropped import dropped_characters
 from edge_decode.errors import RequestError
 from edge_decode.kernels.pick import Floats, Picker
 from edge_decode.sampling import Sampling
 
-Biases = dict[tuple[int, ...], dict[int, float]]
-"""By the tokens that must have just been written, then by token."""
+Tokens = tuple[int, ...]
+Biases = dict[Tokens, tuple[Ints, Floats]]
+"""By the tokens that must have just been written: the tokens that may follow, and their bias."""
 
 
 class Sampler:
@@ -25,7 +29,11 @@ class Sampler:
             np.empty(scratch, np.int32),
             np.empty(scratch, np.float32),
         )
-        self._sampling = sampling
+        self._penalties = (
+            float(sampling.repetition_penalty),
+            float(sampling.presence_penalty),
+            float(sampling.frequency_penalty),
+        )
         self._random = Random(None if sampling.seed is None else str(int(sampling.seed)))
         self._biases = _biases(sampling, vocabulary)
         self._lengths = sorted(set(map(len, self._biases)))
@@ -34,18 +42,19 @@ class Sampler:
         return self._random.random(), self._random.random()
 
     def adjust(self, logits: Floats, written: list[int]) -> None:
-        """Applies bias, then penalties, in place. The mask is apart, so none can undo it."""
-        for length in self._lengths:
-            before = tuple(written[len(written) - length :])
-            for token, bias in (
-                self._biases.get(before, {}).items() if length == len(before) else ()
-            ):
-                logits[token : token + 1] += bias
-        factor = self._sampling.repetition_penalty
-        presence, frequency = self._sampling.presence_penalty, self._sampling.frequency_penalty
+        """Applies bias, then penalties, in place. The mask is apart, so none can undo it.
+
+        A control token may lie past the logits, and the logit of a forbidden one may be anything.
+        """
+        for length in self._lengths[: bisect_right(self._lengths, len(written))]:
+            if following := self._biases.get(tuple(written[len(written) - length :])):
+                tokens, amounts = following
+                scored = tokens < len(logits)
+                logits[tokens[scored]] += amounts[scored]
+        factor, presence, frequency = self._penalties
         if written and (factor != 1 or presence or frequency):
-            tokens, counts = np.unique(written, return_counts=True)
-            # The logit of a token that is not allowed may be anything.
+            tokens = np.array(written, np.int32)
+            tokens, counts = np.unique(tokens[tokens < len(logits)], return_counts=True)
             with np.errstate(all="ignore"):
                 old = logits[tokens]
                 scaled = np.where(old > 0, old / factor, old * factor)
@@ -53,7 +62,7 @@ class Sampler:
 
 
 def _biases(sampling: Sampling, vocabulary: Vocabulary) -> Biases:
-    biases: Biases = defaultdict(lambda: defaultdict(float))
+    sums: dict[Tokens, dict[int, float]] = defaultdict(lambda: defaultdict(float))
     for key, bias in sampling.logit_bias.items():
         if isinstance(key, str):
             runs = _runs(key, bias, vocabulary)
@@ -65,18 +74,24 @@ def _biases(sampling: Sampling, vocabulary: Vocabulary) -> Biases:
                 "Give ids of this model's tokenizer, or words"
             )
         for run in runs:
-            biases[run[:-1]][run[-1]] += float(bias)
-    return biases
+            sums[run[:-1]][run[-1]] += float(bias)
+    return {
+        before: (np.array(list(following), np.int32), np.array([*following.values()], np.float32))
+        for before, following in sums.items()
+    }
 
 
-def _runs(word: str, bias: float, vocabulary: Vocabulary) -> set[tuple[int, ...]]:
+def _runs(word: str, bias: float, vocabulary: Vocabulary) -> set[Tokens]:
     """The runs of tokens whose last takes the bias, for each usual spelling of a word.
 
     A word is helped along token by token. It is hindered only at its last token, since other words
     share the first ones.
     """
     word = word.strip()
+    if dropped_characters(vocabulary, [word]):
+        raise RequestError(f"the model has no tokens to spell {word!r} of logit_bias. Remove it")
     cases = {word, word.lower(), word.capitalize(), word.upper()}
+    cases = {case for case in cases if not dropped_characters(vocabulary, [case])}
     spellings = {tuple(vocabulary.encode(space + case)) for case in cases for space in ("", " ")}
     return {
         tokens[:end]

@@ -11,6 +11,7 @@ MAX_ADJUSTMENT = 1e6
 """Of a bias or a penalty: far beyond any logit, and far from float32's overflow."""
 MAX_STOPS = 64
 MAX_STOP_CHARACTERS = 1000
+MAX_WORD_CHARACTERS = 100
 
 _RANGES = {
     "temperature": (0, sys.float_info.max, "a finite number, 0 or more"),
@@ -61,7 +62,10 @@ def require(holds: bool, name: str, value: object, remedy: str) -> None:
 
 
 def is_between(value: object, least: float, most: float) -> bool:
-    return isinstance(value, Real) and not value < least and value <= most
+    """Not NaN. A float32 is widened first, since `most` would overflow it."""
+    if isinstance(value, Integral):
+        return least <= int(value) <= most
+    return isinstance(value, Real) and least <= float(value) <= most
 
 
 def is_count(value: object, least: int = 0) -> bool:
@@ -72,8 +76,9 @@ def _checked_bias(bias: object) -> dict[int | str, float]:
     require(isinstance(bias, Mapping), "logit_bias", bias, "a dict from token ids or words")
     assert isinstance(bias, Mapping)
     for key, value in bias.items():
-        is_key = is_count(key) or (_is_text(key) and bool(key.strip()))
-        require(is_key, "a key of logit_bias", key, "a token id or a word")
+        is_key = is_count(key) or (_is_text(key) and 0 < len(key.strip()) <= MAX_WORD_CHARACTERS)
+        remedy = f"a token id, or a word of up to {MAX_WORD_CHARACTERS} characters"
+        require(is_key, "a key of logit_bias", key, remedy)
         require(
             is_between(value, -MAX_ADJUSTMENT, MAX_ADJUSTMENT),
             f"logit_bias[{key!r:.80}]",

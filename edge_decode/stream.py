@@ -21,14 +21,19 @@ class Stream(Iterator[str]):
         self.text = ""
         """All the pieces so far."""
         self._run = run if isinstance(run, Run) else None
-        self._results = [] if isinstance(run, Run) else [run]
+        self._result = None if isinstance(run, Run) else run
+        self._written: list[Result] = []
         # The generator must not hold the stream, or dropping it would free nothing at once.
-        self._pieces = _pieces(run, self._results) if isinstance(run, Run) else iter(())
+        self._pieces = _pieces(run, self._written) if isinstance(run, Run) else iter(())
 
     def __next__(self) -> str:
-        piece = next(self._pieces)
-        self.text += piece
-        return piece
+        """Where `generate` would raise AnswerError, this does so after the last piece."""
+        for piece in self._pieces:
+            self.text += piece
+            return piece
+        if self._run and self._written and self._result is None:
+            self._result = with_value(self._run.job, self._written[0])
+        raise StopIteration
 
     @property
     def partial(self) -> Any:
@@ -40,12 +45,13 @@ class Stream(Iterator[str]):
         """What `generate` would return. Whatever has not been read yet is written first."""
         for _ in self:
             pass
-        if not self._results:
-            raise RequestError("this stream ended with an error, so it has no result")
-        return self._results[0]
+        if self._result is None:
+            raise RequestError("this stream was ended by an error, and has no result. Ask again")
+        return self._result
 
 
-def _pieces(run: Run, results: list[Result]) -> Iterator[str]:
+def _pieces(run: Run, written: list[Result]) -> Iterator[str]:
+    """Puts the result in `written`, before it yields the last of its text."""
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
     sent = characters = 0
     while run.advance(1):
@@ -53,7 +59,6 @@ def _pieces(run: Run, results: list[Result]) -> Iterator[str]:
         if piece := decoder.decode(run.answer.data[sent:settled]):
             yield piece
         sent, characters = settled, characters + len(piece)
-    written = run.result()
-    if rest := written.text[characters:]:
+    written.append(run.result())
+    if rest := written[0].text[characters:]:
         yield rest
-    results.append(with_value(run.job, written))

@@ -1,109 +1,134 @@
-"""The part of `edge-decode run` that needs the library: stdin to the engine to stdout."""
+"""The part of `edge-decode run` that calls the library: a prompt to its record."""
 
-import json
 import sys
-from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
-from typing import BinaryIO
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from dataclasses import dataclass, replace
+from typing import Any
 
-import click
-
-from edge_automata.sources import Source, is_source, read_source
-from edge_decode import EdgeDecodeError, Engine, RequestError, Sampling
-from edge_decode.bundle import Bundle
-from edge_decode.interrupt import Interrupt
-from edge_decode.request import Request
+from edge_automata import Choice, GrammarError
+from edge_automata.sources.imports import imported
+from edge_automata.sources.text import in_file
+from edge_automata.specs import is_pydantic_model
+from edge_automata.terms import TermsError
+from edge_decode import Agent, RequestError
+from edge_decode.cli import records
+from edge_decode.cli.loading import Loaded
+from edge_decode.cli.records import Record
+from edge_decode.dropped import dropped_characters
+from edge_decode.interrupt import Cancel
+from edge_decode.request import OnLength, Request
 
 
 @dataclass(frozen=True)
 class RunOptions:
-    grammar: str | None
-    system: str | None
-    max_tokens: int
-    temperature: float
-    seed: int | None
-    device: str
-    threads: int | None
-    trusted_key: Path | None
+    """Those that `run` has beside the `RequestOptions`."""
+
+    deadline: float | None
+    on_length: OnLength | None
+    validate: str | None
+    retries: int
+    beams: int | None
+    confidence: bool
+    classify: bool
+    agent: tuple[str, ...]
+    max_turns: int
 
 
 class Answerer:
-    def __init__(self, bundle: Path, options: RunOptions) -> None:
-        sampling = Sampling(options.temperature, options.seed)
-        source = _source(Bundle.open(bundle), options.grammar)
-        engine = Engine.load(
-            bundle, options.device, options.threads, trusted_key=options.trusted_key
+    def __init__(self, loaded: Loaded, options: RunOptions, cancel: Cancel | None = None) -> None:
+        self._engine = engine = loaded.engine
+        self._request = replace(
+            loaded.request,
+            deadline=options.deadline,
+            cancel=cancel,
+            on_length=options.on_length,
+            validate=None if options.validate is None else _validator(options.validate),
+            retries=options.retries,
+            beams=options.beams,
+            confidence=options.confidence,
         )
-        grammar = source.grammar(engine.vocabulary, precompute=False) if source else options.grammar
-        shortest = engine._jobs.prepare(Request("", grammar, 1 << 30), Interrupt()).min_tokens
-        self._trial_budget = min(options.max_tokens, shortest)
-        self.answer = partial(
-            engine.generate,
-            grammar=grammar,
-            max_tokens=options.max_tokens,
-            sampling=sampling,
-            system=options.system,
+        self._labels = _labels(loaded) if options.classify else None
+        functions = list(map(_function, options.agent))
+        self._agent = Agent(engine, functions, options.max_turns) if functions else None
+
+    def answer(self, prompt: str) -> Record:
+        request = replace(self._request, prompt=prompt)
+        with redirect_stdout(sys.stderr):  # the user's functions may print
+            if self._labels:
+                return self._classified(prompt, self._labels, request)
+            if self._agent:
+                options = _without(request, "prompt", "grammar", "describe")
+                return records.of_outcome(self._agent.run(prompt, **options))
+            return records.of_result(self._engine.generate(**vars(request)))
+
+    def stream(self, prompt: str, show: Callable[[str], None]) -> Record:
+        stream = self._engine.stream(prompt, **_without(self._request, "prompt"))
+        for piece in stream:
+            show(piece)
+        return records.of_result(stream.result)
+
+    def rehearse(self) -> None:
+        """Starts an answer and drops it, so that whatever would fail on every prompt fails now.
+
+        That also loads the kernels and reads the system prompt, which no deadline should pay for.
+        """
+        options = _without(self._request, "prompt", "deadline", "validate", "beams", "on_length")
+        try:
+            next(self._engine.stream("a", **options, on_length="steer"), None)
+        except TermsError as error:
+            if "source" not in error.place.split(", "):  # a span that a real prompt may have
+                raise
+
+    def _classified(self, prompt: str, labels: tuple[str, ...], request: Request) -> Record:
+        probabilities = self._engine.classify(
+            prompt,
+            labels,
+            system=request.system,
+            describe=request.describe,
+            deadline=request.deadline,
+            cancel=request.cancel,
         )
-
-    def answer_lines(self) -> None:
-        # One short request first, so that whatever would fail on every line fails once.
-        self.answer("Hello", max_tokens=self._trial_budget)
-        for number, line in enumerate(_stdin(), start=1):
-            try:
-                prompt = _decode(line)
-                if not prompt.strip():
-                    continue
-                if "\r" in prompt:
-                    raise RequestError(
-                        "the line holds a carriage return, so it may be several. "
-                        "End lines with LF or CRLF"
-                    )
-                result = self.answer(prompt)
-                record = _record(number, value=result.value, finish_reason=result.finish_reason)
-            except EdgeDecodeError as error:
-                record = _record(number, error=str(error))
-            write_line(record)
+        texts = [request.system or "", prompt]
+        return records.of_labels(probabilities, dropped_characters(self._engine.vocabulary, texts))
 
 
-def read_prompt() -> str:
-    if _stdin().isatty():
-        click.echo("Type the prompt, then Ctrl-D on a new line.", err=True)
-    prompt = _decode(_stdin().read())
-    if not prompt.strip():
-        raise RequestError("there is no prompt. Give PROMPT, or text on stdin")
-    return prompt
+def _without(request: Request, *names: str) -> dict[str, Any]:
+    return {name: value for name, value in vars(request).items() if name not in names}
 
 
-def write_line(text: str) -> None:
-    """As bytes, so that the answer is UTF-8 in any locale."""
-    sys.stdout.buffer.write(text.encode(errors="backslashreplace") + b"\n")
-    sys.stdout.buffer.flush()
-
-
-def _stdin() -> BinaryIO:
-    if sys.stdin is None:
-        raise RequestError("stdin is closed. Give PROMPT, or text on stdin")
-    return sys.stdin.buffer
-
-
-def _record(line: int, **fields: object) -> str:
-    try:
-        return json.dumps({"line": line, **fields}, ensure_ascii=False)
-    except RecursionError:
-        return _record(line, error="the answer nests too deeply to be written. Lower --max-tokens")
-
-
-def _source(bundle: Bundle, grammar: str | None) -> Source | None:
-    """None for a name, which the engine loads or reports."""
-    is_file = grammar and grammar not in bundle.grammar_names() and is_source(grammar)
-    return read_source(grammar) if grammar and is_file else None
-
-
-def _decode(data: bytes) -> str:
-    try:
-        return data.decode("utf-8-sig").replace("\r\n", "\n").strip("\r\n")
-    except UnicodeDecodeError as error:
+def _labels(loaded: Loaded) -> tuple[str, ...]:
+    spec = loaded.spec()
+    if not isinstance(spec, Choice):
         raise RequestError(
-            f"the input is not UTF-8 at byte {error.start + 1}. Convert it, with iconv for example"
-        ) from error
+            "--classify needs labels. Give --grammar a .choices file, "
+            "or the name of one in the bundle"
+        )
+    return spec.options
+
+
+def _function(reference: str) -> Callable[..., Any]:
+    try:
+        function: Callable[..., Any] = imported(reference)
+    except GrammarError as error:
+        raise in_file(error, reference) from error
+    if not callable(function):
+        raise RequestError(f"{reference}: is a {type(function).__name__}. Name a function")
+    return function
+
+
+def _validator(reference: str) -> Callable[[Any], object]:
+    """A fault in the user's function is an error of that one answer, and no traceback."""
+    function = _function(reference)
+
+    def validate(value: object) -> object:
+        try:
+            return function(value)
+        except (ValueError, AssertionError):
+            raise
+        except Exception as error:
+            raise RequestError(
+                f"{reference}: failed with {error!r:.200}. To refuse an answer, raise ValueError"
+            ) from error
+
+    return function if is_pydantic_model(function) else validate

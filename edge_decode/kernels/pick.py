@@ -95,11 +95,16 @@ def pick(logits: Floats, mask: Ints, picker: Picker, draw: float) -> int:
     for word in range(len(mask)):
         for token in range(32 * word, min(32 * word + 32, len(logits)) if mask[word] else 0):
             if (mask[word] >> (token & 31)) & 1:
-                scaled = (logits[token] - logits[best]) / picker.temperature
-                picker.tokens[size], weights[size] = token, math.exp(np.float32(scaled))
+                picker.tokens[size] = token
                 size += 1
     if 0 < picker.top_k < size:
+        # By a weight that needs no temperature, since a high one rounds them all to 1.
+        for index in range(size):
+            weights[index] = 1 / (1 + (logits[best] - logits[picker.tokens[index]]))
         size = _keep(picker, size, _highest_floor(weights[:size], picker.top_k, True))
+    for index in range(size):
+        scaled = (logits[picker.tokens[index]] - logits[best]) / picker.temperature
+        weights[index] = math.exp(np.float32(scaled))
     if picker.top_p < 1:
         total = _measure(weights[:size], 0.0, False)
         # What lies below this floor adds up to less than top-p drops, so it needs no search.

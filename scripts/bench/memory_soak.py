@@ -13,6 +13,7 @@ from string import ascii_lowercase
 
 from edge_automata import Choice, Gbnf, JsonSchema, Regex
 from edge_decode import Engine, Sampling
+from edge_decode.forms import GrammarLike
 
 SAMPLES = 10
 MAX_GROWTH_MIB = 8.0
@@ -28,7 +29,7 @@ def ask(engine: Engine, number: int) -> None:
     a, b, c, d = ("".join(rng.choices(ascii_lowercase, k=rng.randint(3, 8))) for _ in range(4))
     fields = {a: {"type": "string", "maxLength": 1 + number % 40}, b: {"enum": [c, d, number]}}
     listed = JsonSchema({"type": "string", "x-edge-list": "names"})
-    grammar = rng.choice(
+    grammar: GrammarLike = rng.choice(
         [
             JsonSchema({"type": "object", "properties": fields, "required": list(fields)}),
             JsonSchema({"type": "array", "items": {"type": "integer", "maximum": number}}),

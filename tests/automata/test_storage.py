@@ -86,8 +86,8 @@ def test_end_tokens_and_markers_bind_at_load(vocabulary, tmp_path):
 def test_another_tokenizer_or_a_newer_format_is_refused(vocabulary, path):
     with pytest.raises(GrammarError, match=r"a\.grammar: was compiled for another tokenizer"):
         Grammar.load(path, family_vocabulary("small_fallback"))
-    stamp = json.dumps('"format": 1')[1:-1].encode()
-    path.write_bytes(path.read_bytes().replace(stamp, stamp.replace(b"1", b"9")))
+    stamp = json.dumps('"format": 2')[1:-1].encode()
+    path.write_bytes(path.read_bytes().replace(stamp, stamp.replace(b"2", b"9")))
     with pytest.raises(GrammarError, match="format version 9"):
         Grammar.load(path, vocabulary)
 

@@ -22,7 +22,8 @@ from edge_automata.tables import layout
 from edge_automata.tables.layout import Automaton, Records, Rows
 from edge_automata.tables.tables import Tables
 
-FORMAT = 1
+FORMAT = 2
+"""As format 1, but with sources and slots that a reader of that one would get wrong."""
 
 _KEY = "edge_decode_grammar"
 _INT = np.dtype("<i4")
@@ -106,13 +107,15 @@ def _parse(content: mmap.mmap, place: str) -> StoredGrammar:
     data_start = 8 + int.from_bytes(content[:8], "little")
     index = json.loads(content[8:data_start])
     fields = json.loads(index["__metadata__"][_KEY])
-    if fields["format"] != FORMAT:
+    if fields["format"] not in range(1, FORMAT + 1):
         raise GrammarError(
-            f"has format version {fields['format']}, and this release reads version {FORMAT}; "
+            f"has format version {fields['format']}, and this release reads up to {FORMAT}; "
             "upgrade edge-decode, or compile the grammar again",
             place,
         )
-    header = _Header(FORMAT, int(fields["compiler"]), fields["vocabulary"], fields["sha256"])
+    header = _Header(
+        fields["format"], int(fields["compiler"]), fields["vocabulary"], fields["sha256"]
+    )
     arrays = {}
     for name, dtype in _DTYPES.items():
         start, stop = index[name]["data_offsets"]

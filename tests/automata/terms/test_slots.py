@@ -161,7 +161,7 @@ def test_slots_are_stored(tiny_bundle, tmp_path):
     vocabulary, spec = Vocabulary.load(tiny_bundle), JsonSchema(record(to=NAME, say=SPAN))
     compile_grammar(spec, vocabulary).save(tmp_path / "new.grammar")
     terms = Terms(lists={"names": ["Al"]}, source=["tell Al hi"])
-    for path in (tmp_path / "new.grammar", Path(tiny_bundle).with_name("slots-v1.grammar")):
+    for path in (tmp_path / "new.grammar", Path(tiny_bundle).with_name("format-v2.grammar")):
         grammar = Grammar.load(path, vocabulary)
         assert (grammar.spec, grammar.lists) == (spec, {"names"})
         assert grammar.accepts('{"to": "Al", "say": "hi"}', terms)

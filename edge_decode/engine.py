@@ -13,6 +13,7 @@ from edge_decode.forms import GrammarLike
 from edge_decode.interrupt import Cancel, Interrupt, Interrupted
 from edge_decode.jobs import Jobs
 from edge_decode.levers import Levers
+from edge_decode.loading import load_parts
 from edge_decode.manifest import damaged
 from edge_decode.messages import Prompt
 from edge_decode.meter import Meter
@@ -37,8 +38,14 @@ _ALL_LEVERS = Levers()
 class Engine:
     """Made by `load`. Threads may share one; their requests take turns at the model."""
 
-    def __init__(self, bundle: Bundle, session: Session, levers: Levers = _ALL_LEVERS) -> None:
-        self.vocabulary = Vocabulary.load(bundle.path)
+    def __init__(
+        self,
+        bundle: Bundle,
+        session: Session,
+        levers: Levers = _ALL_LEVERS,
+        vocabulary: Vocabulary | None = None,
+    ) -> None:
+        self.vocabulary = vocabulary or Vocabulary.load(bundle.path)
         unscored = set(range(session.width, len(self.vocabulary))) - self.vocabulary.control_tokens
         if any(self.vocabulary.token_bytes[token] for token in unscored):
             raise damaged(bundle.path, "its tokenizer has text tokens that its model lacks")
@@ -61,9 +68,12 @@ class Engine:
 
         With `trusted_key`, a public key's PEM file, only a bundle signed with it loads.
         """
-        return load_whole(
-            bundle, trusted_key, lambda opened: cls(opened, Session(opened, device, threads))
-        )
+
+        def load(opened: Bundle) -> Engine:
+            session, vocabulary = load_parts(opened, device, threads)
+            return cls(opened, session, vocabulary=vocabulary)
+
+        return load_whole(bundle, trusted_key, load)
 
     def generate(
         self,

@@ -25,7 +25,7 @@ class Pipelines:
     ) -> None:
         self._path = path
         self._added = added
-        self._source = _pin_added_ids(source, document, added)
+        self._source = _pin_added_ids(source, document, added).encode()  # half a str's size
         self._normalizers = list(steps(document.get("normalizer")))
         self._pre_tokenizers = list(steps(document.get("pre_tokenizer")))
 
@@ -61,7 +61,7 @@ class Pipelines:
     @cached_property
     def _whole(self) -> Any:
         try:
-            tokenizer = tokenizers.Tokenizer.from_str(self._source)
+            tokenizer = tokenizers.Tokenizer.from_buffer(self._source)
         except Exception as error:  # the library raises nothing narrower
             raise VocabularyError(
                 f"{self._path}: tokenizers {tokenizers.__version__} cannot load it ({error}). "

@@ -1,0 +1,28 @@
+"""Loading a bundle's model and its vocabulary side by side."""
+
+import ctypes
+import platform
+from concurrent.futures import ThreadPoolExecutor
+
+from edge_automata.tables.lexicon import lexicon_of
+from edge_automata.vocabulary import Vocabulary
+from edge_decode.bundle import Bundle
+from edge_decode.session import Session
+
+
+def load_parts(bundle: Bundle, device: str, threads: int | None) -> tuple[Session, Vocabulary]:
+    """ONNX Runtime loads without the GIL, which leaves that time to the vocabulary."""
+    with ThreadPoolExecutor(1) as pool:
+        session = pool.submit(Session, bundle, device, threads)
+        vocabulary = _ready_vocabulary(bundle)
+        return session.result(), vocabulary
+
+
+def _ready_vocabulary(bundle: Bundle) -> Vocabulary:
+    vocabulary = Vocabulary.load(bundle.path)
+    vocabulary.encode("")  # builds the tokenizer
+    if platform.libc_ver()[0] == "glibc":
+        # Parsing a tokenizer leaves some 500 bytes of garbage a token, which glibc would keep.
+        ctypes.CDLL(None).malloc_trim(0)
+    lexicon_of(vocabulary)
+    return vocabulary

@@ -90,7 +90,7 @@ class TunedGraph:
 class ShortlistGraph(TunedGraph):
     """A tuned graph with a second head, for a few tokens. Its logits never depend on the passes."""
 
-    few = 32
+    few = 256  # that many cost about as much as one more row of all logits
 
     def __init__(self, session: Any, device: str, context: int) -> None:
         super().__init__(session, device, context + 1)  # room to pad the last token

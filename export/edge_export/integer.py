@@ -7,13 +7,14 @@ import onnx_ir as ir
 
 from edge_export.calibration import Samples
 from edge_export.decoder import Decoder, stacked
+from edge_export.head import Head
 from edge_export.products import Products
 from edge_export.quantize import Floats
-from edge_export.rotated import Inputs, Rotated, hadamard, turned
+from edge_export.rotated import Rotated, hadamard, turned
 from edge_export.source import Source
 
 _BLOCK = 32  # of the turns that the graph computes. 64 is a little more exact, and 5% slower
-_HEAD_BLOCK = 128  # of the turn that is folded into the weights
+_VALUES_BLOCK = 128  # of the turn that is folded into the weights
 _RANGE = 0.9  # of the sample's largest value. Clipping the rare larger one buys finer steps
 
 
@@ -32,12 +33,11 @@ class IntegerDecoder(Decoder):
         self._width = self.config.hidden_size
         self._turn = hadamard(self._width, _BLOCK)
         head = self.model.lm_head
-        sample = self._samples[head]
-        self._table = self._rotated.store("head", head.weight.numpy(), sample, self._turn)
+        self._table = Head(self.tape, head.weight.numpy(), self._samples[head], self._turn)
 
     def _embed(self) -> ir.Value:
         if self.tied:
-            return self._rotated.look_up(self._table, self.ids, self._width, self._turn)
+            return self._table.look_up(self.ids)
         products = Products(self.tape, np.float32, "cpu")
         table = products.store("embedding", self.model.model.embed_tokens.weight.numpy(), 8)
         return products.look_up(self.ids, table)
@@ -45,14 +45,14 @@ class IntegerDecoder(Decoder):
     def _qkv(self, name: str, x: ir.Value, attention: Any) -> ir.Value:
         """Attention only mixes values, so turning them here turns the input of `_out` for free."""
         weight, bias = stacked(attention.q_proj, attention.k_proj, attention.v_proj)
-        values, turn = slice(-attention.v_proj.out_features, None), _head_turn(attention)
+        values, turn = slice(-attention.v_proj.out_features, None), _values_turn(attention)
         weight[values] = turned(weight[values].T, turn).T
         if bias is not None:
             bias[values] = turned(bias[values], turn)
         return self._after_norm(name, x, attention.q_proj, weight, bias)
 
     def _out(self, name: str, x: ir.Value, attention: Any) -> ir.Value:
-        return self._after_turn(name, x, attention.o_proj, _head_turn(attention))
+        return self._after_turn(name, x, attention.o_proj, _values_turn(attention))
 
     def _gate_up(self, name: str, x: ir.Value, mlp: Any) -> ir.Value:
         return self._after_norm(name, x, mlp.gate_proj, *stacked(mlp.gate_proj, mlp.up_proj))
@@ -63,31 +63,24 @@ class IntegerDecoder(Decoder):
         return self._after_turn(name, self._rotated.turn(x, width, turn), mlp.down_proj, turn)
 
     def _head(self, x: ir.Value) -> None:
-        """Both heads do the same integer sums, so they agree to the bit."""
-        tape, rotated = self.tape, self._rotated
-        whole_rows = tape.input("whole_rows", np.int64, ["whole"])
-        shortlist = tape.input("shortlist", np.int64, ["listed"])
-        rows = rotated.quantize_each(rotated.turn(x, self._width, self._turn))
-        whole = Inputs(*(tape.op("Gather", y, whole_rows, axis=1) for y in (rows.codes, rows.peak)))
-        logits = rotated.multiply_any(whole, self._table)
-        tape.output(logits, "logits", np.float32, [1, "whole", self.model.lm_head.out_features])
-        listed = rotated.multiply_any(rows, rotated.select(self._table, shortlist))
-        tape.output(listed, "shortlist_logits", np.float32, [1, "rows", "listed"])
+        self._table.write(x)
 
     def _after_norm(
         self, name: str, x: ir.Value, reader: Any, weight: Floats, bias: Floats | None
     ) -> ir.Value:
-        rotated, sample = self._rotated, self._samples[reader]
-        peak = float(np.abs(turned(sample, self._turn)).max()) * _RANGE
-        inputs = rotated.quantize(rotated.turn(x, self._width, self._turn), peak)
-        weights = rotated.store(name, weight, sample, self._turn)
-        return self._add_bias(name, rotated.multiply(inputs, weights), bias)
+        rotated, turn = self._rotated, self._turn
+        sample = turned(self._samples[reader], turn)
+        peak = float(np.abs(sample).max()) * _RANGE
+        inputs = rotated.quantize(rotated.turn(x, self._width, turn), peak)
+        y = rotated.multiply(name, inputs, turned(weight, turn), sample)
+        return self._add_bias(name, y, bias)
 
     def _after_turn(self, name: str, x: ir.Value, reader: Any, turn: Floats) -> ir.Value:
         rotated, (weight, bias) = self._rotated, stacked(reader)
-        weights = rotated.store(name, weight, self._samples[reader], turn)
-        return self._add_bias(name, rotated.multiply(rotated.quantize_each(x), weights), bias)
+        sample = turned(self._samples[reader], turn)
+        y = rotated.multiply(name, rotated.quantize_each(x), turned(weight, turn), sample)
+        return self._add_bias(name, y, bias)
 
 
-def _head_turn(attention: Any) -> Floats:
-    return hadamard(attention.head_dim, _HEAD_BLOCK)
+def _values_turn(attention: Any) -> Floats:
+    return hadamard(attention.head_dim, _VALUES_BLOCK)

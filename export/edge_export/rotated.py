@@ -16,15 +16,8 @@ from edge_export.quantize import Floats
 from edge_export.rounding import TOP, round_weights
 from edge_export.tape import Tape
 
-_ZERO = 128  # of the inputs, which the kernel wants unsigned
-
-
-@dataclass(frozen=True)
-class Weights:
-    codes: ir.Value
-    """int8 [inputs, outputs]"""
-    scales: ir.Value
-    """float32 [outputs]: the step of the codes, divided by `TOP`."""
+ZERO = 128
+"""The code of an input of 0: the kernel wants inputs unsigned."""
 
 
 @dataclass(frozen=True)
@@ -40,24 +33,7 @@ class Rotated:
 
     def __init__(self, tape: Tape) -> None:
         self._tape = tape
-        self._zero = tape.constant(_ZERO, np.uint8)
-
-    def store(self, name: str, weight: Floats, sample: Floats, turn: Floats) -> Weights:
-        """A weight of [outputs, inputs], for inputs like `sample` once they are turned."""
-        codes, scales = round_weights(turned(weight, turn), turned(sample, turn))
-        store = self._tape.weight
-        return Weights(store(f"{name}.codes", codes), store(f"{name}.scales", scales / TOP))
-
-    def select(self, weights: Weights, outputs: ir.Value) -> Weights:
-        op = self._tape.op
-        codes = op("Gather", weights.codes, outputs, axis=1)
-        return Weights(codes, op("Gather", weights.scales, outputs))
-
-    def look_up(self, weights: Weights, ids: ir.Value, width: int, turn: Floats) -> ir.Value:
-        """Rows of the weight that was stored, so that a tied head and embedding are stored once."""
-        tape, columns = self._tape, self.select(weights, ids)
-        codes = tape.op("Mul", tape.cast(columns.codes, np.int8, np.float32), columns.scales)
-        return self.turn(tape.op("Transpose", codes, perm=[1, 2, 0]), width, turn.T * TOP)
+        self._zero = tape.constant(ZERO, np.uint8)
 
     def turn(self, x: ir.Value, width: int, turn: Floats) -> ir.Value:
         op, constant = self._tape.op, self._tape.constant
@@ -73,19 +49,23 @@ class Rotated:
     def quantize_each(self, x: ir.Value) -> Inputs:
         """With a scale for each token, at the price of three more operators."""
         op = self._tape.op
-        peaks = op("ReduceMax", op("Abs", x), self._tape.constant([-1]))
+        # The axis is not -1, which ONNX Runtime 1.23 ignores when there are no tokens.
+        peaks = op("ReduceMax", op("Abs", x), self._tape.constant([2]))
         # A row of zeros divides to NaN, but whatever code that gets is multiplied by its peak, 0.
         return Inputs(self.quantize(op("Div", x, peaks), 1.0).codes, peaks)
 
-    def multiply(self, x: Inputs, weights: Weights) -> ir.Value:
-        """The last bits differ if there is a scale for each token, and only one token."""
-        operands = (x.codes, weights.codes, x.peak, weights.scales, self._zero)
-        return self._tape.op("MatMulIntegerToFloat", *operands)
+    def multiply(self, name: str, x: Inputs, weight: Floats, sample: Floats) -> ir.Value:
+        """By `weight.T`, rounded for inputs like `sample`. All three are turned already.
 
-    def multiply_any(self, x: Inputs, weights: Weights) -> ir.Value:
-        """The same to the bit for any number of tokens, at the price of one more operator."""
-        unscaled = Inputs(x.codes, self._tape.constant(1, np.float32))
-        return self._tape.op("Mul", self.multiply(unscaled, weights), x.peak)
+        The last bits differ if there is a scale for each token, and only one token.
+        """
+        tape = self._tape
+        codes, scales = round_weights(weight, sample)
+        stored, steps = (
+            tape.weight(f"{name}.codes", codes),
+            tape.weight(f"{name}.scales", scales / TOP),
+        )
+        return tape.op("MatMulIntegerToFloat", x.codes, stored, x.peak, steps, self._zero)
 
 
 def turned(rows: Floats, turn: Floats) -> Floats:

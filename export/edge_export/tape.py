@@ -15,6 +15,7 @@ _CONTRIB_OPS = {
     "GroupQueryAttention",
     "MatMulIntegerToFloat",
     "MatMulNBits",
+    "QGemm",
     "QuickGelu",
     "SkipSimplifiedLayerNormalization",
 }

@@ -10,6 +10,7 @@ import pytest
 from edge_decode.bundle import Bundle
 from edge_decode.session import Session
 from edge_export import ExportOptions, export_bundle
+from tests.decode.passes import assert_passes_do_not_matter
 from tests.export.tiny import tiny_model, torch_logits
 
 TOKENS = random.Random(0).choices(range(272), k=300)
@@ -27,6 +28,7 @@ TUNED = {
     "one-layer": ("llama", {"num_hidden_layers": 1, "num_key_value_heads": 4}),
     "qwen2-yarn": ("qwen2", {"rope_scaling": YARN, "tie_word_embeddings": True}),
     "window-past-context": ("qwen2", {**WINDOW, "sliding_window": 512}),
+    "large-heads": ("llama", {"head_dim": 128}),
     "qwen3": ("qwen3", {"head_dim": 32}),
 }
 PLAIN = {
@@ -64,6 +66,8 @@ def test_tuned(tmp_path, case, precision, tolerance):
     assert report.tuned
     assert bundle.manifest.logits_width == 272
     assert error(bundle, expected) < tolerance
+    if precision == "int8":
+        assert_passes_do_not_matter(Session(bundle, "cpu", threads=1), TOKENS)
 
 
 @pytest.mark.parametrize("case", ["tied", "odd-sizes"])
@@ -96,6 +100,12 @@ def test_a_plain_graph_is_quantized(tmp_path):
     graph = ir.load(bundle.path / bundle.manifest.graphs[0].path).graph
     assert sum(node.op_type == "MatMulNBits" for node in graph) == 2 * 4
     assert error(bundle, expected) < 0.08
+
+
+def test_a_tied_int8_table_is_stored_once(tmp_path):
+    _, bundle, _ = export(tmp_path, *TUNED["tied"], "int8")
+    graph = ir.load(bundle.path / bundle.manifest.graphs[0].path).graph
+    assert sum(value.const_value.size == 272 * 64 for value in graph.initializers.values()) == 1
 
 
 def test_tied_weights_are_stored_once(tmp_path):

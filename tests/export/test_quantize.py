@@ -4,7 +4,7 @@ import pytest
 
 import edge_devices
 from edge_export.quantize import quantize_blocks
-from edge_export.rotated import Rotated, hadamard
+from edge_export.rotated import Rotated, hadamard, turned
 from edge_export.rounding import round_weights
 from edge_export.tape import CONTRIB, Tape
 
@@ -50,9 +50,10 @@ def test_a_rotated_product_treats_each_token_alone():
     x[0, 0, 5], x[0, 1], x[0, 2] = 30_000, 0, 1  # a spike, nothing, and a constant
     tape = Tape(ir.Graph([], [], nodes=[], opset_imports={"": 18, CONTRIB: 1}, name="product"))
     rotated = Rotated(tape)
-    turned = rotated.turn(tape.input("x", np.float32, [1, "n", 128]), 128, turn)
-    weights = rotated.store("weight", weight, normal(2, 500, 128), turn)
-    y = rotated.multiply_any(rotated.quantize_each(turned), weights)
+    inputs = rotated.quantize_each(
+        rotated.turn(tape.input("x", np.float32, [1, "n", 128]), 128, turn)
+    )
+    y = rotated.multiply("weight", inputs, turned(weight, turn), normal(2, 500, 128))
     tape.output(y, "y", np.float32, [1, "n", 48])
     model = ir.to_proto(ir.Model(tape.graph, ir_version=9)).SerializeToString()
     session = edge_devices.onnxruntime().InferenceSession(model, None, ["CPUExecutionProvider"])
@@ -60,5 +61,5 @@ def test_a_rotated_product_treats_each_token_alone():
     (together,) = session.run(None, {"x": x})
     expected = x @ weight.T
     assert ((together - expected).std(axis=2) <= 0.03 * expected.std(axis=2)).all()
-    (alone,) = session.run(None, {"x": x[:, 3:]})
-    np.testing.assert_array_equal(alone, together[:, 3:])
+    (alone,) = session.run(None, {"x": x[:, 2:]})
+    np.testing.assert_array_equal(alone, together[:, 2:])

@@ -16,7 +16,7 @@ Logits = NDArray[np.float32]
 Cache = NDArray[Any]
 """[keys and values of each layer, kv heads, positions, head size]"""
 
-_DTYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
+_DTYPES: dict[str, type[np.floating]] = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
 
 
 class Read(NamedTuple):

@@ -18,7 +18,7 @@ class BlockwiseDecoder(Decoder):
         # CUDA has no float32 kernel for GroupQueryAttention.
         self.cache_type = np.float16 if device == "cuda" else np.float32
         self.work_type = np.float32 if self._bits == 32 else self.cache_type
-        super().__init__(source, source.context)
+        super().__init__(source)
         self._products = Products(self.tape, self.work_type, device)
         store, bits = self._products.store, max(self._bits, 8)
         self._table = store("embedding", self.model.model.embed_tokens.weight.numpy(), bits)

@@ -15,6 +15,9 @@ from edge_export.quantize import Floats
 from edge_export.source import Source
 from edge_export.tape import CONTRIB, Tape
 
+Linear = tuple[Floats, Floats | None]
+"""A weight of [outputs, inputs], and its bias."""
+
 _FAMILIES = ("llama", "qwen2", "qwen3")
 _HEAD_MULTIPLE = 16  # GroupQueryAttention's rotary embedding takes no other size
 
@@ -44,8 +47,10 @@ class Decoder(ABC):
     work_type: type[np.floating] = np.float32
     """Of what the products take and give."""
     cache_type: type[np.floating] = np.float32
+    padding = 0
+    """Positions past the context that a pass may fill, and whose results nobody reads."""
 
-    def __init__(self, source: Source, positions: int) -> None:
+    def __init__(self, source: Source) -> None:
         graph = ir.Graph([], [], nodes=[], opset_imports={"": 18, CONTRIB: 1}, name="decoder")
         self.tape = tape = Tape(graph)
         self.model = source.model
@@ -57,7 +62,7 @@ class Decoder(ABC):
             tape.input("last_position", np.int32, [1]),
             tape.input("total_length", np.int32, []),
         )
-        self._rotary = self._rotary_tables(positions)
+        self._rotary = self._rotary_tables(source.context)
 
     def write(self, grown: Floats | None) -> ir.Model:
         """`grown` is what `balance` returned, if the model went through it."""
@@ -163,17 +168,19 @@ class Decoder(ABC):
         heads = op("SimplifiedLayerNormalization", heads, gain, epsilon=norm.variance_epsilon)
         return op("Reshape", heads, constant([0, 0, -1]))
 
-    def _rotary_tables(self, positions: int) -> list[ir.Value]:
+    def _rotary_tables(self, context: int) -> list[ir.Value]:
         """Cosines and sines of [positions, head size / 2] from the model's own code."""
-        tables = self.model.model.rotary_emb(torch.zeros(1), torch.arange(positions)[None])
+        # No position lies past the context, where some models change all their frequencies.
+        positions = torch.arange(context + self.padding).clamp(max=context - 1)
+        tables = self.model.model.rotary_emb(torch.zeros(1), positions[None])
         return [
             self.tape.weight(name, table[0, :, : table.shape[2] // 2].numpy(), self.cache_type)
             for name, table in zip(("cosines", "sines"), tables, strict=True)
         ]
 
 
-def stacked(*parts: Any) -> tuple[Floats, Floats | None]:
-    """The weight and bias of linear layers with one input, their outputs side by side."""
+def stacked(*parts: Any) -> Linear:
+    """Linear layers with one input as one, their outputs side by side."""
     weight = np.concatenate([part.weight.numpy() for part in parts])
     if parts[0].bias is None:
         return weight, None

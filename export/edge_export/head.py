@@ -34,7 +34,7 @@ class Head:
         tape, op = self._tape, self._tape.op
         whole_rows = tape.input("whole_rows", np.int64, ["whole"])
         shortlist = tape.input("shortlist", np.int64, ["listed"])
-        rows = self._rotated.quantize_each(self._rotated.turn(x, self._width, self._turn))
+        rows = self._rotated.quantize(self._rotated.turn(x, self._width, self._turn))
         table = (self._codes, self._scales, self._zeros)
 
         whole = (op("Gather", part, whole_rows, axis=1) for part in (rows.codes, rows.peak))

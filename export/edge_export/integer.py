@@ -6,34 +6,28 @@ import numpy as np
 import onnx_ir as ir
 
 from edge_export.calibration import Samples
-from edge_export.decoder import Decoder, stacked
+from edge_export.decoder import Decoder, Linear, stacked
 from edge_export.head import Head
 from edge_export.products import Products
 from edge_export.quantize import Floats
 from edge_export.rotated import Rotated, hadamard, turned
 from edge_export.source import Source
 
-_BLOCK = 32  # of the turns that the graph computes. 64 is a little more exact, and 5% slower
+_BLOCK = 32  # of the turns that the graph computes. 64 is a little more exact, and slower
 _VALUES_BLOCK = 128  # of the turn that is folded into the weights
-_RANGE = 0.9  # of the sample's largest value. Clipping the rare larger one buys finer steps
 
 
 class IntegerDecoder(Decoder):
-    """A norm's output is of much the same size for every token, so it gets one measured scale.
-
-    The other inputs get a scale for each token.
-    """
-
     interface = "shortlist"
+    padding = 1
 
     def __init__(self, source: Source, samples: Samples) -> None:
-        super().__init__(source, source.context + 1)  # a pass may end in a token of padding
+        super().__init__(source)
         self._samples = {layer: sample.numpy() for layer, sample in samples.items()}
         self._rotated = Rotated(self.tape)
-        self._width = self.config.hidden_size
-        self._turn = hadamard(self._width, _BLOCK)
         head = self.model.lm_head
-        self._table = Head(self.tape, head.weight.numpy(), self._samples[head], self._turn)
+        turn = hadamard(head.in_features, _BLOCK)
+        self._table = Head(self.tape, head.weight.numpy(), self._samples[head], turn)
 
     def _embed(self) -> ir.Value:
         if self.tied:
@@ -49,36 +43,33 @@ class IntegerDecoder(Decoder):
         weight[values] = turned(weight[values].T, turn).T
         if bias is not None:
             bias[values] = turned(bias[values], turn)
-        return self._after_norm(name, x, attention.q_proj, weight, bias)
+        return self._turn_and_project(name, x, attention.q_proj, (weight, bias))
 
     def _out(self, name: str, x: ir.Value, attention: Any) -> ir.Value:
-        return self._after_turn(name, x, attention.o_proj, _values_turn(attention))
+        reader = attention.o_proj
+        return self._project(name, x, reader, _values_turn(attention), stacked(reader))
 
     def _gate_up(self, name: str, x: ir.Value, mlp: Any) -> ir.Value:
-        return self._after_norm(name, x, mlp.gate_proj, *stacked(mlp.gate_proj, mlp.up_proj))
+        return self._turn_and_project(name, x, mlp.gate_proj, stacked(mlp.gate_proj, mlp.up_proj))
 
     def _down(self, name: str, x: ir.Value, mlp: Any) -> ir.Value:
-        width = mlp.down_proj.in_features
-        turn = hadamard(width, _BLOCK)
-        return self._after_turn(name, self._rotated.turn(x, width, turn), mlp.down_proj, turn)
+        return self._turn_and_project(name, x, mlp.down_proj, stacked(mlp.down_proj))
 
     def _head(self, x: ir.Value) -> None:
         self._table.write(x)
 
-    def _after_norm(
-        self, name: str, x: ir.Value, reader: Any, weight: Floats, bias: Floats | None
-    ) -> ir.Value:
-        rotated, turn = self._rotated, self._turn
-        sample = turned(self._samples[reader], turn)
-        peak = float(np.abs(sample).max()) * _RANGE
-        inputs = rotated.quantize(rotated.turn(x, self._width, turn), peak)
-        y = rotated.multiply(name, inputs, turned(weight, turn), sample)
-        return self._add_bias(name, y, bias)
+    def _turn_and_project(self, name: str, x: ir.Value, reader: Any, linear: Linear) -> ir.Value:
+        turn = hadamard(reader.in_features, _BLOCK)
+        x = self._rotated.turn(x, reader.in_features, turn)
+        return self._project(name, x, reader, turn, linear)
 
-    def _after_turn(self, name: str, x: ir.Value, reader: Any, turn: Floats) -> ir.Value:
-        rotated, (weight, bias) = self._rotated, stacked(reader)
+    def _project(
+        self, name: str, x: ir.Value, reader: Any, turn: Floats, linear: Linear
+    ) -> ir.Value:
+        """`x` is what `reader` takes in, after `turn`."""
+        weight, bias = linear
         sample = turned(self._samples[reader], turn)
-        y = rotated.multiply(name, rotated.quantize_each(x), turned(weight, turn), sample)
+        y = self._rotated.multiply(name, x, turned(weight, turn), sample)
         return self._add_bias(name, y, bias)
 
 

@@ -25,7 +25,7 @@ class Inputs:
     codes: ir.Value
     """uint8 [1, tokens, inputs]"""
     peak: ir.Value
-    """What a code of `TOP` above zero stands for: [1, tokens, 1], or one number for all tokens."""
+    """float32 [1, tokens, 1]: what a code of `TOP` above zero stands for."""
 
 
 class Rotated:
@@ -40,32 +40,25 @@ class Rotated:
         x = op("MatMul", op("Reshape", x, constant([-1, len(turn)])), constant(turn, np.float32))
         return op("Reshape", x, constant([1, -1, width]))
 
-    def quantize(self, x: ir.Value, peak: float) -> Inputs:
-        """With one scale for all tokens. Values beyond `peak` are clipped."""
-        constant = self._tape.constant
-        codes = self._tape.op("QuantizeLinear", x, constant(peak / TOP, np.float32), self._zero)
-        return Inputs(codes, constant(peak, np.float32))
-
-    def quantize_each(self, x: ir.Value) -> Inputs:
-        """With a scale for each token, at the price of three more operators."""
-        op = self._tape.op
+    def quantize(self, x: ir.Value) -> Inputs:
+        """With a scale for each token: one for all would clip rare ones, such as a turn's end."""
+        op, constant = self._tape.op, self._tape.constant
         # The axis is not -1, which ONNX Runtime 1.23 ignores when there are no tokens.
-        peaks = op("ReduceMax", op("Abs", x), self._tape.constant([2]))
+        peaks = op("ReduceMax", op("Abs", x), constant([2]))
         # A row of zeros divides to NaN, but whatever code that gets is multiplied by its peak, 0.
-        return Inputs(self.quantize(op("Div", x, peaks), 1.0).codes, peaks)
+        codes = op("QuantizeLinear", op("Div", x, peaks), constant(1 / TOP, np.float32), self._zero)
+        return Inputs(codes, peaks)
 
-    def multiply(self, name: str, x: Inputs, weight: Floats, sample: Floats) -> ir.Value:
+    def multiply(self, name: str, x: ir.Value, weight: Floats, sample: Floats) -> ir.Value:
         """By `weight.T`, rounded for inputs like `sample`. All three are turned already.
 
-        The last bits differ if there is a scale for each token, and only one token.
+        The last bits differ if there is only one token.
         """
-        tape = self._tape
+        tape, inputs = self._tape, self.quantize(x)
         codes, scales = round_weights(weight, sample)
-        stored, steps = (
-            tape.weight(f"{name}.codes", codes),
-            tape.weight(f"{name}.scales", scales / TOP),
-        )
-        return tape.op("MatMulIntegerToFloat", x.codes, stored, x.peak, steps, self._zero)
+        stored = tape.weight(f"{name}.codes", codes)
+        steps = tape.weight(f"{name}.scales", scales / TOP)
+        return tape.op("MatMulIntegerToFloat", inputs.codes, stored, inputs.peak, steps, self._zero)
 
 
 def turned(rows: Floats, turn: Floats) -> Floats:

@@ -17,6 +17,7 @@ TOKENS = random.Random(0).choices(range(272), k=300)
 LLAMA3 = {"rope_type": "llama3", "factor": 8.0, "original_max_position_embeddings": 64}
 LLAMA3 |= {"low_freq_factor": 1.0, "high_freq_factor": 4.0}
 YARN = {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 128}
+LONG = {"rope_type": "longrope", "short_factor": [1.0] * 8, "long_factor": [4.0] * 8, "factor": 2.0}
 WINDOW = {"use_sliding_window": True, "max_window_layers": 1}
 
 TUNED = {
@@ -24,6 +25,7 @@ TUNED = {
     "tied": ("llama", {"tie_word_embeddings": True}),
     "biases": ("llama", {"attention_bias": True, "mlp_bias": True}),
     "llama3-rope": ("llama", {"rope_scaling": LLAMA3}),
+    "longrope": ("llama", {"rope_scaling": LONG, "original_max_position_embeddings": 320}),
     "odd-sizes": ("llama", {"hidden_size": 40, "head_dim": 16, "intermediate_size": 75}),
     "one-layer": ("llama", {"num_hidden_layers": 1, "num_key_value_heads": 4}),
     "qwen2-yarn": ("qwen2", {"rope_scaling": YARN, "tie_word_embeddings": True}),

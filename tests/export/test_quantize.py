@@ -50,9 +50,7 @@ def test_a_rotated_product_treats_each_token_alone():
     x[0, 0, 5], x[0, 1], x[0, 2] = 30_000, 0, 1  # a spike, nothing, and a constant
     tape = Tape(ir.Graph([], [], nodes=[], opset_imports={"": 18, CONTRIB: 1}, name="product"))
     rotated = Rotated(tape)
-    inputs = rotated.quantize_each(
-        rotated.turn(tape.input("x", np.float32, [1, "n", 128]), 128, turn)
-    )
+    inputs = rotated.turn(tape.input("x", np.float32, [1, "n", 128]), 128, turn)
     y = rotated.multiply("weight", inputs, turned(weight, turn), normal(2, 500, 128))
     tape.output(y, "y", np.float32, [1, "n", 48])
     model = ir.to_proto(ir.Model(tape.graph, ir_version=9)).SerializeToString()

@@ -44,7 +44,11 @@ class Graph(Protocol):
 
 
 class TunedGraph:
-    """Past and present are one buffer, allocated and bound once. A pass writes only new rows."""
+    """Past and present are one buffer, allocated and bound once. A pass writes only new rows.
+
+    On the CPU a single token or read is doubled. It would take other kernels, which round
+    differently, and a token's logits would then depend on how the text was cut into passes.
+    """
 
     few = 0
 
@@ -52,6 +56,8 @@ class TunedGraph:
         self.options = onnxruntime().RunOptions()
         self._session = session
         self._binding = session.io_binding()
+        self._context = context
+        self._least = 2 if device == "cpu" else 1
         self._last = np.zeros(1, np.int32)
         self._total = np.zeros((), np.int32)
         pasts = [value for value in session.get_inputs() if value.name.startswith("past.")]
@@ -66,15 +72,22 @@ class TunedGraph:
             self._buffers.append(buffer)
 
     def run(self, tokens: Tokens, past: int, reads: Sequence[Read], out: Logits) -> None:
-        if not reads:  # not every provider's operators take an empty tensor
-            reads, out = [Read(0)], np.empty((1, out.shape[1]), np.float32)
-        self._bind_logits("logits", out)
-        self._run(tokens, past, reads)
+        rows = self._padded(reads or [Read(0)])  # not every provider takes an empty tensor
+        logits = out if len(rows) == len(out) else np.empty((len(rows), out.shape[1]), np.float32)
+        self._bind_logits("logits", logits)
+        self._run(tokens, past, rows)
+        if logits is not out:
+            out[:] = logits[: len(out)]
+
+    def _padded(self, reads: Sequence[Read]) -> Sequence[Read]:
+        return [*reads] * self._least if len(reads) == 1 else reads
 
     def _bind_logits(self, name: str, out: Logits) -> None:
         self._binding.bind_output(name, "cpu", 0, np.float32, (1, *out.shape), out.ctypes.data)
 
     def _run(self, tokens: Tokens, past: int, reads: Sequence[Read]) -> None:
+        if len(tokens) == 1:  # the last position has no room, but no token follows it either
+            tokens = tokens.repeat(min(self._least, self._context - past))
         self._total[()] = past + len(tokens)
         self._last[0] = past + len(tokens) - 1
         positions = np.array([read.position for read in reads], np.int64)
@@ -88,12 +101,9 @@ class TunedGraph:
 
 
 class ShortlistGraph(TunedGraph):
-    """A tuned graph with a second head, for a few tokens. Its logits never depend on the passes."""
+    """A tuned graph with a second head, for a few tokens."""
 
     few = 256  # that many cost about as much as one more row of all logits
-
-    def __init__(self, session: Any, device: str, context: int) -> None:
-        super().__init__(session, device, context + 1)  # room to pad the last token
 
     def run(self, tokens: Tokens, past: int, reads: Sequence[Read], out: Logits) -> None:
         lists = {
@@ -103,11 +113,7 @@ class ShortlistGraph(TunedGraph):
         }
         whole = np.array([row for row in range(len(reads)) if row not in lists], np.int64)
         shortlist = np.concatenate([np.empty(0, np.int64), *lists.values()])
-        # A single row would take other kernels, which round differently.
-        if len(tokens) == 1:
-            tokens = tokens.repeat(2)
-        if len(reads) == 1:
-            reads = [*reads, *reads]
+        reads = self._padded(reads)
         listed = np.empty((len(reads), len(shortlist)), np.float32)
         self._binding.bind_cpu_input("whole_rows", whole)
         self._binding.bind_cpu_input("shortlist", shortlist)

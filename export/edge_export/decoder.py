@@ -47,8 +47,6 @@ class Decoder(ABC):
     work_type: type[np.floating] = np.float32
     """Of what the products take and give."""
     cache_type: type[np.floating] = np.float32
-    padding = 0
-    """Positions past the context that a pass may fill, and whose results nobody reads."""
 
     def __init__(self, source: Source) -> None:
         graph = ir.Graph([], [], nodes=[], opset_imports={"": 18, CONTRIB: 1}, name="decoder")
@@ -169,10 +167,8 @@ class Decoder(ABC):
         return op("Reshape", heads, constant([0, 0, -1]))
 
     def _rotary_tables(self, context: int) -> list[ir.Value]:
-        """Cosines and sines of [positions, head size / 2] from the model's own code."""
-        # No position lies past the context, where some models change all their frequencies.
-        positions = torch.arange(context + self.padding).clamp(max=context - 1)
-        tables = self.model.model.rotary_emb(torch.zeros(1), positions[None])
+        """Cosines and sines of [context, head size / 2] from the model's own code."""
+        tables = self.model.model.rotary_emb(torch.zeros(1), torch.arange(context)[None])
         return [
             self.tape.weight(name, table[0, :, : table.shape[2] // 2].numpy(), self.cache_type)
             for name, table in zip(("cosines", "sines"), tables, strict=True)

@@ -19,7 +19,6 @@ _VALUES_BLOCK = 128  # of the turn that is folded into the weights
 
 class IntegerDecoder(Decoder):
     interface = "shortlist"
-    padding = 1
 
     def __init__(self, source: Source, samples: Samples) -> None:
         super().__init__(source)

@@ -32,7 +32,6 @@ def test_any_split_and_trim_gives_the_logits_of_one_prompt(session):
     assert len(TOKENS) > CHUNK
     expected = session.score(TOKENS)
     draw = random.Random(1)
-    errors = []
     for _ in range(60):
         session.trim(draw.randrange(session.length))
         session.forward([7] * min(3, session.context - session.length))
@@ -40,10 +39,8 @@ def test_any_split_and_trim_gives_the_logits_of_one_prompt(session):
         end = min(session.length + draw.choice([1, 1, 2, 5, 40, 300]), len(TOKENS))
         logits = session.forward(TOKENS[session.length : end])
         assert session.length == end
-        errors.append(np.abs(logits - expected[end - 1]).max())
-    # Attention's last bits depend on the split, and now and then tip an 8-bit rounding.
-    assert np.median(errors) < 1e-4
-    assert max(errors) < 0.15
+        if end < session.context:  # the last position cannot be padded
+            np.testing.assert_array_equal(logits, expected[end - 1])
 
 
 def test_logits_are_one_writable_buffer(session):

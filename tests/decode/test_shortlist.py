@@ -40,12 +40,6 @@ def test_threads_do_not_matter(session):
     np.testing.assert_array_equal(threaded.score(TOKENS), session.score(TOKENS))
 
 
-def test_the_last_position_has_room_for_its_padding(session):
-    expected = session.score(TOKENS)[-1]
-    session.trim(session.context - 1)
-    np.testing.assert_array_equal(session.forward(TOKENS[-1:]), expected)
-
-
 def test_a_restored_prefix_changes_nothing(session):
     expected = session.score(TOKENS[:60])[41:]
     other = Session(Bundle.open(FIXTURE), "cpu", threads=1)

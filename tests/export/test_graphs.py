@@ -68,14 +68,14 @@ def test_tuned(tmp_path, case, precision, tolerance):
     assert report.tuned
     assert bundle.manifest.logits_width == 272
     assert error(bundle, expected) < tolerance
-    if precision == "int8":
-        assert_passes_do_not_matter(Session(bundle, "cpu", threads=1), TOKENS)
+    assert_passes_do_not_matter(Session(bundle, "cpu", threads=1), TOKENS)
 
 
 @pytest.mark.parametrize("case", ["tied", "odd-sizes"])
 def test_int4(tmp_path, case):
     expected, bundle, _ = export(tmp_path, *TUNED[case], "int4")
     assert error(bundle, expected) < 0.5
+    assert_passes_do_not_matter(Session(bundle, "cpu", threads=1), TOKENS)
 
 
 @pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 0.005), ("int8", 0.08)])

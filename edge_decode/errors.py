@@ -16,6 +16,10 @@ class RequestError(EdgeDecodeError):
     """A request that cannot be answered as it stands. The model has not run."""
 
 
+class ContextError(RequestError):
+    """The prompt leaves the answer no room in the model's context."""
+
+
 class AnswerError(EdgeDecodeError):
     """An answer that was written but is not what was asked for. `result` holds it."""
 

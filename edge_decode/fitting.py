@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from edge_decode.errors import RequestError
+from edge_decode.errors import ContextError
 from edge_decode.forms import Form
 from edge_decode.messages import Prompt
 from edge_decode.prompt import Framing, PromptEncoder
@@ -33,7 +33,7 @@ def fit_prompt(
         system = _joined(system, brief)
     tokens = encoder.encode(prompt, system, replace(framing, tools=()))
     if len(tokens) + max(min_tokens, 1) > context:
-        raise RequestError(
+        raise ContextError(
             f"the prompt takes {len(tokens)} tokens and the answer at least "
             f"{max(min_tokens, 1)}, but the model's context holds {context}. Shorten the prompt"
         )

@@ -1,6 +1,7 @@
 """A prompt or a conversation to tokens. What a user wrote never becomes a control token."""
 
 import os
+from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from edge_automata.vocabulary.chat_template import ChatTemplate
 from edge_automata.vocabulary.folder import read_settings
 from edge_automata.vocabulary.marked import MarkedTextEncoder
 from edge_decode.describe import writable
-from edge_decode.errors import RequestError
+from edge_decode.errors import ContextError, RequestError
 from edge_decode.messages import Message, Prompt, checked_messages, checked_text
 from edge_decode.tool_turns import as_plain_turns, one_call_a_turn
 
@@ -45,6 +46,12 @@ class PromptEncoder:
         source = settings.chat_template
         self._template = ChatTemplate(source, settings.special_tokens) if source else None
 
+    def without_template(self) -> "PromptEncoder":
+        """One that gives the model a text to continue, as if it had no chat template."""
+        plain = copy(self)
+        plain._template = None
+        return plain
+
     def encode(
         self, prompt: Prompt, system: str | None = None, framing: Framing = _UNFRAMED
     ) -> list[int]:
@@ -54,7 +61,7 @@ class PromptEncoder:
             messages = _with_system(messages, system)
         size = sum(len(m["content"]) + len(str(m.get("tool_calls", ""))) for m in messages)
         if size > MAX_CHARACTERS:
-            raise RequestError(
+            raise ContextError(
                 f"the prompt has {size:,} characters, which no context holds: the limit is "
                 f"{MAX_CHARACTERS:,}. Shorten the prompt"
             )

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from edge_automata.specs import Template, Tools
 from edge_automata.tools.functions import call
 from edge_decode import describe
+from edge_decode.batches import reusable
 from edge_decode.errors import AnswerError, RequestError
 from edge_decode.messages import checked_text
 from edge_decode.result import Result
@@ -73,6 +74,7 @@ class Agent:
         # Described once, and only ever appended to, so that each turn finds the last in the cache.
         frame = describe.agent_frame(self._turn, system and checked_text(system, "system"))
         messages = [{"role": "user", "content": task}]
+        options = reusable(options)
         steps: list[Step] = []
         results: list[Result] = []
         while True:

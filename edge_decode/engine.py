@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from edge_automata.errors import EdgeDecodeError
 from edge_automata.vocabulary import Vocabulary
+from edge_decode.batches import answer_each
 from edge_decode.bundle import Bundle, StrPath, load_whole
 from edge_decode.errors import AnswerError, RequestError
 from edge_decode.forms import GrammarLike
@@ -123,11 +124,7 @@ class Engine:
 
         A request is a prompt, or a dict of `generate`'s arguments, which override those `shared`.
         """
-        if isinstance(requests, str | Mapping) or not isinstance(requests, Iterable):
-            raise RequestError("a batch is a list of prompts, or of dicts of generate's arguments")
-        return [
-            self._item({"prompt": None, **shared, **_arguments(request)}) for request in requests
-        ]
+        return answer_each(self.generate, requests, shared)
 
     def classify(
         self,
@@ -156,16 +153,3 @@ class Engine:
                 "Allow more time, or give fewer labels",
                 unstarted(meter, interrupted.reason),
             ) from None
-
-    def _item(self, arguments: dict[str, Any]) -> Result | EdgeDecodeError:
-        known = Request.__dataclass_fields__
-        try:
-            if unknown := [name for name in arguments if name not in known]:
-                raise RequestError(f"{unknown[0]!r:.80} is none of: {', '.join(known)}")
-            return self.generate(**arguments)
-        except EdgeDecodeError as error:
-            return error
-
-
-def _arguments(request: Prompt | Mapping[str, Any]) -> dict[str, Any]:
-    return dict(request) if isinstance(request, Mapping) else {"prompt": request}

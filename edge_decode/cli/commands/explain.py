@@ -18,8 +18,8 @@ from edge_decode.cli.tables import json_option, print_json
 @json_option
 def command(bundle: Path, prompt: str | None, options: RequestOptions, as_json: bool) -> None:
     """Answer PROMPT, or stdin, as `run` does, and show what the mask did at each token."""
-    from edge_decode.cli.answering import read_prompt, write_line
     from edge_decode.cli.explaining import record, report
+    from edge_decode.cli.lines import read_prompt, write_line
     from edge_decode.cli.loading import load
     from edge_decode.scoring.explanation import explain
 

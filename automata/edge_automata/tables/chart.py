@@ -5,12 +5,19 @@ import numpy as np
 from edge_automata.tables import layout
 from edge_automata.tables.layout import Chart, Records
 
-_ARENAS = (layout.MARK, layout.ITEM, layout.FRAME, layout.LINK, layout.WORD, layout.TASK)
-_FIRST_SIZE = 256
+_ARENAS = (
+    (layout.MARK, 4096),
+    (layout.ITEM, 6144),
+    (layout.FRAME, 1024),
+    (layout.LINK, 1024),
+    (layout.WORD, 256),
+    (layout.TASK, 256),
+)
+"""With their first sizes, which hold most answers: growing one takes as long as fifty masks."""
 
 
 def new_chart(mask_words: int) -> Chart:
-    arenas = [np.zeros(_FIRST_SIZE, dtype) for dtype in _ARENAS]
+    arenas = [np.zeros(size, dtype) for dtype, size in _ARENAS]
     return Chart._make([*arenas, np.zeros(mask_words, np.int32), np.zeros(256, np.int32)])
 
 

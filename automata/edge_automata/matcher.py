@@ -30,6 +30,7 @@ class Matcher:
     def __init__(self, parse: Parse) -> None:
         self._parse = parse
         self._lexicon = parse.tables.lexicon
+        self._size = self._lexicon.size
         self._address = parse.pin()
         self._fill_mask, self._advance = _entry_points()
         self._checked: NDArray[np.int32] = _NO_MASK  # the last `out`, and its shape then
@@ -54,7 +55,7 @@ class Matcher:
     def advance(self, token_id: int) -> bool:
         """Takes a token. Returns False, and changes nothing, if it is not allowed."""
         token = index(token_id)
-        if not 0 <= token < self._lexicon.size:
+        if not 0 <= token < self._size:
             return False
         try:
             after = self._advance(self._address, self._positions[-1], token)

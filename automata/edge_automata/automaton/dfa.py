@@ -9,16 +9,13 @@ from edge_automata.automaton.minimize import minimize
 from edge_automata.automaton.nfa import Nfa, Rewrite
 from edge_automata.automaton.product import intersect
 from edge_automata.automaton.subsets import subset_dfa
-from edge_automata.automaton.work import Work, remembered
-from edge_automata.errors import GrammarError
+from edge_automata.automaton.work import Work, placed, remembered
 
 
 def minimal_dfa(expr: ir.Expr, place: str = "") -> Dfa:
     """The automaton of a regular expression, over code points. Callers must not change it."""
-    try:
+    with placed(place):
         return _cached_dfa(expr)
-    except GrammarError as error:
-        raise GrammarError(error.reason, place) from None
 
 
 def rewrite_regular(expr: ir.Expr, place: str) -> ir.Expr | Dfa:

@@ -9,16 +9,16 @@ A byte costs 1. A call costs 1 more than its rule, so that following a plan neve
 """
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from edge_automata.automaton.algebra import Packed, chain_arrivals
+from edge_automata.automaton.algebra import Dfa, Packed, chain_arrivals
 from edge_automata.automaton.rules import RuleAutomaton
 from edge_automata.automaton.scratch import LOW_HALF, NONE, Lanes, call, new_lanes, pop, push
 from edge_automata.automaton.symbols import CALL
-from edge_automata.automaton.work import Work, pass_time
+from edge_automata.automaton.work import Work, pass_time, placed, remembered
 from edge_automata.kernels.jit import inlined, kernel
 from edge_automata.tables.layout import Ints
 
@@ -69,6 +69,20 @@ def plan_rules(rules: list[RuleAutomaton]) -> list[Plan]:
 
 
 def _plan(rule: RuleAutomaton, rule_costs: Ints) -> Plan:
+    if rule.has_ticks and not rule.callees:
+        with placed(rule.place):
+            shared = _shared_plan((rule.dfa, rule.least, rule.most))
+        return replace(shared, layers=shared.layers.copy())  # whose moves may yet be changed
+    return _new_plan(rule, rule_costs)
+
+
+@remembered(64)
+def _shared_plan(key: tuple[Dfa, int, int]) -> Plan:
+    """A number takes a dozen layers, and most grammars have the same."""
+    return _new_plan(RuleAutomaton(*key, False, "", is_list=False), np.zeros(0, np.int32))
+
+
+def _new_plan(rule: RuleAutomaton, rule_costs: Ints) -> Plan:
     size, lanes = rule.dfa.state_count, new_lanes(4, rule.dfa.size)
 
     def after(before: Ints) -> Ints:

@@ -12,6 +12,7 @@ from edge_automata.automaton.algebra import Dfa
 from edge_automata.automaton.alphabet import Alphabet
 from edge_automata.automaton.dfa import determinize, listed_texts, minimal_dfa, rewrite_regular
 from edge_automata.automaton.symbols import CALL, TOKEN
+from edge_automata.automaton.work import placed, remembered
 from edge_automata.errors import GrammarError
 from edge_automata.limits import LIMITS
 from edge_automata.vocabulary import Vocabulary
@@ -50,12 +51,35 @@ def build_rules(root: ir.Rule, vocabulary: Vocabulary, alphabet: Alphabet) -> li
     for rule in linker.rules:
         if rule.least > LIMITS.count:
             raise GrammarError(f"a lower bound is over {LIMITS.count:,}; lower it", rule.place)
-        dfa = determinize(rule.body, partial(linker.rewrite, rule), rule.place)
+        is_list = listed_texts(rule.body) is not None
+        if not is_list and _stands_alone(rule.body):
+            with placed(rule.place):
+                spelled = _shared_dfa((rule.body, alphabet))
+        else:
+            dfa = determinize(rule.body, partial(linker.rewrite, rule), rule.place)
+            spelled = utf8.spell(dfa, alphabet, rule.place)
         most = UNBOUNDED if rule.most is None or rule.most > LIMITS.count else rule.most
-        spelled = utf8.spell(dfa, alphabet, rule.place)
-        traits = (rule.least, most, rule.distinct, rule.place, listed_texts(rule.body) is not None)
+        traits = (rule.least, most, rule.distinct, rule.place, is_list)
         built.append(RuleAutomaton(spelled, *traits, role=rule.role))
     return built
+
+
+@remembered(128)
+def _shared_dfa(key: tuple[ir.Expr, Alphabet]) -> Dfa:
+    """Most grammars have the same strings, numbers and formats."""
+    body, alphabet = key
+    return utf8.spell(determinize(body, partial(rewrite_regular, place=""), ""), alphabet, "")
+
+
+def _stands_alone(expr: ir.Expr) -> bool:
+    """Whether it needs nothing of the linker."""
+    if isinstance(expr, (ir.Seq, ir.Alt)):
+        return all(map(_stands_alone, expr.items))
+    if isinstance(expr, ir.Repeat):
+        return _copies(expr) <= _UNROLLED_COPIES and _stands_alone(expr.item)
+    if isinstance(expr, ir.Graph):
+        return all(_stands_alone(label) for _, label, _ in expr.edges)
+    return not isinstance(expr, (ir.Call, ir.Token))
 
 
 class _Linker:
@@ -123,8 +147,12 @@ def _takes_counters(rule: ir.Rule) -> bool:
     return not rule.distinct and rule.least == 0 and rule.most is None
 
 
+def _copies(repeat: ir.Repeat) -> int:
+    return repeat.least if repeat.most is None else repeat.most
+
+
 def _is_worth_counting(repeat: ir.Repeat, place: str) -> bool:
-    copies = repeat.least if repeat.most is None else repeat.most
+    copies = _copies(repeat)
     if copies <= _UNROLLED_COPIES or not _is_regular(repeat.item):
         return False
     item = minimal_dfa(repeat.item, place)

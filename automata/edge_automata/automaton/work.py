@@ -30,19 +30,31 @@ _Key = TypeVar("_Key", bound=Hashable)
 _Value = TypeVar("_Value")
 
 
+@dataclass(frozen=True)
+class _Name:
+    """A call. An expression takes long to hash, so that is done once."""
+
+    digest: int
+    function: Callable[[Any], Any]
+    key: Hashable
+
+    def __hash__(self) -> int:
+        return self.digest
+
+
 @dataclass(eq=False)
 class _Memo:
     """A remembered result, its own steps, and the remembered results that it was made from."""
 
     value: Any = None
     steps: int = 0
-    parts: list[tuple[Hashable, _Memo]] = field(default_factory=list)
+    parts: list[tuple[_Name, _Memo]] = field(default_factory=list)
 
 
 @dataclass
 class _Meter:
     left: int
-    paid: dict[Hashable, _Memo] = field(default_factory=dict)
+    paid: dict[_Name, _Memo] = field(default_factory=dict)
     making: _Memo = field(default_factory=_Memo)
 
 
@@ -75,6 +87,15 @@ def metered() -> Iterator[None]:
         yield
     finally:
         _THREAD.meter = outer
+
+
+@contextmanager
+def placed(place: str) -> Iterator[None]:
+    """Gives errors a place, which a remembered result cannot know."""
+    try:
+        yield
+    except GrammarError as error:
+        raise GrammarError(error.reason, place) from None
 
 
 def pass_time(steps: int) -> None:
@@ -116,26 +137,17 @@ def remembered(size: int) -> Callable[[Callable[[_Key], _Value]], Callable[[_Key
     """`lru_cache` for a function that spends work."""
 
     def decorate(function: Callable[[_Key], _Value]) -> Callable[[_Key], _Value]:
-        @lru_cache(size)
-        def make(key: _Key) -> _Memo:
-            meter = _meter()
-            if (function, key) not in meter.paid:
-                outer, meter.making = meter.making, _Memo()
-                try:
-                    meter.making.value = function(key)
-                    meter.paid[function, key] = meter.making
-                finally:
-                    meter.making = outer
-            return meter.paid[function, key]
+        make = lru_cache(size)(_make)
 
         @wraps(function)
         def recall(key: _Key) -> _Value:
-            if _THREAD.meter is None:
+            if (meter := _THREAD.meter) is None:
                 with metered():
                     return recall(key)
-            memo = make(key)
-            _THREAD.meter.making.parts.append(((function, key), memo))
-            _pay(_THREAD.meter, (function, key), memo)
+            name = _Name(hash(key), function, key)
+            memo = meter.paid.get(name) or make(name)
+            meter.making.parts.append((name, memo))
+            _pay(meter, name, memo)
             value: _Value = memo.value
             return value
 
@@ -148,7 +160,18 @@ def _meter() -> _Meter:
     return _THREAD.meter or _Meter(LIMITS.compile_steps)
 
 
-def _pay(meter: _Meter, name: Hashable, memo: _Memo) -> None:
+def _make(name: _Name) -> _Memo:
+    meter, memo = _meter(), _Memo()
+    outer, meter.making = meter.making, memo
+    try:
+        memo.value = name.function(name.key)
+    finally:
+        meter.making = outer
+    meter.paid[name] = memo
+    return memo
+
+
+def _pay(meter: _Meter, name: _Name, memo: _Memo) -> None:
     if name not in meter.paid:
         meter.paid[name] = memo
         meter.left -= memo.steps

@@ -201,6 +201,7 @@ def scan(automaton: Automaton, chart: Chart, at: int, symbol: int) -> bool:
     """Makes position `at + 1`, and says whether it has any items."""
     after = at + 1
     open_set(chart, after, symbol)
+    is_plain = True
     for index in range(chart.marks[at - 1].items, chart.marks[at].items):
         item = chart.items[index]
         found = find_edge(automaton, item.state, symbol)
@@ -214,9 +215,12 @@ def scan(automaton: Automaton, chart: Chart, at: int, symbol: int) -> bool:
             and has_words_left(automaton, chart, edge.target, item.seen, 0)
         ):
             add_item(chart, after, edge.target, count, item.seen, item.frame)
+            target = automaton.states[edge.target]
+            is_plain &= not target.final and target.calls == target.end
     if chart.marks[after].items == chart.marks[at].items:
         return False
-    _close(automaton, chart, after)
+    if not is_plain:
+        _close(automaton, chart, after)
     return True
 
 
@@ -252,8 +256,8 @@ def begin(automaton: Automaton, chart: Chart, state: int, frame: int) -> None:
     _close(automaton, chart, FIRST)
 
 
-@kernel
-def is_accepting(automaton: Automaton, chart: Chart, at: int) -> bool:
+@inlined
+def may_end(automaton: Automaton, chart: Chart, at: int) -> bool:
     for index in range(chart.marks[at - 1].items, chart.marks[at].items):
         item = chart.items[index]
         if (
@@ -266,7 +270,12 @@ def is_accepting(automaton: Automaton, chart: Chart, at: int) -> bool:
 
 
 @kernel
-def scan_all(automaton: Automaton, chart: Chart, at: int, symbols: Ints) -> int:
+def is_accepting(automaton: Automaton, chart: Chart, at: int) -> bool:
+    return may_end(automaton, chart, at)
+
+
+@inlined
+def _scan_each(automaton: Automaton, chart: Chart, at: int, symbols: Ints) -> int:
     for offset in range(len(symbols)):
         outcome = scan_plainly(automaton, chart, at + offset, symbols[offset])
         if outcome == DEAD or (
@@ -274,6 +283,11 @@ def scan_all(automaton: Automaton, chart: Chart, at: int, symbols: Ints) -> int:
         ):
             return REFUSED
     return at + len(symbols)
+
+
+@kernel
+def scan_all(automaton: Automaton, chart: Chart, at: int, symbols: Ints) -> int:
+    return _scan_each(automaton, chart, at, symbols)
 
 
 @inlined
@@ -288,10 +302,10 @@ def is_end_token(trie: Trie, token: int) -> bool:
 def advance(automaton: Automaton, chart: Chart, at: int, trie: Trie, token: int) -> int:
     """The position after `token`, or REFUSED."""
     if is_end_token(trie, token):
-        if not is_accepting(automaton, chart, at):
+        if not may_end(automaton, chart, at):
             return REFUSED
         open_set(chart, at + 1, 0)
         add_item(chart, at + 1, DONE, 0, 0, TOP)
         return at + 1
     spelling = trie.symbols[trie.offsets[token] : trie.offsets[token + 1]]
-    return scan_all(automaton, chart, at, spelling) if len(spelling) else REFUSED
+    return _scan_each(automaton, chart, at, spelling) if len(spelling) else REFUSED

@@ -4,13 +4,13 @@ An item's row holds the tokens that stay within its rule, and the trie nodes at 
 end. From those nodes each caller's row goes on, and so on outwards while any token is left over.
 """
 
-from edge_automata.kernels.bits import Tokens, allow, forbid, next_allowed, remove, unite
+from edge_automata.kernels.bits import Tokens, allow, next_allowed, remove, unite
 from edge_automata.kernels.earley import (
     DEAD,
     REFUSED,
     UNKNOWN,
     advance,
-    is_accepting,
+    may_end,
     next_symbol,
     scan,
     scan_plainly,
@@ -19,6 +19,7 @@ from edge_automata.kernels.guards import can_finish, count_repeats, is_within_bo
 from edge_automata.kernels.jit import ChartFull, RowMissing, inlined, inner, kernel
 from edge_automata.kernels.trie import ROOT, skip_to
 from edge_automata.tables.layout import (
+    AFTER_WORDS,
     DENSE,
     DONE,
     EXITS,
@@ -30,8 +31,6 @@ from edge_automata.tables.layout import (
     Rows,
     Trie,
 )
-
-__all__ = ["allow", "fill_mask", "forbid", "next_allowed"]
 
 _BRIEF_WALK = 1_000
 """The trie nodes that are visited in about the time that adding the smallest row takes."""
@@ -115,7 +114,8 @@ def fill_mask(
     automaton: Automaton, chart: Chart, at: int, trie: Trie, stored: Rows, overlay: Rows, out: Ints
 ) -> None:
     out[:] = 0
-    if chart.marks[at].words > 1:
+    has_words = chart.marks[at].words > 1
+    if has_words:
         chart.tallies[:] = 0
     size = 0
     for item in chart.items[chart.marks[at - 1].items : chart.marks[at].items]:
@@ -137,14 +137,16 @@ def fill_mask(
         rule = automaton.rules[automaton.states[task.state].rule]
         doubt = _ANY_WORD
         if rule.distinct:
-            doubt = _OWN_WORD if count_repeats(chart, task.frame, at)[0] else 0
+            doubt = _OWN_WORD if has_words and count_repeats(chart, task.frame, at)[0] else 0
         # While the mask is empty, it is quicker to add all parts at once and take a few away.
         whole = _find_row(rows, task.state, WHOLE) if rule.counted and index == 0 else 0
         if whole:
             union = rows.parts[rows.rows[whole].parts]
             unite(out, _locate(stored, overlay, union.start, union.stop, DENSE))
         for part in rows.parts[rows.rows[row].parts : rows.rows[row].end]:
-            count, doubtful = task.count + part.ticks, task.doubtful | part.doubtful * doubt
+            count, doubtful = task.count + part.ticks, task.doubtful
+            if part.doubtful and (has_words or part.doubtful != AFTER_WORDS):
+                doubtful |= doubt
             if part.kind == EXITS:
                 link = chart.frames[task.frame].links
                 while link and is_within_bounds(automaton, task.state, count):
@@ -164,6 +166,6 @@ def fill_mask(
             else:
                 unite(out, tokens)
         index += 1
-    if is_accepting(automaton, chart, at):
+    if may_end(automaton, chart, at):
         for end in trie.ends:
             allow(out, end)

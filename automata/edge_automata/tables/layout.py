@@ -97,7 +97,7 @@ ROW = record(
 )
 PART = record(
     "kind",
-    "doubtful",  # whether each token must still be tried, since it may repeat a distinct text
+    "doubtful",  # 0, or when each token must still be tried, since it may repeat a distinct text
     "ticks",  # what the tokens add to the counter of the row's rule
     "state",  # where they leave that rule, if it is counted; otherwise DONE
     "start",  # where its numbers lie in the pool
@@ -111,6 +111,9 @@ DENSE = 1
 EXITS = 2
 """The part lists trie nodes at which the rule can end, for its callers to go on from."""
 
+
+AFTER_WORDS = 2
+"""A part with this `doubtful` is exact until the text holds a word. With 1 it never is."""
 
 WHOLE = -1
 """In place of a row's nodes. This row's one part is the union of the SPARSE and DENSE parts of the

@@ -59,12 +59,20 @@ class Walker:
             return self._variant(state, model, first)
         finds = self._run(walk, state, _ROOT_NODES)
         parts = sorted_parts(finds, words, first)
+        if any(part.doubtful for part in parts) and self._is_unguarded(rule):
+            parts = [it._replace(doubtful=it.doubtful * layout.AFTER_WORDS) for it in parts]
         row = Row(parts, whole_of(parts, words), len(finds))
         if shape and len(finds) > words:
             if len(self._shared) >= _SHARED_ROWS:
                 self._shared.clear()
             self._shared[shape, state - first] = row
         return row
+
+    def _is_unguarded(self, rule: int) -> bool:
+        """A walk applies every guard on words but those of the rule that it starts in."""
+        own = self._automaton.rules[rule]
+        quotas = self._automaton.states["quota"][own["start"] :][: own["size"]]
+        return not own["distinct"] and quotas.min() == MANY
 
     def _model_for(self, state: int) -> int:
         """The state in which its widest range of bytes loops, if `vary` can use it; else itself."""

@@ -1,6 +1,7 @@
 """A request made ready for the model: its grammar compiled and bound, its prompt in tokens."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 
 from edge_automata.automaton.work import interruptible
@@ -54,6 +55,12 @@ class Jobs:
         self._encoder = PromptEncoder(bundle.path, vocabulary)
         self._vocabulary = vocabulary
         self._context = context
+
+    def without_template(self) -> "Jobs":
+        """For prompts that the model continues as they stand. The two share their grammars."""
+        plain = copy(self)
+        plain._encoder = self._encoder.without_template()
+        return plain
 
     def prepare(self, request: Request, interrupt: Interrupt) -> Job:
         """Raises Interrupted, and whatever is wrong with the request."""

@@ -34,8 +34,8 @@ def tokenizer_folder(family: str) -> str:
     show_default=True,
     help="Of 49,152 or 151,665 tokens.",
 )
-@click.option("--sample", type=click.IntRange(1), default=150, show_default=True)
-@click.option("--timeout", default=10.0, show_default=True, help="Seconds for one schema.")
+@click.option("--sample", type=click.IntRange(1), default=100, show_default=True)
+@click.option("--timeout", default=5.0, show_default=True, help="Seconds for one schema.")
 @click.option("--only", type=click.Choice(PARTS), multiple=True, help="Run just this part.")
 def main(data: Path, vocabulary: str, sample: int, timeout: float, only: tuple[str, ...]) -> None:
     folder, parts = tokenizer_folder(vocabulary), only or PARTS

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -12,34 +13,35 @@ from edge_automata.kernels.trie import ROOT
 from edge_automata.limits import LIMITS
 from edge_automata.tables import layout
 from edge_automata.tables.chart import doubled
-from edge_automata.tables.layout import Automaton, Records, Rows, read_only
+from edge_automata.tables.layout import Automaton, Ints, Records, Rows, read_only
 from edge_automata.tables.lexicon import Lexicon
 from edge_automata.tables.walker import Walker
 
 _Part = tuple[int, int, int, int, int, int]
 _ROOT_NODES = (0, 1)
+_INT_BYTES = 4
 _ROW_TOKENS = 1_000
 """What the smallest row costs, counted in visits to a token."""
 
 
 class _Arena:
-    """An array that grows at its end. What was handed out before stays valid."""
+    """Records that grow at their end. What was handed out before stays valid."""
 
     def __init__(self, dtype: np.dtype[np.generic]) -> None:
-        self.array: Records = np.zeros(256, dtype)
+        self._dtype, self._width = dtype, dtype.itemsize // _INT_BYTES
+        self.fields: Ints = np.zeros(1024, np.int32)  # numpy is slow to write records
         self.size = 0
 
-    @property
-    def byte_size(self) -> int:
-        return self.size * self.array.itemsize
+    def extend(self, fields: Ints | Sequence[int]) -> int:
+        """Returns where the records start."""
+        start, self.size = self.size, self.size + len(fields)
+        while self.size > len(self.fields):
+            self.fields = doubled(self.fields)
+        self.fields[start : self.size] = fields
+        return start // self._width
 
-    def extend(self, values: Records | Sequence[tuple[int, ...]]) -> int:
-        """Returns where the values start."""
-        start, self.size = self.size, self.size + len(values)
-        while self.size > len(self.array):
-            self.array = doubled(self.array)
-        self.array[start : self.size] = values
-        return start
+    def records(self) -> Records:
+        return self.fields[: self.size].view(self._dtype)
 
 
 class RowBuilder:
@@ -52,17 +54,17 @@ class RowBuilder:
         self._rows, self._parts = _Arena(layout.ROW), _Arena(layout.PART)
         self._pool = _Arena(np.dtype(np.int32))
         self._places: dict[bytes, tuple[int, int]] = {}
-        self._rows.extend([(0, 0, 0, 0)])
+        self._rows.extend((0, 0, 0, 0))
         self._intern(np.array([ROOT], np.int32).tobytes())
         self.visited_tokens = 0
 
     @property
     def byte_size(self) -> int:
-        return self._rows.byte_size + self._parts.byte_size + self._pool.byte_size
+        return _INT_BYTES * (self._rows.size + self._parts.size + self._pool.size)
 
     def rows(self) -> Rows:
         """The rows so far. `heads` may come to name later ones, which count as missing."""
-        filled = [arena.array[: arena.size] for arena in (self._rows, self._parts, self._pool)]
+        filled = [arena.records() for arena in (self._rows, self._parts, self._pool)]
         return Rows._make(map(read_only, [self._heads, *filled]))
 
     def add(self, state: int, start: int, stop: int) -> list[_Part]:
@@ -72,7 +74,7 @@ class RowBuilder:
         nodes = (
             self._stored_pool[start:stop]
             if is_stored
-            else self._pool.array[start - shift : stop - shift]
+            else self._pool.fields[start - shift : stop - shift]
         )
         found = self._walker.row(state, nodes)
         self.visited_tokens += _ROW_TOKENS + found.visited_tokens
@@ -92,9 +94,9 @@ class RowBuilder:
         return Walker(self._automaton, self._lexicon)
 
     def _append(self, state: int, nodes: int, parts: list[_Part]) -> None:
-        first = self._parts.extend(parts)
+        first = self._parts.extend([*chain(*parts)])
         row = (nodes, first, first + len(parts), self._heads.item(state))
-        self._heads[state] = self._rows.extend([row])
+        self._heads[state] = self._rows.extend(row)
 
     def _intern(self, numbers: bytes) -> tuple[int, int]:
         """Where they start and stop in the pool."""
@@ -133,7 +135,7 @@ def stored_rows(automaton: Automaton, lexicon: Lexicon, precompute: bool) -> Row
         state, start, stop = onward.popleft() if onward else (firsts.popleft(), *_ROOT_NODES)
         for kind, *_, first, end in builder.add(state, start, stop):
             if kind == layout.EXITS:
-                for target in returns.get(states["rule"][state], ()):
+                for target in returns.get(states.item(state)[0], ()):
                     if (target, first) not in known:
                         known.add((target, first))
                         onward.append((target, first, end))

@@ -20,7 +20,8 @@ from edge_automata.tables.lexicon import Lexicon
 from edge_automata.tables.parts import Part, sorted_parts, whole_of
 
 _SHARED_RULE_STATES = 64
-_SHARED_ROWS = 128
+_SHARED_BYTES = 16 << 20
+_PART_BYTES = 200
 _WIDE = 24
 """A range of this many bytes is a sign of a dense row."""
 _ROOT_NODES = read_only(np.array([ROOT], np.int32))
@@ -32,8 +33,21 @@ class Row(NamedTuple):
     visited_tokens: int
 
 
-_SHARED: WeakKeyDictionary[Lexicon, dict[tuple[bytes, int], Row]] = WeakKeyDictionary()
-"""The costly rows of small rules that call nothing, such as JSON's string, by the rule's shape."""
+class _SharedRows(dict[tuple[bytes, int], Row]):
+    """The rows of small rules that call nothing, such as JSON's string, by the rule's shape."""
+
+    byte_size = 0
+
+    def keep(self, shape: bytes, state: int, row: Row) -> None:
+        size = len(shape) + sum(_PART_BYTES + len(part.numbers) for part in row.parts)
+        if self.byte_size + size > _SHARED_BYTES:
+            self.clear()
+            self.byte_size = 0
+        self[shape, state] = row
+        self.byte_size += size
+
+
+_SHARED: WeakKeyDictionary[Lexicon, _SharedRows] = WeakKeyDictionary()
 
 
 class Walker:
@@ -42,7 +56,7 @@ class Walker:
         self._chart = new_chart(0)
         self._finds = np.empty(lexicon.size + lexicon.size // 8, layout.FIND)
         self._shapes: dict[int, bytes] = {}
-        self._shared = _SHARED.setdefault(lexicon, {})
+        self._shared = _SHARED.setdefault(lexicon, _SharedRows())
         self._models: dict[int, tuple[Records, Ints]] = {}
 
     def row(self, state: int, nodes: Ints) -> Row:
@@ -61,11 +75,9 @@ class Walker:
         parts = sorted_parts(finds, words, first)
         if any(part.doubtful for part in parts) and self._is_unguarded(rule):
             parts = [it._replace(doubtful=it.doubtful * layout.AFTER_WORDS) for it in parts]
-        row = Row(parts, whole_of(parts, words), len(finds))
-        if shape and len(finds) > words:
-            if len(self._shared) >= _SHARED_ROWS:
-                self._shared.clear()
-            self._shared[shape, state - first] = row
+        row = Row(parts, whole_of(parts, words) if len(finds) > words else b"", len(finds))
+        if shape:
+            self._shared.keep(shape, state - first, row)
         return row
 
     def _is_unguarded(self, rule: int) -> bool:
@@ -78,7 +90,7 @@ class Walker:
         """The state in which its widest range of bytes loops, if `vary` can use it; else itself."""
         rules, states, edges, _ = self._automaton
         rule, start, calls, end, final, quota = states.item(state)
-        if start == end or calls < end or quota < MANY:
+        if end - start < 2 or calls < end or quota < MANY:
             return state
         low, high, model, _ = max(edges[start:end].tolist(), key=lambda edge: edge[1] - edge[0])
         if high - low < _WIDE or rules["counted"][rule]:
@@ -107,12 +119,12 @@ class Walker:
         if rule not in self._shapes:
             own = self._automaton.rules[rule]
             self._shapes[rule] = b""
-            if own["size"] <= _SHARED_RULE_STATES:
+            if own["size"] <= _SHARED_RULE_STATES and not own["distinct"]:
                 states = self._automaton.states[own["start"] :][: own["size"]]
                 edges = self._automaton.edges[states["edges"][0] : states["end"][-1]].copy()
                 edges["target"] -= own["start"]
                 if not np.any(edges["low"] >= CALL):
-                    head = np.array([own["size"], own["counted"], own["distinct"]])
+                    head = np.array([own["size"], own["counted"]])
                     degrees = states["end"] - states["edges"]
                     columns = (head, degrees, states["final"], states["quota"], edges)
                     self._shapes[rule] = b"".join(column.tobytes() for column in columns)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from edge_automata import Choice, GrammarError, JsonSchema, Regex, compile_grammar
+from edge_automata.matcher import witness_of
 from edge_automata.tables import tables
 from tests.automata.masks import allowed
 from tests.families import family_vocabulary
@@ -73,6 +74,13 @@ def test_deep_nesting_grows_the_chart(vocabulary):
     assert not matcher.is_accepting
     assert matcher.advance(vocabulary.encode("]")[0])
     assert allowed(matcher, vocabulary) == set(vocabulary.end_tokens)
+
+
+@pytest.mark.parametrize(("pattern", "text"), [("[^a]", b" "), (".", b" "), (r"\S", b"!")])
+def test_a_witness_writes_no_needless_control_character(pattern, text):
+    vocabulary = family_vocabulary("small_fallback")
+    tokens = witness_of(compile_grammar(Regex(pattern), vocabulary).matcher())
+    assert b"".join(vocabulary.token_bytes[token] for token in tokens) == text
 
 
 def test_forced_bytes(vocabulary):

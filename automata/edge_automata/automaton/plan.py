@@ -16,7 +16,7 @@ import numpy as np
 
 from edge_automata.automaton.algebra import Dfa, Packed, chain_arrivals
 from edge_automata.automaton.rules import RuleAutomaton
-from edge_automata.automaton.scratch import LOW_HALF, NONE, Lanes, call, new_lanes, pop, push
+from edge_automata.automaton.scratch import NONE, Lanes, call, new_lanes, pop, push
 from edge_automata.automaton.symbols import CALL
 from edge_automata.automaton.work import Work, pass_time, placed, remembered
 from edge_automata.kernels.jit import inlined, kernel
@@ -31,6 +31,8 @@ STOP = -1
 COST, MOVE = range(2)
 """The columns of a layer. A move is STOP or the edge to take, counted through the whole rule."""
 
+_EDGE_BITS = 31
+_EDGE_MASK = (1 << _EDGE_BITS) - 1
 _NO_LAYER = np.zeros((0, 2), np.int32)
 
 
@@ -132,24 +134,32 @@ def _settle(dfa: Packed, rule_costs: Ints, before: Ints, layer: Ints, lanes: Lan
     for number in range(len(dfa.edges)):
         edge = dfa.edges[number]
         if edge.tick == ticks:
-            _offer(heap, number, edge.low, reached[edge.target, COST], rule_costs)
+            _offer(heap, dfa, number, reached[edge.target, COST], rule_costs)
     while heap[0]:
         offer = pop(heap)
-        state = sources[offer & LOW_HALF]
+        state = sources[offer & _EDGE_MASK]
         if layer[state, COST] == NEVER:
-            layer[state, COST], layer[state, MOVE] = offer >> 32, offer & LOW_HALF
+            layer[state, COST], layer[state, MOVE] = offer >> 32, offer & _EDGE_MASK
             number = latest[state]
             while number != NONE:
                 if not dfa.edges[number].tick and layer[sources[number], COST] == NEVER:
-                    _offer(heap, number, dfa.edges[number].low, offer >> 32, rule_costs)
+                    _offer(heap, dfa, number, offer >> 32, rule_costs)
                 number = previous[number]
 
 
 @inlined
-def _offer(heap: Lanes, edge: int, symbol: int, onward: int, rule_costs: Ints) -> None:
-    callee = 0 if symbol < CALL else rule_costs[symbol - CALL]
+def _offer(heap: Lanes, dfa: Packed, number: int, onward: int, rule_costs: Ints) -> None:
+    edge = dfa.edges[number]
+    callee = 0 if edge.low < CALL else rule_costs[edge.low - CALL]
     if callee < NEVER and onward < NEVER:
-        push(heap, min(1 + callee + onward, NEVER - 1) << 32 | edge)
+        cost = min(1 + callee + onward, NEVER - 1)
+        push(heap, cost << 32 | _oddness(edge.low, edge.high) << _EDGE_BITS | number)
+
+
+@inlined
+def _oddness(low: int, high: int) -> int:
+    """Breaks ties: a witness writes a control character only where nothing else is as short."""
+    return int(high < 0x20 or low == 0x7F)
 
 
 def _cost_within_bounds(rule: RuleAutomaton, costs: list[int], loop: int) -> int:

@@ -52,5 +52,5 @@ class _Group(click.Group):
 def main() -> None:
     """Make a small language model answer only in a given form.
 
-    Exit status: 0 done, 1 bad input, 2 bad usage, 3 an answer that was cut short.
+    Exit status: 0 done, 1 bad input or a failed check, 2 bad usage, 3 an answer cut short.
     """

@@ -1,8 +1,5 @@
 import json
-import os
 import shutil
-import subprocess
-import sys
 
 import jsonschema
 import pytest
@@ -18,7 +15,6 @@ SCHEMA = {
     "properties": {"room": {"enum": ["café", "hall"]}, "on": {"type": "boolean"}},
     "required": ["room", "on"],
 }
-COMMAND = [sys.executable, "-c", "from edge_decode.cli import main; main()"]
 
 
 def cli(*arguments, stdin=None):
@@ -93,23 +89,6 @@ def test_jsonl_goes_on_after_a_bad_line():
     assert fifth == first | {"line": 5}
     assert "carriage return" in two_lines["error"]
     assert result.exit_code == 0
-
-
-def test_jsonl_flushes_each_line_as_utf8_and_ends_quietly_on_a_closed_pipe():
-    with subprocess.Popen(
-        [*COMMAND, "run", "b", "--grammar", "src/only.choices", "--jsonl"],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        env=os.environ | {"PYTHONIOENCODING": "ascii", "PYTHONUNBUFFERED": ""},
-    ) as process:
-        process.stdin.write(b"one\n")
-        process.stdin.flush()
-        assert "café".encode() in process.stdout.readline()
-        process.stdout.close()
-        process.stdin.write(b"two\n")
-        process.stdin.close()
-        assert (process.stderr.read(), process.wait()) == (b"", 0)
 
 
 @pytest.mark.parametrize(

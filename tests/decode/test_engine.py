@@ -1,6 +1,9 @@
+import gc
 import json
 import shutil
+import weakref
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -38,11 +41,6 @@ class Person(pydantic.BaseModel):
 @pytest.fixture(scope="module")
 def engine(bundle):
     return Engine.load(bundle, device="cpu")
-
-
-@pytest.fixture
-def tiny(tiny_bundle):
-    return Engine.load(tiny_bundle, device="cpu", threads=1)
 
 
 def test_the_real_model_fills_a_pydantic_model(engine):
@@ -110,6 +108,55 @@ def test_a_seed_repeats_an_answer_also_across_threads(tiny):
     assert text(None) != text(None)
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(text, seeds)) == alone
+
+
+def test_threads_that_share_an_engine_and_a_grammar_get_their_own_answers(tiny, tiny_bundle):
+    def answers(run, engines):
+        grammar = compile_grammar(JsonSchema(PERSON), engines[0].vocabulary, precompute=False)
+
+        def answer(seed):
+            engine = engines[seed % len(engines)]
+            form = grammar if seed % 3 else Regex(f"[a-z]{{{seed + 1}}}")
+            request = (f"Number {seed % 5} " * 4, form, 45, Sampling(1, seed), False)
+            ban = ["a", "th"][: seed % 4]
+            if seed % 5:
+                return engine.generate(*request, ban=ban).text
+            return "".join(engine.stream(*request, ban=ban))
+
+        return list(run(answer, range(36)))
+
+    shared = [Engine.load(tiny_bundle, device="cpu", threads=1) for _ in range(2)]
+    with ThreadPoolExecutor(6) as pool:
+        assert answers(pool.map, shared) == answers(map, [tiny])
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda engine: engine.generate("x", Person, 40, ban=["a"], deadline=3600, confidence=True),
+        lambda engine: engine.generate("x", deadline=0),
+        lambda engine: engine.generate("x", Choice(["a", "b"]), validate=lambda _: False),
+        lambda engine: engine.generate("x", Regex("[ab]"), beams=2, validate=lambda _: False),
+        lambda engine: engine.generate("x", max_tokens=0, on_length="error"),
+        lambda engine: next(engine.stream("x", PERSON)),
+        lambda engine: engine.stream("x", max_tokens=1, on_length="error").result,
+        lambda engine: engine.batch(["x", 7], max_tokens=2),
+        lambda engine: engine.classify("x", ["a", "b"]),
+    ],
+)
+def test_an_engine_is_freed_as_soon_as_it_is_dropped(tiny, tiny_bundle, use):
+    with suppress(AnswerError):
+        use(tiny)  # an import or a kernel's first compile may leave cycles of frames
+    engine = Engine.load(tiny_bundle, device="cpu", threads=1)
+    session = weakref.ref(engine._session)
+    gc.disable()
+    try:
+        with suppress(AnswerError):
+            use(engine)
+        del engine
+        assert session() is None
+    finally:
+        gc.enable()
 
 
 def test_the_context_is_a_budget_too(tiny):
@@ -181,6 +228,12 @@ def test_nan_logits_are_an_error_and_not_an_answer(tiny, monkeypatch):
         ({"sampling": 0.7}, "sampling is 0.7"),
         ({"system": 1}, "system must be a string"),
         ({"on_length": "cut"}, "on_length is 'cut'"),
+        ({"deadline": -1}, "deadline is -1"),
+        ({"deadline": float("nan")}, "deadline is nan"),
+        ({"cancel": True}, "cancel is True"),
+        ({"validate": "even"}, "validate is 'even'"),
+        ({"retries": 17}, "retries is 17"),
+        ({"sampling": Sampling(logit_bias={272: 1})}, "names token 272"),
     ],
 )
 def test_a_bad_request_fails_before_the_model_runs(tiny, monkeypatch, keywords, message):

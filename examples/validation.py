@@ -1,0 +1,36 @@
+"""A check that no grammar can make, with retries, and all within a deadline.
+
+python examples/validation.py build/demo
+"""
+
+import sys
+
+from edge_automata import Choice
+from edge_decode import AnswerError, Engine
+
+ROOMS = Choice(["kitchen", "garden", "attic"])
+BOOKED = {"kitchen"}
+
+
+def is_free(room: str) -> None:
+    if room in BOOKED:
+        print(f"Refused: {room}")
+        raise ValueError("that room is booked. Choose the garden or the attic")
+
+
+def main(bundle: str) -> None:
+    engine = Engine.load(bundle)
+    try:
+        result = engine.generate("Where shall we cook?", ROOMS, validate=is_free, deadline=120)
+    except AnswerError as error:
+        print(f"No answer passed: {error}")
+    else:
+        print(f"{result.value} ({result.finish_reason}, {result.stats.attempts} attempts)")
+    late = engine.generate("Tell a long story.", max_tokens=1000, deadline=0.2)
+    print(f"{late.text!r} ({late.finish_reason})")
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    main(sys.argv[1])

@@ -1,0 +1,8 @@
+import pytest
+
+from edge_decode import Engine
+
+
+@pytest.fixture
+def tiny(tiny_bundle):
+    return Engine.load(tiny_bundle, device="cpu", threads=1)

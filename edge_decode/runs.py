@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 
+from edge_automata.terms.marked import over_bytes
 from edge_decode.answer import Answer
 from edge_decode.drafting.clues import Clues
 from edge_decode.drafting.drafter import Drafter
@@ -48,7 +49,8 @@ class Runner:
         if levers.drafts:
             prompt = b"".join(map(job.vocabulary.token_bytes.__getitem__, job.prompt))
             clues = Clues(job.messages[-1]["content"].encode(), prompt)
-            guesser = Guesser(job.tables, job.vocabulary, clues, self._experience)
+            tables = job.tables and over_bytes(job.tables)
+            guesser = Guesser(tables, job.vocabulary, clues, self._experience)
         drafter = Drafter(guesser, model.costs, model.session.few if levers.few_logits else 0)
         yield from decode(model, job.prompt, answer, drafter, meter)
 

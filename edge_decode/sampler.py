@@ -93,9 +93,11 @@ def _runs(word: str, bias: float, vocabulary: Vocabulary) -> set[Tokens]:
     cases = {word, word.lower(), word.capitalize(), word.upper()}
     cases = {case for case in cases if not dropped_characters(vocabulary, [case])}
     spellings = {tuple(vocabulary.encode(space + case)) for case in cases for space in ("", " ")}
-    return {
+    runs = {
         tokens[:end]
         for tokens in spellings
         for end in range(1, len(tokens) + 1)
         if end == len(tokens) or (bias > 0 and vocabulary.token_bytes[tokens[end - 1]].strip())
     }
+    # Where a space is a token by itself, two spellings would match at once.
+    return {run for run in runs if not any(run[start:] in runs for start in range(1, len(run)))}

@@ -110,7 +110,9 @@ def test_constraints(run, tiny, monkeypatch, options, said, expected):
 
 def test_token_lists(run, tiny):
     a, b, c = tiny.vocabulary.encode("abc")
-    result = run(f"x --grammar word.regex --allow-tokens {a},{b} --allow-tokens {c} --ban-tokens {a},{c}")
+    result = run(
+        f"x --grammar word.regex --allow-tokens {a},{b} --allow-tokens {c} --ban-tokens {a},{c}"
+    )
     assert result.stdout == "bbbbbbbb\n"
 
 
@@ -150,7 +152,9 @@ def test_validation_by_a_function_or_a_model(run, tiny, monkeypatch):
     assert (refused.stdout, refused.exit_code) == ("", 1)
     script(monkeypatch, tiny, '{"n": 1}', '{"n": 2}')
     assert run("x --no-describe --grammar checks:Even").stdout == '{"n": 1}\n'
-    assert run("x --no-describe --grammar checks:Even --validate checks:Even").stdout == '{"n": 2}\n'
+    assert (
+        run("x --no-describe --grammar checks:Even --validate checks:Even").stdout == '{"n": 2}\n'
+    )
 
 
 def test_a_validator_that_breaks_does_not_stop_the_filter(run):
@@ -193,7 +197,9 @@ def test_dropped_characters_are_reported(run, tiny, monkeypatch):
 
 
 def test_what_only_some_lines_can_answer_fails_line_by_line(run):
-    first, second = map(json.loads, run("--jsonl --grammar code.json", "a\nb 42").stdout.splitlines())
+    first, second = map(
+        json.loads, run("--jsonl --grammar code.json", "a\nb 42").stdout.splitlines()
+    )
     assert ("error" in first, second["value"]) == (True, "42")
 
 
@@ -216,7 +222,7 @@ def test_what_only_some_lines_can_answer_fails_line_by_line(run):
         ("--validate checks.py", "module:name"),
         ("--validate checks:absent", "checks:absent: cannot be imported"),
         ("--validate checks:pydantic", "is a module"),
-        ("--agent checks:broken", "annotation"),
+        ("--agent checks:broken", "annotate it"),
     ],
 )
 def test_what_would_fail_on_every_line_fails_once(run, options, message):

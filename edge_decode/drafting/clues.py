@@ -1,8 +1,10 @@
 """A prompt as a store of what its answer is likely to say."""
 
+from __future__ import annotations
+
 import re
+from bisect import bisect
 from collections.abc import Iterable
-from functools import cached_property
 from typing import NamedTuple
 
 _LETTER = rb"[0-9A-Za-z\x80-\xff]"
@@ -17,6 +19,9 @@ _VALUE = re.compile(_NUMBER.pattern + b"|" + WORD.pattern)
 _INSIDE = re.compile(rb"(?<=[0-9a-z])|(?<=[0-9]\.)[0-9]")
 _MOST_PLACES = 16
 
+Place = tuple[int, int]
+"""From one byte of the question up to another."""
+
 
 class Used(NamedTuple):
     """What an answer has copied of the question."""
@@ -24,13 +29,13 @@ class Used(NamedTuple):
     places: int = 0  # a bit for each byte
     end: int = 0  # of the latest copy
 
-    def plus(self, start: int, end: int) -> "Used":
+    def plus(self, start: int, end: int) -> Used:
         return Used(self.places | (1 << end) - (1 << start), end)
 
-    def best(self, spans: Iterable[tuple[int, int]]) -> tuple[int, int] | None:
+    def best(self, spans: Iterable[Place]) -> Place | None:
         """Values are mostly copied once each, and from near the last one."""
 
-        def rank(span: tuple[int, int]) -> tuple[bool, int]:
+        def rank(span: Place) -> tuple[bool, int]:
             return self.has(span[0]), max(span[0] - self.end, self.end - span[1])
 
         return min(spans, key=rank, default=None)
@@ -46,18 +51,18 @@ class Clues:
         self.question = question
         self.prompt = prompt
         self._folded = question.lower()
+        self._numbers = [match.span() for match in _NUMBER.finditer(question)]
+        self._names = [match.span() for match in _NAME.finditer(question)]
 
-    @cached_property
-    def numbers(self) -> list[tuple[int, int]]:
-        return [match.span() for match in _NUMBER.finditer(self.question)]
+    def numbers(self, near: int) -> list[Place]:
+        return _around(self._numbers, near)
 
-    @cached_property
-    def names(self) -> list[tuple[int, int]]:
-        return [match.span() for match in _NAME.finditer(self.question)]
+    def names(self, near: int) -> list[Place]:
+        return _around(self._names, near)
 
-    def places(self, text: bytes) -> list[tuple[int, int]]:
+    def places(self, text: bytes) -> list[Place]:
         """Where the question has `text` at the start of a word, in any letter case."""
-        spans: list[tuple[int, int]] = []
+        spans: list[Place] = []
         folded, text, start = self._folded, text.lower(), -1
         while len(spans) < _MOST_PLACES and (start := folded.find(text, start + 1)) >= 0:
             if not _INSIDE.match(folded, start):
@@ -69,14 +74,20 @@ class Clues:
         start = self.question.rfind(b" ", max(place - 24, 0), max(place - 1, 0))
         return self.question[start + 1 : place]
 
-    def after(self, lead: bytes) -> list[tuple[int, int]]:
+    def after(self, lead: bytes) -> list[Place]:
         """The words and numbers that `lead` leads up to."""
         found = (_VALUE.match(self.question, end) for _, end in self.places(lead))
         return [match.span() for match in found if match]
 
-    def copied(self, text: bytes, used: Used) -> tuple[int, int] | None:
+    def copied(self, text: bytes, used: Used) -> Place | None:
         """Where the question has the last words of `text`: as many of them as it can."""
         for word in WORD.finditer(text):
             if spans := self.places(text[word.start() :].replace(b"_", b" ")):
                 return used.best(spans)
         return None
+
+
+def _around(spans: list[Place], place: int) -> list[Place]:
+    """A few, so that a long question costs no more at each fork than a short one."""
+    middle = bisect(spans, (place, place))
+    return spans[max(middle - _MOST_PLACES // 2, 0) : middle + _MOST_PLACES // 2]

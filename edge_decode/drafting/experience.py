@@ -11,7 +11,7 @@ _MEMORY = 200
 """About how many trials of a kind count, so that a change of workload is followed."""
 _HABITS = 4096
 _HABIT_PRIORS = (0.1, 0.35, 0.7, 0.9)
-"""By how many times in a row the habit has held, after the first."""
+"""By how often in a row it has held, and one step up anywhere but at the start of free text."""
 
 
 class Experience:
@@ -33,13 +33,13 @@ class Experience:
         """What came next, and where it was copied from, when an answer last stood like this."""
         if habit := self._habits.get(_place(spot)):
             piece, streak = habit
-            kind = f"habit {streak} {spot.fork.ways is None} {bool(spot.free)}"
+            kind = ("habit", streak, spot.fork.ways is None, bool(spot.free))
             yield Hunch(piece, kind, _HABIT_PRIORS[streak + bool(spot.free or spot.fork.ways)])
         if not spot.free and (habit := self._habits.get(spot.label)):
             lead, streak = habit
             if (span := spot.used.best(clues.after(lead))) and not spot.used.has(span[0]):
                 piece = clues.question[span[0] : span[1]]
-                yield Hunch(piece, f"lead {streak}", _HABIT_PRIORS[streak + 1] + 0.05, span)
+                yield Hunch(piece, ("lead", streak), _HABIT_PRIORS[streak + 1], span)
 
     def remember(self, spot: Spot, piece: bytes) -> None:
         self._keep(_place(spot), piece)
@@ -56,5 +56,6 @@ class Experience:
 
 
 def _place(spot: Spot) -> Hashable:
-    is_whole_number = spot.fork.ways is not None and spot.source is not None
-    return spot.label, spot.fork.ways, True if is_whole_number else spot.free
+    """What follows a copied number does not depend on which number it was."""
+    is_copied_number = spot.fork.ways is not None and spot.source is not None
+    return spot.label, spot.fork.ways, True if is_copied_number else spot.free

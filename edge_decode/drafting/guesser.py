@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from edge_automata.automaton.symbols import TOKEN
 from edge_automata.tables.tables import Tables
 from edge_automata.vocabulary import Vocabulary
-from edge_decode.drafting.clues import PIECE, WORD, Clues
+from edge_decode.drafting.clues import PIECE, WORD, Clues, Place
 from edge_decode.drafting.experience import Experience
 from edge_decode.drafting.hunches import Hunch, Spot, hunches
 from edge_decode.drafting.paths import Fork, Paths
@@ -58,9 +58,7 @@ class Guesser:
         self._bytes += len(text)
         while (unseen := self._bytes - len(self._spot.text)) > 0:
             spot, real = self._spot, text[-unseen:]
-            whole = PIECE.match(real)
-            assert whole
-            piece, span = whole[0], None
+            piece, span = next(PIECE.finditer(real))[0], None
             if spot.fork.ways is not None and not piece.isdigit():
                 piece = piece[:1]
             for hunch, is_backed in self._hunches(spot):
@@ -70,16 +68,17 @@ class Guesser:
                     piece, span = hunch.piece, hunch.span
             self._experience.remember(spot, piece)
             self._move(piece, piece, span)
-            if self._spot.source is None and spot.source is not None:
+            if self._spot.source is None and spot.source is not None:  # a copy has ended
                 lead = self._clues.before(spot.source - len(spot.free))
                 self._experience.remember_lead(spot.label, lead)
 
-    def _move(self, data: bytes, piece: bytes | list[int], span: tuple[int, int] | None) -> None:
+    def _move(self, data: bytes, piece: bytes | list[int], span: Place | None) -> None:
         fork = self._paths.follow(self._spot.fork, piece)
         assert fork  # the answer's own cursor has allowed it
         self._spot = self._after(self._spot, data, fork, span)
 
     def _hunches(self, spot: Spot) -> list[tuple[Hunch, bool]]:
+        """Each with whether another agrees. Among few ways, the first byte tells them apart."""
         ways = spot.fork.ways
         found = [
             hunch if ways is None or hunch.piece[:1].isdigit() else _first_byte(hunch)
@@ -92,7 +91,8 @@ class Guesser:
         votes = Counter(hunch.piece for hunch in found)
         return [(hunch, votes[hunch.piece] > 1) for hunch in found]
 
-    def _after(self, spot: Spot, piece: bytes, fork: Fork, span: tuple[int, int] | None) -> Spot:
+    def _after(self, spot: Spot, piece: bytes, fork: Fork, span: Place | None) -> Spot:
+        """A value's free text runs on until the grammar forces text, or offers other ways."""
         text = spot.text + piece + fork.forced
         is_value = spot.fork.ways is None or piece[-1:].isdigit() or piece in b"-."
         free = (spot.free + piece)[-_TAIL:] if is_value else b""

@@ -1,9 +1,9 @@
 """What may come next at one fork of an answer, and why."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from edge_decode.drafting.clues import PIECE, WORD, Clues, Used
+from edge_decode.drafting.clues import PIECE, WORD, Clues, Place, Used
 from edge_decode.drafting.paths import Fork, Paths
 
 _DIGITS = frozenset(b"123456789")
@@ -28,11 +28,12 @@ class Spot(NamedTuple):
 
 class Hunch(NamedTuple):
     piece: bytes
-    kind: str
+    kind: Hashable
+    """Hunches of one kind are right about equally often."""
     prior: float
-    """How often one of its kind is right, until the engine has seen for itself."""
-    span: tuple[int, int] | None = None
-    """Its place in the question."""
+    """How often that is, until the engine has seen for itself."""
+    span: Place | None = None
+    """Where it is copied from."""
 
 
 def hunches(spot: Spot, clues: Clues, paths: Paths) -> Iterator[Hunch]:
@@ -57,13 +58,13 @@ def _echoes(spot: Spot, clues: Clues) -> Iterator[Hunch]:
     ):
         start = text.rfind(spot.text[-size:], 0, len(text) - 1) if len(spot.text) > size else -1
         if start >= 0 and (piece := PIECE.match(text, start + size)):
-            yield Hunch(piece[0], f"{kind} {stage}", prior)
+            yield Hunch(piece[0], (kind, stage), prior)
             return
 
 
 def _in_text(spot: Spot, clues: Clues) -> Iterator[Hunch]:
     if not spot.free:
-        yield from _fresh(spot, clues, clues.names, "name", 0.5)
+        yield from _fresh(spot, clues, clues.names(spot.used.end), "name", 0.5)
         return
     kind, going_on = "uncopied", 0.5
     if spot.source is not None and (piece := PIECE.match(clues.question, spot.source)):
@@ -71,8 +72,8 @@ def _in_text(spot: Spot, clues: Clues) -> Iterator[Hunch]:
         kind, going_on = _how_it_goes_on(copied, piece[0])
         is_retitled = copied != spot.free == copied.title() and piece[0].startswith(b" ")
         text = piece[0].title() if is_retitled else piece[0]
-        yield Hunch(text, f"copy {kind}", going_on, piece.span())
-    yield Hunch(spot.fork.closing, f"close {kind}", 0.95 - going_on)
+        yield Hunch(text, ("copy", kind), going_on, piece.span())
+    yield Hunch(spot.fork.closing, ("close", kind), 0.95 - going_on)
 
 
 def _how_it_goes_on(copied: bytes, piece: bytes) -> tuple[str, float]:
@@ -90,35 +91,37 @@ def _how_it_goes_on(copied: bytes, piece: bytes) -> tuple[str, float]:
 
 def _in_number(spot: Spot, clues: Clues) -> Iterator[Hunch]:
     if not spot.free[-1:].isdigit() and spot.source is None:
-        yield from _fresh(spot, clues, clues.numbers, "number", 0.6)
+        yield from _fresh(spot, clues, clues.numbers(spot.used.end), "number", 0.6)
         return
     kind, going_on = "uncopied", 0.4
     if spot.source is not None:
-        end = next((end for start, end in clues.numbers if start < spot.source <= end), spot.source)
+        numbers = clues.numbers(spot.source)
+        end = next((end for start, end in numbers if start < spot.source <= end), spot.source)
         kind, going_on = ("within", 0.9) if end > spot.source else ("after", 0.1)
         span = (spot.source, end)
-        yield Hunch(clues.question[spot.source : end], f"digits {kind}", going_on, span)
+        yield Hunch(clues.question[spot.source : end], ("digits", kind), going_on, span)
     yield from _onward_or_close(spot, clues, f"{kind} a number", 1 - going_on)
 
 
 def _fresh(
-    spot: Spot, clues: Clues, spans: list[tuple[int, int]], kind: str, prior: float
+    spot: Spot, clues: Clues, spans: list[Place], kind: str, prior: float
 ) -> Iterator[Hunch]:
     if (span := spot.used.best(spans)) and not spot.used.has(span[0]):
         is_sole = sum(not spot.used.has(start) for start, _ in spans) == 1
-        yield Hunch(clues.question[span[0] : span[1]], f"{kind} {is_sole}", prior, span)
+        yield Hunch(clues.question[span[0] : span[1]], (kind, is_sole), prior, span)
 
 
 def _onward_or_close(spot: Spot, clues: Clues, kind: str, chance: float) -> Iterator[Hunch]:
     """A list or an object goes on more often while the question has values left."""
     closing = spot.fork.closing
     if closing == b"," or b"," not in (spot.fork.ways or b""):
-        yield Hunch(closing, f"close {kind}", chance)
+        yield Hunch(closing, ("close", kind), chance)
         return
-    is_spent = all(spot.used.has(start) for start, _ in clues.numbers + clues.names)
+    values = clues.numbers(spot.used.end) + clues.names(spot.used.end)
+    is_spent = all(spot.used.has(start) for start, _ in values)
     onward = 0.55 if is_spent else 0.8
-    yield Hunch(b",", f"onward {kind} {is_spent}", chance * onward)
-    yield Hunch(closing, f"close {kind} {is_spent}", chance * (1 - onward))
+    yield Hunch(b",", ("onward", kind, is_spent), chance * onward)
+    yield Hunch(closing, ("close", kind, is_spent), chance * (1 - onward))
 
 
 def _at_branch(spot: Spot, clues: Clues, paths: Paths) -> Iterator[Hunch]:
@@ -135,7 +138,7 @@ def _at_branch(spot: Spot, clues: Clues, paths: Paths) -> Iterator[Hunch]:
         fork = paths.follow(spot.fork, way)
         word = WORD.match(begun + way + fork.forced) if fork and way.isalnum() else None
         if word and len(word[0]) > 2 and (span := spot.used.best(clues.places(word[0]))):
-            yield Hunch(way, f"mention {spot.used.has(span[0])}", 0.6, span)
+            yield Hunch(way, ("mention", spot.used.has(span[0])), 0.6, span)
         place = clues.prompt.find(word[0] if word else way + (fork.forced if fork else b""), after)
         listed.append((place < 0, place, way))
-    yield Hunch(min(listed)[2], f"listed {min(len(ways), 4)}", 0.25 + 0.7 / len(ways))
+    yield Hunch(min(listed)[2], ("listed", min(len(ways), 4)), 0.25 + 0.7 / len(ways))

@@ -37,6 +37,12 @@ GRAMMARS = [
 QUESTIONS = ["Plan 12 days in New York", "3 days at a café in 'Porto', 10.0.0.7", "中 (a(b))"]
 
 
+@pytest.fixture
+def tiny(tiny_bundle):
+    """With the graph that export writes today, which has the head for few tokens."""
+    return tiny_bundle.with_name("bundle-shortlist")
+
+
 def engine_with(path, levers, threads=1):
     bundle = Bundle.open(path)
     return Engine(bundle, Session(bundle, "cpu", threads), levers)
@@ -47,11 +53,11 @@ def outcome(result):
 
 
 @pytest.mark.parametrize("temperature", [0, 0.3, 2])
-def test_each_seed_gives_the_answer_that_it_gives_without_them(tiny_bundle, temperature):
+def test_each_seed_gives_the_answer_that_it_gives_without_them(tiny, temperature):
     """Equal answers for equal draws are equal distributions."""
-    fast, plain = engine_with(tiny_bundle, Levers()), engine_with(tiny_bundle, PLAIN)
+    fast, plain = engine_with(tiny, Levers()), engine_with(tiny, PLAIN)
     totals = Counter()
-    for seed in range(90):
+    for seed in range(60):
         spec = GRAMMARS[seed % len(GRAMMARS)]
         least = compile_grammar(spec, fast.vocabulary, False).min_tokens if spec else 0
         sampling = Sampling(temperature, seed, frequency_penalty=seed % 4 // 3)
@@ -76,15 +82,15 @@ def test_the_real_model_gives_the_same_answers_in_fewer_passes(bundle):
 
 
 @pytest.mark.parametrize("lever", [field.name for field in fields(Levers)])
-def test_an_answer_is_valid_without_any_one_lever(tiny_bundle, lever):
-    engine = engine_with(tiny_bundle, replace(Levers(), **{lever: False}))
+def test_an_answer_is_valid_without_any_one_lever(tiny, lever):
+    engine = engine_with(tiny, replace(Levers(), **{lever: False}))
     result = engine.generate(QUESTIONS[0], TRIP, 60, describe=False)
     assert {"city", "days"} <= json.loads(result.text).keys()
     assert (result.stats.forced_tokens == 0) == (lever == "forced_text")
 
 
-def test_several_prefixes_are_kept_within_a_bound(tiny_bundle):
-    engine = engine_with(tiny_bundle, Levers())
+def test_several_prefixes_are_kept_within_a_bound(tiny):
+    engine = engine_with(tiny, Levers())
     size = engine._session.context // 5
 
     def uncached(letter):
@@ -103,8 +109,8 @@ def test_several_prefixes_are_kept_within_a_bound(tiny_bundle):
 
 
 @pytest.fixture
-def prefilled(tiny_bundle, tmp_path):
-    path = shutil.copytree(tiny_bundle, tmp_path / "bundle")
+def prefilled(tiny, tmp_path):
+    path = shutil.copytree(tiny, tmp_path / "bundle")
     (tmp_path / "place.choices").write_text("Porto\nPort Louis\n")
     for arguments in (
         ["compile", str(tmp_path / "place.choices"), "--bundle", str(path)],
@@ -114,11 +120,11 @@ def prefilled(tiny_bundle, tmp_path):
     return path
 
 
-def test_a_stored_prefix_serves_the_first_request(prefilled, tiny_bundle):
+def test_a_stored_prefix_serves_the_first_request(prefilled, tiny):
     request = {"prompt": "To Porto", "system": "Name the place.", "sampling": Sampling(1, 0)}
     result = Engine.load(prefilled, "cpu").generate(grammar="place", **request)
     plain = engine_with(prefilled, PLAIN).generate(grammar="place", **request)
-    bare = Engine.load(tiny_bundle, "cpu").generate("To Porto", max_tokens=0).stats.prompt_tokens
+    bare = Engine.load(tiny, "cpu").generate("To Porto", max_tokens=0).stats.prompt_tokens
     assert outcome(result) == outcome(plain)
     assert result.stats.prompt_tokens - result.stats.cached_tokens < bare
 

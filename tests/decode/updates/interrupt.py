@@ -15,11 +15,11 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from edge_automata import EdgeDecodeError
 from edge_decode.cli import main
 from edge_decode.errors import BundleError
 from edge_decode.updates.install import install, roll_back
 from edge_decode.updates.verify import verify
-from edge_export import ExportError
 from edge_export.staging import staged
 from tests.decode.updates.bundles import TINY, answers, make_bundle, save_grammars
 
@@ -123,7 +123,7 @@ def full_disks(update, trials, dice):
         ballast.write_bytes(bytes(shutil.disk_usage(update.disk).free - pages * PAGE))
         try:
             update.run()
-        except (BundleError, ExportError):
+        except EdgeDecodeError:
             expected = "old"
         else:
             expected = "new"

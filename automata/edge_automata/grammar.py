@@ -26,6 +26,7 @@ from edge_automata.tables.lexicon import Lexicon, lexicon_of
 from edge_automata.tables.tables import Tables
 from edge_automata.tables.validate import find_fault
 from edge_automata.terms import Terms, TermsError, roles
+from edge_automata.terms.marked import is_spelled, over_bytes
 from edge_automata.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -104,23 +105,25 @@ class Grammar:
 
     def accepts(self, text: str, terms: Terms | None = None) -> bool:
         """Whether `text` is a whole answer that the vocabulary can spell."""
-        symbols = np.frombuffer(text.encode(errors="surrogatepass"), np.uint8).astype(np.int32)
-        parse = self._parse(terms)
+        data, tables = text.encode(errors="surrogatepass"), self._bound(terms)
+        if tables is not over_bytes(tables) and not is_spelled(data, tables.lexicon):
+            return False
+        parse, symbols = Parse(over_bytes(tables)), np.frombuffer(data, np.uint8).astype(np.int32)
         end = parse.run(earley.scan_all, FIRST, read_only(symbols))
         return end != earley.REFUSED and parse.run(earley.is_accepting, end)
 
     def matcher(self, terms: Terms | None = None) -> Matcher:
         """A grammar with slots needs `terms` that fill them."""
-        return Matcher(self._parse(terms))
+        return Matcher(Parse(self._bound(terms)))
 
-    def _parse(self, terms: Terms | None) -> Parse:
+    def _bound(self, terms: Terms | None) -> Tables:
         if terms is None and not self._compiled.slots:
-            return Parse(self._tables)
+            return self._tables
         if not isinstance(terms, Terms | None):
             raise TermsError(f"must be a Terms, not {type(terms).__name__}", "terms")
         tables = self._binder.bind(self, terms or Terms())
         assert tables is not None
-        return Parse(tables)
+        return tables
 
     @cached_property
     def _binder(self) -> Binder:

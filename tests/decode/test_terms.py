@@ -57,3 +57,12 @@ def test_forced_text_holds_no_banned_token(engine):
 def test_a_slot_needs_its_list(engine):
     with pytest.raises(GrammarError, match="the list 'names'"):
         engine.generate(SAID, grammar=MESSAGE)
+
+
+def test_an_answer_is_written_in_just_the_allowed_tokens(bundle):
+    engine = Engine.load(bundle, device="cpu")
+    schema = {"properties": {"city": {"type": "string"}}, "required": ["city"], "type": "object"}
+    tokens = engine.vocabulary.encode('{"city": "Paris"}')
+    for beams in (None, 2):
+        result = engine.generate("I live in Paris.", schema, 20, allow_tokens=tokens, beams=beams)
+        assert (result.token_ids, result.finish_reason) == (tokens, "stop")

@@ -9,7 +9,7 @@ from edge_automata.errors import GrammarError
 from edge_automata.schema.references import Site, pointer
 from edge_automata.terms import roles
 
-LIST = "x-edge-list"
+LIST = roles.LIST_KEYWORD
 EXTRACT = "x-edge-extract"
 
 

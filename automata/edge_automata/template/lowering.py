@@ -44,5 +44,6 @@ def _slot(slot: Slot, vocabulary: Vocabulary) -> ir.Expr:
         rule = lower(_INTEGER if isinstance(kind, Integer) else kind, vocabulary)
     except GrammarError as error:
         raise GrammarError(error.reason, ", ".join(filter(None, (owner, error.place)))) from None
-    rule.place, rule.role = owner, rule.role or roles.TEXT
+    rule.place = owner
+    rule.role = roles.FIXED if isinstance(kind, Integer) else rule.role or roles.TEXT
     return ir.Call(rule)

@@ -4,20 +4,18 @@ from __future__ import annotations
 
 from functools import lru_cache, partial
 
-from edge_automata.compiler import NoAnswerError
 from edge_automata.grammar import Compiled, Grammar, compiled_for
-from edge_automata.tables.lexicon import lexicon_of
-from edge_automata.tables.rows import stored_rows
+from edge_automata.specs import Spec, Template, Tools
 from edge_automata.tables.tables import Tables
 from edge_automata.terms import roles
 from edge_automata.terms.narrowing import narrowed
 from edge_automata.terms.phrases import Wording
 from edge_automata.terms.record import Terms, TermsError
 from edge_automata.terms.slots import Contents, filled
-from edge_automata.terms.tokens import smaller_vocabulary
+from edge_automata.terms.tokens import TokenList
 from edge_automata.vocabulary import Vocabulary
 
-_VOCABULARIES = 4
+_TOKEN_LISTS = 4
 _GRAMMARS = 16
 """How many results each stage keeps."""
 
@@ -27,32 +25,36 @@ class Binder:
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._vocabulary = vocabulary
-        self._smaller = lru_cache(_VOCABULARIES)(partial(smaller_vocabulary, vocabulary))
+        self._token_lists = lru_cache(_TOKEN_LISTS)(partial(TokenList, vocabulary))
         self._suited = lru_cache(_GRAMMARS)(partial(compiled_for, vocabulary=vocabulary))
-        self._narrowed = lru_cache(_GRAMMARS)(partial(_narrowed, vocabulary))
-        self._filled = lru_cache(_GRAMMARS)(filled)
+        self._narrowed = lru_cache(_GRAMMARS)(partial(narrowed, vocabulary=vocabulary))
+        self._filled = lru_cache(_GRAMMARS)(partial(filled, vocabulary=vocabulary))
+        self._spelled = lru_cache(_GRAMMARS)(TokenList.spelling)
 
     def bind(self, grammar: Grammar | None, terms: Terms) -> Tables | None:
         """With no grammar, free text under the terms; None where nothing constrains that."""
-        own = None if grammar is None else self._suited(grammar)
-        contents = _contents(own, terms)
-        vocabulary = self._vocabulary
+        compiled = None if grammar is None else self._suited(grammar)
+        contents = _contents(grammar, compiled, terms)
+        tokens = None
         if terms.ban_tokens or terms.allow_tokens is not None:
-            allowed = None if terms.allow_tokens is None else frozenset(terms.allow_tokens)
-            vocabulary = self._smaller(frozenset(terms.ban_tokens), allowed)
-        compiled = own
-        if terms.ban or terms.require or vocabulary is not self._vocabulary:
+            tokens = self._token_lists(terms.ban_tokens, terms.allow_tokens)
+        if terms.ban or terms.require or (tokens and compiled is None):
             wording = Wording(tuple(terms.ban), tuple(terms.require), terms.match_case)
-            compiled = self._narrowed(grammar, own, wording, vocabulary)
+            compiled = self._narrowed(grammar, wording)
         if compiled is None:
             return None
-        return self._filled(compiled, contents, vocabulary) if compiled.slots else compiled.tables
+        tables = self._filled(compiled, contents) if compiled.slots else compiled.tables
+        ends_anywhere = grammar is None and not terms.require
+        return self._spelled(tokens, tables, ends_anywhere) if tokens else tables
 
 
-def _contents(compiled: Compiled | None, terms: Terms) -> Contents:
+def _contents(grammar: Grammar | None, compiled: Compiled | None, terms: Terms) -> Contents:
     """What the slots take of the terms. Each list has a slot, and each slot a list."""
     names = frozenset() if compiled is None else compiled.lists
-    if unknown := terms.lists.keys() - names:
+    unknown = terms.lists.keys() - names
+    if unknown and grammar is not None:
+        unknown -= _lists_of_tools(grammar.spec)
+    if unknown:
         known = f"it has {', '.join(map(repr, sorted(names)))}" if names else "it has none"
         reason = f"the grammar has no x-edge-list named {min(unknown)!r} ({known}); remove it"
         raise TermsError(reason, "lists")
@@ -64,24 +66,16 @@ def _contents(compiled: Compiled | None, terms: Terms) -> Contents:
     return Contents(lists, tuple(terms.source) if extracts else ())
 
 
-def _narrowed(
-    whole: Vocabulary,
-    grammar: Grammar | None,
-    own: Compiled | None,
-    wording: Wording,
-    vocabulary: Vocabulary,
-) -> Compiled:
-    lexicon = lexicon_of(vocabulary)
-    if own is not None and not wording.ban and not wording.require:
-        automaton, before = own.tables.automaton, own.tables.lexicon
-        if (lexicon.alphabet, lexicon.control_tokens) == (before.alphabet, before.control_tokens):
-            rows = stored_rows(automaton, lexicon, precompute=False)
-            return Compiled(Tables(automaton, rows, lexicon), own.slots)
-    try:
-        return narrowed(None if grammar is None else grammar.spec, wording, whole, vocabulary)
-    except NoAnswerError:
-        raise TermsError(
-            "the tokens that are left spell no answer one character at a time; "
-            "keep the token of each single character that it needs",
-            "ban_tokens and allow_tokens",
-        ) from None
+def _lists_of_tools(spec: Spec) -> set[str]:
+    """A tool that `tool_choice` rules out has no slots, yet its lists are no mistake."""
+    parts = spec.slots.values() if isinstance(spec, Template) else [spec]
+    pending: list[object] = [tool for it in parts if isinstance(it, Tools) for tool in it.tools]
+    names = set()
+    for value in pending:
+        if isinstance(value, dict):
+            pending += value.values()
+            if isinstance(name := value.get(roles.LIST_KEYWORD), str):
+                names.add(name)
+        elif isinstance(value, list):
+            pending += value
+    return names

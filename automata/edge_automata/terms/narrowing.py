@@ -1,69 +1,61 @@
-"""A grammar under the terms that reach into all of it: phrases, and bans on tokens."""
+"""A grammar compiled again, for the answers that keep the bans and hold the required phrases."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from functools import cache
 
-from edge_automata import ir, ranges
-from edge_automata.automaton.algebra import Dfa
-from edge_automata.automaton.alphabet import Alphabet
+from edge_automata import ir
 from edge_automata.automaton.rules import RuleAutomaton, build_rules
-from edge_automata.automaton.symbols import TOKEN
-from edge_automata.automaton.work import metered
+from edge_automata.automaton.work import Work, metered
 from edge_automata.compiler import NoAnswerError, assemble, build, plan
-from edge_automata.grammar import Compiled, slots_in
-from edge_automata.specs import Spec, Xml
+from edge_automata.grammar import Compiled, Grammar, slots_in
+from edge_automata.specs import Xml
 from edge_automata.tables.lexicon import lexicon_of
 from edge_automata.terms import roles
-from edge_automata.terms.phrases import Wording
-from edge_automata.terms.product import Product
+from edge_automata.terms.phrases import Phrases, Wording
+from edge_automata.terms.product import Narrowed, Product
+from edge_automata.terms.readings import READINGS
 from edge_automata.terms.record import TermsError
+from edge_automata.terms.scanner import Scanner
 from edge_automata.terms.typed import prefer_as_typed
 from edge_automata.vocabulary import Vocabulary
 
-_FIRST_BYTES = frozenset(range(256)) - frozenset(range(0x80, 0xC0))
+_TOO_LARGE = "this grammar grows too large under them; give fewer or shorter ones"
 
 
-def narrowed(
-    spec: Spec | None, wording: Wording, whole: Vocabulary, vocabulary: Vocabulary
-) -> Compiled:
-    """Compiles a spec again, or free text, for a `vocabulary` that is part of `whole`.
-
-    Raises NoAnswerError where the missing tokens alone leave no answer.
-    """
-    if spec is None:
-        rules = _free_text(wording, vocabulary)
+def narrowed(grammar: Grammar | None, wording: Wording, vocabulary: Vocabulary) -> Compiled:
+    """With no grammar, free text."""
+    alphabet = lexicon_of(vocabulary).alphabet
+    if grammar is None:
+        rules = build_rules(ir.Rule(ir.ANY_TEXT), vocabulary, alphabet)
     else:
-        gone = {TOKEN + token for token in whole.control_tokens - vocabulary.control_tokens}
-        built = build(spec, whole, lexicon_of(vocabulary).alphabet)
-        rules = [_without(gone, rule) for rule in built] if gone else built
-    if not wording.ban and not wording.require:
-        rules, plans = plan(rules, vocabulary)
-        return Compiled(assemble(rules, plans, vocabulary, precompute=False), slots_in(rules))
+        rules = build(grammar.spec, vocabulary, alphabet)
+    is_xml = grammar is not None and isinstance(grammar.spec, Xml)
     with metered():
-        made = Product(rules, wording, roles.XML if isinstance(spec, Xml) else roles.TEXT).rules()
+        made = _product(rules, wording, roles.XML if is_xml else roles.TEXT)
         try:
-            narrow, plans = plan([rule for rule, _ in made], vocabulary)
+            narrow, plans = plan([each.rule for each in made], vocabulary)
         except NoAnswerError:
-            plan(rules, vocabulary)
             raise _no_answer(wording) from None
-    for rule, own, (_, typed) in zip(narrow, plans, made, strict=True):
-        if not rule.distinct and not rule.is_list:
-            prefer_as_typed(rule, own, typed)
+    for rule, own, (_, scanner, states) in zip(narrow, plans, made, strict=True):
+        if wording.require and not rule.distinct and not rule.is_list:
+            assert isinstance(scanner, Scanner)
+            typed = scanner.typed_bytes(wording.require)
+            prefer_as_typed(rule, own, [typed.get(state, []) for state in states])
     return Compiled(assemble(narrow, plans, vocabulary, precompute=False), slots_in(narrow))
 
 
-def _without(symbols: set[int], rule: RuleAutomaton) -> RuleAutomaton:
-    edges = [[edge for edge in own if edge[0] not in symbols] for own in rule.dfa.edges]
-    return replace(rule, dfa=Dfa.from_lists(edges, rule.dfa.finals))
-
-
-def _free_text(wording: Wording, vocabulary: Vocabulary) -> list[RuleAutomaton]:
-    alphabet = lexicon_of(vocabulary).alphabet
-    if not wording.require:
-        # The text can end after any character, so none needs a token of its own.
-        alphabet = Alphabet(ranges.SCALARS, alphabet.byte_values | _FIRST_BYTES)
-    return build_rules(ir.Rule(ir.ANY_TEXT), vocabulary, alphabet)
+def _product(rules: list[RuleAutomaton], wording: Wording, role: str) -> list[Narrowed]:
+    phrases = Phrases(wording)
+    scanner = cache(lambda role: Scanner(phrases, READINGS[role]))
+    product = Product(
+        rules,
+        lambda role: scanner(roles.JSON if roles.is_slot(role) else role),
+        role,
+        Work("ban and require", _TOO_LARGE),
+    )
+    everything = (1 << len(wording.require)) - 1
+    return product.rules(lambda _, found: found == everything)
 
 
 def _no_answer(wording: Wording) -> TermsError:

@@ -1,33 +1,46 @@
-"""The rules of a grammar, narrowed to the answers that keep the bans and hold the phrases.
+"""The rules of a grammar, narrowed to the answers that a follower lets through.
 
-This is the product of each rule with a scanner. A rule is *run* from each scanner state that it is
-called in. A run can end in several ways: in different scanner states, having found different
-phrases. Each way becomes a rule of its own, so that the caller knows where to go on. Nothing is
-left to check while decoding, and the plans, witnesses included, come out as for any grammar.
+This is the product of each rule with the follower. A rule is *run* from each of the follower's
+states that it is called in. A run can end in several ways: in different states, having found
+different phrases. Each way becomes a rule of its own, so that the caller knows where to go on.
+Nothing is left to check while decoding, and plans and witnesses come out as for any grammar.
 """
 
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections import defaultdict
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
-from functools import cache
+from typing import NamedTuple, Protocol
 
 from edge_automata.automaton.algebra import Dfa, Edge
 from edge_automata.automaton.rules import RuleAutomaton
 from edge_automata.automaton.symbols import CALL, TOKEN
 from edge_automata.automaton.work import STATE_STEPS, Work
-from edge_automata.terms import roles
 from edge_automata.terms.calls import following_bytes, sharing_leaves
-from edge_automata.terms.phrases import Phrases, Wording
-from edge_automata.terms.readings import READINGS
 from edge_automata.terms.record import TermsError
-from edge_automata.terms.scanner import Scanner
 
-_TOO_LARGE = "this grammar grows too large under them; give fewer or shorter ones"
+Step = tuple[int, int, int, int]
+"""Symbols `low` to `high` lead to a `state`, and end the required phrases in `found`."""
+
+
+class Follower(Protocol):
+    """A deterministic automaton that reads the answer beside the grammar. State 0 starts."""
+
+    shifts: tuple[int, ...]
+    """A byte may be written as itself plus any of these, though not in a distinct rule."""
+    resumed: int
+    """The state after a rule that another follower has read."""
+
+    def steps(self, state: int) -> list[Step]:
+        """In the order of their symbols."""
+
+    def outlook(self, state: int, following: list[int]) -> Hashable:
+        """The same for two states that none of the `following` bytes tells apart."""
+
 
 _Node = tuple[int, int, int]
-"""The rule's state, the scanner's state, and the required phrases found since the rule began."""
+"""The rule's state, the follower's state, and the required phrases found since the rule began."""
 _Way = tuple[int, int]
 """How a run ends: the last two of those."""
 
@@ -35,7 +48,7 @@ _Way = tuple[int, int]
 @dataclass(eq=False)
 class _Run:
     rule: int
-    scanner: Scanner
+    follower: Follower
     nodes: dict[_Node, int] = field(default_factory=dict)
     edges: list[list[Edge]] = field(default_factory=list)
     """Symbol `CALL + n` stands for `Product._ends[n]`."""
@@ -43,27 +56,36 @@ class _Run:
     callers: list[tuple[_Run, _Node, Edge]] = field(default_factory=list)
 
 
+class Narrowed(NamedTuple):
+    rule: RuleAutomaton
+    follower: Follower
+    states: list[int]
+    """The follower's, for each of the rule's."""
+
+
 class Product:
-    def __init__(self, rules: list[RuleAutomaton], wording: Wording, role: str) -> None:
-        """`role` is the root's, unless it has its own."""
-        self._rules, self._wording = sharing_leaves(rules), wording
-        phrases = Phrases(wording)
-        self._scanner = cache(lambda role: Scanner(phrases, READINGS[role]))
+    def __init__(
+        self,
+        rules: list[RuleAutomaton],
+        follower_of: Callable[[str], Follower],
+        role: str,
+        work: Work,
+    ) -> None:
+        """Each role has its follower. `role` is the root's, unless it has its own."""
+        self._rules, self._follower_of, self._work = sharing_leaves(rules), follower_of, work
         self._following = following_bytes(self._rules)
-        self._work = Work("ban and require", _TOO_LARGE)
-        self._work.allow_literal(sum(rule.dfa.state_count for rule in rules))
-        self._runs: dict[tuple[int, Scanner, int], _Run] = {}
-        self._alike: dict[tuple[int, Scanner, bytes], int] = {}
+        work.allow_literal(sum(rule.dfa.state_count for rule in rules))
+        self._runs: dict[tuple[int, Follower, int], _Run] = {}
+        self._alike: dict[tuple[int, Follower, Hashable], int] = {}
         self._ends: list[tuple[_Run, list[int]]] = []  # a run, and its nodes that end in one way
         self._pending: list[tuple[_Run, _Node]] = []
-        self._root = self._run(0, self._scanner(role), 0)
+        self._root = self._run(0, follower_of(role), 0)
         while self._pending:
             self._expand(*self._pending.pop())
 
-    def rules(self) -> list[tuple[RuleAutomaton, list[list[int]]]]:
-        """The root first. With each, for every state, the bytes that go on with a phrase."""
-        everything = (1 << len(self._wording.require)) - 1
-        whole = (end for (_, found), end in self._root.ways.items() if found == everything)
+    def rules(self, is_whole: Callable[[int, int], bool]) -> list[Narrowed]:
+        """The root first. `is_whole` says of each way whether an answer may end in it."""
+        whole = (end for way, end in self._root.ways.items() if is_whole(*way))
         wanted = [(self._root, [node for end in whole for node in self._ends[end][1]])]
         numbers: dict[int, int] = {}
 
@@ -88,22 +110,15 @@ class Product:
                 for node in kept
             ]
             dfa = Dfa.from_lists(edges, list(map(set(finals).__contains__, kept)))
-            made.append((replace(self._rules[run.rule], dfa=dfa), self._typed(run, kept)))
+            states = [node[1] for node, number in run.nodes.items() if number in kept]
+            made.append(Narrowed(replace(self._rules[run.rule], dfa=dfa), run.follower, states))
         return made
 
-    def _typed(self, run: _Run, kept: dict[int, int]) -> list[list[int]]:
-        typed = defaultdict(list)
-        for phrase in self._wording.require:
-            for state, byte in run.scanner.way_of(phrase):
-                typed[state].append(byte)
-        nodes = list(run.nodes)
-        return [typed[nodes[node][1]] for node in kept]
-
-    def _run(self, number: int, scanner: Scanner, state: int) -> _Run:
-        """Of a rule that is called with this scanner in this state."""
+    def _run(self, number: int, follower: Follower, state: int) -> _Run:
+        """Of a rule that is called with this follower in this state."""
         role = self._rules[number].role
-        own = self._scanner(roles.JSON if roles.is_slot(role) else role) if role else scanner
-        key = (number, own, state if own is scanner else 0)
+        own = self._follower_of(role) if role else follower
+        key = (number, own, state if own is follower else 0)
         if key not in self._runs:
             self._runs[key] = _Run(number, own)
             self._node(self._runs[key], (0, key[2], 0))
@@ -118,32 +133,29 @@ class Product:
 
     def _expand(self, run: _Run, node: _Node) -> None:
         rule, (state, scanning, found) = self._rules[run.rule], node
-        edges, runs = run.edges[run.nodes[node]], run.scanner.runs(scanning)
-        # Split by the phrases in it, a distinct rule could run out of texts in ways not tracked.
-        counts = 0 if rule.distinct else -1
+        edges, steps = run.edges[run.nodes[node]], run.follower.steps(scanning)
+        # Split by phrases or spellings, a distinct rule could run out of texts in ways not tracked.
+        counts, shifts = (0, (0,)) if rule.distinct else (-1, run.follower.shifts)
         for edge in rule.dfa.edges[state]:
             low, high, target, tick = edge
             if low >= CALL:
-                callee = self._run(low - CALL, run.scanner, scanning)
+                callee = self._run(low - CALL, run.follower, scanning)
                 callee.callers.append((run, node, edge))
                 for way in callee.ways:
                     self._link(callee, way, run, node, edge)
-            elif low >= TOKEN:
-                edges.append((low, high, self._node(run, (target, 0, found)), tick))
-            else:
-                start = max(0, bisect_left(runs, (low + 1,)) - 1)
-                for first, last, onward, met in runs[start : bisect_left(runs, (high + 1,))]:
-                    if last >= low:
-                        after = self._node(run, (target, onward, found | met & counts))
-                        edges.append((max(low, first), min(high, last), after, tick))
+                continue
+            for shift in shifts if low < TOKEN else (0,):
+                for first, last, onward, met in _overlapping(steps, low + shift, high + shift):
+                    after = self._node(run, (target, onward, found | met & counts))
+                    edges.append((max(low + shift, first), min(high + shift, last), after, tick))
         self._work.spend(STATE_STEPS + len(edges))
         if rule.dfa.finals[state]:
             self._end(run, node)
 
     def _end(self, run: _Run, node: _Node) -> None:
         _, scanning, found = node
-        outlook = run.scanner.outlook(scanning, self._following[run.rule])
-        way = (self._alike.setdefault((run.rule, run.scanner, outlook), scanning), found)
+        outlook = run.follower.outlook(scanning, self._following[run.rule])
+        way = (self._alike.setdefault((run.rule, run.follower, outlook), scanning), found)
         if way not in run.ways:
             rule = self._rules[run.rule]
             if rule.distinct and any(other.rule == run.rule for other, _ in self._ends):
@@ -157,10 +169,17 @@ class Product:
 
     def _link(self, callee: _Run, way: _Way, run: _Run, node: _Node, call: Edge) -> None:
         self._work.spend(STATE_STEPS)
-        scanning = way[0] if callee.scanner is run.scanner else 0
+        scanning = way[0] if callee.follower is run.follower else run.follower.resumed
         after = self._node(run, (call[2], scanning, node[2] | way[1]))
         symbol = CALL + callee.ways[way]
         run.edges[run.nodes[node]].append((symbol, symbol, after, call[3]))
+
+
+def _overlapping(steps: list[Step], low: int, high: int) -> list[Step]:
+    start = bisect_left(steps, (low,))
+    if start and steps[start - 1][1] >= low:
+        start -= 1
+    return steps[start : bisect_left(steps, (high + 1,), start)]
 
 
 def _leading_to(finals: list[int], edges: list[list[Edge]]) -> dict[int, int]:

@@ -1,9 +1,9 @@
 """Where the text of an answer lies among its bytes, and how its characters are spelled there."""
 
-import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
+from json.encoder import encode_basestring
 
 from edge_automata.terms import roles
 
@@ -25,11 +25,13 @@ class Reading:
     """The other ways. They are refused for the characters of a term, which keeps scanners small."""
     escaped: str = ""
     """The characters whose usual spelling `states` refuses, for looking like an evasion."""
+    resumed: int = 0
+    """The state after a rule that has another role."""
 
 
 def json_content(text: str) -> str:
     """What stands between the quotes of a string, in its canonical spelling."""
-    return json.dumps(text, ensure_ascii=False)[1:-1]
+    return encode_basestring(text)[1:-1]
 
 
 def _json_evasions(char: str) -> list[str]:
@@ -73,6 +75,7 @@ _XML = Reading(
     (_DATA, _VALUE),
     lambda char: _REFERENCES.get(char, [char]),
     escaped="\t\n\r",
+    resumed=_TAG,  # only the declaration of a namespace has a role
 )
 
 READINGS = {

@@ -12,6 +12,8 @@ XML = "xml"
 FIXED = "fixed"
 """Nothing is: the rule spells punctuation, keys or a template's own words."""
 
+LIST_KEYWORD = "x-edge-list"
+
 SPAN = "span"
 LIST = "list:"
 """Slots: JSON strings that a request narrows to the spans of its source, or to the list whose

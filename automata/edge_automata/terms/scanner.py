@@ -1,24 +1,31 @@
 """The automaton of the phrases, spelled out over the bytes of one kind of text."""
 
 from collections import defaultdict
+from collections.abc import Iterable
+from itertools import product
 
 import numpy as np
 
+from edge_automata.automaton.symbols import CALL, TOKEN
 from edge_automata.tables.layout import Ints
 from edge_automata.terms.phrases import MOST_REQUIRED, Phrases
+from edge_automata.terms.product import Step
 from edge_automata.terms.readings import REFUSE, Reading
 
 _FOUND = (1 << MOST_REQUIRED) - 1
 
-Run = tuple[int, int, int, int]
-"""Bytes `low` to `high` lead to a `state`, and end the required phrases in `found`."""
+_CONTROL: Step = (TOKEN, CALL - 1, 0, 0)
+"""No phrase goes on across a control token."""
 
 
 class Scanner:
-    """Its first states are the reading's own, in which no phrase has begun."""
+    """A `Follower`. Its first states are the reading's own, in which no phrase has begun."""
+
+    shifts: tuple[int, ...] = (0,)
 
     def __init__(self, phrases: Phrases, reading: Reading) -> None:
         self._phrases, self._reading = phrases, reading
+        self.resumed = reading.resumed
         self._markup = np.empty((len(reading.states), 256), np.int32)
         for row, (usual, others) in zip(self._markup, reading.states, strict=True):
             row[:] = usual
@@ -27,34 +34,31 @@ class Scanner:
         """For each state and byte, a step as `Phrases` has them."""
         for home in reading.homes:
             self._add_text(home)
-        self._runs: dict[int, list[Run]] = {}
+        self._steps: dict[int, list[Step]] = {}
 
-    def runs(self, state: int) -> list[Run]:
-        """The bytes that lead on from a state, in order."""
-        if state not in self._runs:
+    def steps(self, state: int) -> list[Step]:
+        if state not in self._steps:
             row = self._rows[state]
-            lows = np.flatnonzero(np.diff(row, prepend=REFUSE - 1))
-            spans = zip(lows.tolist(), [*lows[1:].tolist(), 256], row[lows].tolist(), strict=True)
-            self._runs[state] = [
+            lows = [0, *(np.flatnonzero(row[1:] != row[:-1]) + 1).tolist()]
+            self._steps[state] = [
                 (low, end - 1, step >> MOST_REQUIRED, step & _FOUND)
-                for low, end, step in spans
+                for low, end, step in zip(lows, [*lows[1:], 256], row[lows].tolist(), strict=True)
                 if step != REFUSE
-            ]
-        return self._runs[state]
+            ] + [_CONTROL]
+        return self._steps[state]
 
     def outlook(self, state: int, following: list[int]) -> bytes:
-        """The same for two states that none of the `following` bytes tells apart."""
         return bytes(self._rows[state][following].tobytes())
 
-    def way_of(self, phrase: str) -> list[tuple[int, int]]:
-        """The states that a phrase passes as it was typed, each with the byte that it has next."""
-        way = []
-        for state in self._reading.homes:
+    def typed_bytes(self, phrases: Iterable[str]) -> dict[int, list[int]]:
+        """For each state that a phrase passes as it was typed, the bytes that come next."""
+        typed = defaultdict(list)
+        for phrase, state in product(phrases, self._reading.homes):
             for byte in "".join(self._reading.spellings(char)[0] for char in phrase).encode():
                 if state != REFUSE:
-                    way.append((state, byte))
+                    typed[state].append(byte)
                     state = int(self._rows[state][byte]) >> MOST_REQUIRED
-        return way
+        return typed
 
     def _add_text(self, home: int) -> None:
         """Adds a state for each state of the phrases, and those within their characters."""

@@ -5,16 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from edge_automata.automaton.algebra import Dfa
-from edge_automata.automaton.distinct import MANY, count_endings
-from edge_automata.automaton.rules import RuleAutomaton
-from edge_automata.automaton.symbols import TOKEN
-from edge_automata.compiler import NoAnswerError, assemble, plan
+from edge_automata.compiler import NoAnswerError
 from edge_automata.grammar import Compiled
 from edge_automata.tables.layout import ROOT_RULE
 from edge_automata.tables.tables import Tables
 from edge_automata.terms import roles
 from edge_automata.terms.fillers import list_filler, span_filler
 from edge_automata.terms.record import TermsError
+from edge_automata.terms.replanning import replanned, unpacked
 from edge_automata.terms.spans import Spans
 from edge_automata.terms.splice import Filler, rows_kept, spliced
 from edge_automata.vocabulary import Vocabulary
@@ -65,21 +63,11 @@ def _fillers(compiled: Compiled, contents: Contents) -> dict[int, Filler | None]
 
 
 def _replanned(tables: Tables, fillers: dict[int, Filler | None], vocabulary: Vocabulary) -> Tables:
-    rules = []
-    for number in range(ROOT_RULE, len(tables.automaton.rules)):
-        rule = (fillers.get(number) or Filler.of(tables.automaton, number)).unpacked()
-        if number in fillers and fillers[number] is None:
-            rule = replace(rule, dfa=Dfa.from_lists([[]], [False]))
-        rules.append(replace(rule, is_list=_lists_strings(rule)))
-    return assemble(*plan(rules, vocabulary), vocabulary, precompute=False)
-
-
-def _lists_strings(rule: RuleAutomaton) -> bool:
-    """Tables do not say which rules were lists, whose plans are worth making cheap in tokens."""
-    if [edge[0] for edge in rule.dfa.edges_of(0)] != [ord('"')]:
-        return False
-    is_plain = not rule.has_ticks and bool((rule.dfa.packed.edges["low"] < TOKEN).all())
-    return is_plain and count_endings(rule.dfa)[0] < MANY
+    rules = unpacked(tables.automaton)
+    for number, filler in fillers.items():
+        emptied = replace(rules[number - ROOT_RULE], dfa=Dfa.from_lists([[]], [False]))
+        rules[number - ROOT_RULE] = emptied if filler is None else filler.unpacked()
+    return replanned(rules, vocabulary, tables.lexicon)
 
 
 def _too_few(short: set[str]) -> TermsError:

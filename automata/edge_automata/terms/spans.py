@@ -1,7 +1,7 @@
 """The spans of some texts, as a suffix automaton: linear in their length, in time and in size.
 
-A span cuts no word and no number, and has no white space at either end. Only scripts with capitals
-have words here, since the others may have no spaces, or join particles to names.
+A span cuts no word and no run of digits, and has no white space at either end. Only scripts with
+capitals have words here, since the others may have no spaces, or join particles to names.
 """
 
 from collections.abc import Iterable, Iterator

@@ -7,9 +7,11 @@ from __future__ import annotations
 
 from collections import deque
 from dataclasses import dataclass
+from functools import cache
 
 from edge_automata import ir
 from edge_automata.errors import GrammarError
+from edge_automata.terms import roles
 from edge_automata.xml.built_in import built_in
 from edge_automata.xml.content import Piece, in_a_row, occurs, one_of, repeated
 from edge_automata.xml.definitions import Definitions, Type
@@ -38,14 +40,16 @@ class Elements:
         self._values: dict[tuple[Simple, Spelling], Piece] = {}
         self._contents: dict[tuple[Type, str], Piece] = {}
         self._needs_prefix = False
+        self._xmlns = cache(_xmlns)
 
     def root(self, name: str | None) -> ir.Rule:
         roots = self._roots(name)
         rests = [self._after_name(root) for root in roots]
         while self._unfilled:
             self._fill(self._unfilled.popleft())
-        prefix = _xmlns(f":{_PREFIX}", self._document.namespace) if self._needs_prefix else ""
-        starts = (ir.Text(self._start(root, "") + prefix) for root in roots)
+        namespace = self._document.namespace
+        prefix = self._xmlns(f":{_PREFIX}", namespace) if self._needs_prefix else ir.EMPTY
+        starts = (ir.seq(self._start(root, ""), prefix) for root in roots)
         return ir.Rule(ir.alt(*map(ir.seq, starts, rests)), place_of(roots[0]))
 
     def _roots(self, name: str | None) -> list[Node]:
@@ -59,10 +63,10 @@ class Elements:
             raise GrammarError(f"root is {name!r}; use one of {', '.join(map(repr, named))}")
         return [named[name]]
 
-    def _start(self, element: Node, default: str) -> str:
+    def _start(self, element: Node, default: str) -> ir.Expr:
         namespace = self._document.namespace_of(element)
-        xmlns = "" if namespace == default else _xmlns("", namespace)
-        return f"<{setting(element, 'name')}{xmlns}"
+        name = ir.Text(f"<{setting(element, 'name')}")
+        return name if namespace == default else ir.seq(name, self._xmlns("", namespace))
 
     def _after_name(self, element: Node) -> ir.Expr:
         if element not in self._rules:
@@ -121,7 +125,7 @@ class Elements:
     def _particle(self, node: Node, parent: _Parent) -> Piece:
         declaration = self._document.declaration(node)
         if kind_of(node) == "element":
-            start = ir.Text(self._start(declaration, parent.namespace))
+            start = self._start(declaration, parent.namespace)
             once = Piece(ir.seq(start, self._after_name(declaration), self._between(parent)), False)
         else:
             present = (part for part in children(declaration, *PARTICLES) if occurs(part)[1] != 0)
@@ -130,5 +134,7 @@ class Elements:
         return repeated(once, node)
 
 
-def _xmlns(suffix: str, namespace: str) -> str:
-    return f' xmlns{suffix}="{IN_QUOTES.literal(namespace)}"'
+def _xmlns(suffix: str, namespace: str) -> ir.Expr:
+    """It looks like an attribute, but is no text for a request's terms."""
+    text = ir.Text(f' xmlns{suffix}="{IN_QUOTES.literal(namespace)}"')
+    return ir.Call(ir.Rule(text, role=roles.FIXED))

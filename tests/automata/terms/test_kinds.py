@@ -3,9 +3,10 @@
 import json
 import re
 
+import pytest
 from lxml import etree
 
-from edge_automata import Template, Terms, Tools, Xml, compile_grammar
+from edge_automata import GrammarError, Template, Terms, Tools, Xml, compile_grammar
 from tests.automata.terms.walks import answers
 
 NOTE = """<xs:schema xmlns:xs="http://www.w3.org/2001/XMLSchema">
@@ -51,3 +52,32 @@ def test_xml_is_judged_by_what_a_parser_reads(vocabulary):
         assert not re.search("to|a&|\n<|amp", values)
     assert grammar.accepts('<note tone="&quot;e"><to>b&amp;&#13;</to></note>', terms)
     assert not grammar.accepts('<note tone="&quot;e&#10;&lt;"><to>b</to></note>', terms)
+
+
+def test_a_namespace_is_no_text(vocabulary):
+    spec = Xml(
+        NOTE.replace(">", ' targetNamespace="urn:alarm" attributeFormDefault="qualified">', 1)
+    )
+    grammar = compile_grammar(spec, vocabulary)
+    text = '<note xmlns="urn:alarm" xmlns:t="urn:alarm" t:tone="{}"><to xmlns="">{}</to></note>'
+    for tone, to in [("", ""), ("alarm", ""), ("", "alarm")]:
+        answer = text.format(tone, to)
+        assert grammar.accepts(answer, Terms(require=["alarm"])) == bool(tone + to)
+        assert grammar.accepts(answer, Terms(ban=["alarm", "tone", "note"])) != bool(tone + to)
+
+
+def test_no_number_of_a_template_is_text(vocabulary):
+    grammar = compile_grammar(Template("{a:int} {b:number} {c}"), vocabulary)
+    assert grammar.accepts("1 1 x", Terms(ban=["1"]))
+    assert not grammar.accepts("1 1 x", Terms(require=["1"]))
+
+
+@pytest.mark.parametrize("choice", ["stop", "none"])
+def test_the_list_of_a_tool_that_is_not_chosen_may_be_given(vocabulary, choice):
+    calling = tool("call", who={"anyOf": [{"type": "string", "x-edge-list": "contacts"}]})
+    tools = Tools([calling, tool("stop")], choice)
+    for spec in (tools, Template("{action}", {"action": tools})):
+        grammar = compile_grammar(spec, vocabulary)
+        assert grammar.accepts('{"name": "stop", "arguments": {}}', Terms({"contacts": ["Al"]}))
+        with pytest.raises(GrammarError, match="no x-edge-list named 'contact'"):
+            grammar.matcher(Terms({"contact": ["Al"]}))

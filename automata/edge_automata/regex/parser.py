@@ -7,6 +7,7 @@ Open groups lie on an explicit stack, so depth costs no recursion here.
 import re
 from dataclasses import dataclass, field
 
+from edge_automata.automaton.work import pass_time
 from edge_automata.limits import LIMITS
 from edge_automata.ranges import Ranges
 from edge_automata.regex import characters
@@ -64,6 +65,7 @@ class _Parser:
     def parse(self) -> Node:
         scanner, groups = self._scanner, self._groups
         while not scanner.done:
+            pass_time(20)
             if scanner.take("|"):
                 groups[-1].branches.append([])
             elif scanner.take("("):

@@ -1,0 +1,44 @@
+"""`edge-decode serve`."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import click
+
+from edge_decode.server.limits import Limits
+
+_EXTRA = ("prometheus_client", "starlette", "uvicorn")
+
+
+@click.command("serve", short_help="Answer OpenAI's API over HTTP.")
+@click.argument("bundle", type=Path)
+@click.option("--host", default="127.0.0.1", help="Any but loopback needs an API key.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8000, help="0 takes a free one.")
+@click.option(
+    "--api-key-file",
+    metavar="FILE",
+    type=Path,
+    help="Holds the key that clients must send. Otherwise EDGE_DECODE_API_KEY does.",
+)
+@click.option("--no-api-key", is_flag=True, help="Without a key, serve other machines anyway.")
+@click.option(
+    "--max-queue", type=click.IntRange(min=1), default=Limits.queue, help="Requests held at once."
+)
+@click.option(
+    "--compile-seconds",
+    type=click.FloatRange(min=0, min_open=True),
+    default=Limits.compile_seconds,
+    help="The time that a request's grammar may take.",
+)
+@click.option("--device", default="auto", help="auto, cpu or cuda.")
+@click.option("--threads", type=click.IntRange(min=1), help="CPU threads for the model.")
+@click.option("--trusted-key", metavar="PEM", type=Path, help="Demand this public key's signature.")
+def command(bundle: Path, **options: Any) -> None:
+    """Serve the model in BUNDLE to OpenAI's clients, until SIGTERM or Ctrl-C."""
+    if not all(map(find_spec, _EXTRA)):
+        raise click.ClickException("serve needs an extra. Run: pip install 'edge-decode[server]'")
+
+    from edge_decode.server.serving import ServeOptions, serve
+
+    serve(bundle, ServeOptions(**options))

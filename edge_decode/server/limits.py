@@ -1,0 +1,21 @@
+"""Every limit of the server, in one record."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Limits:
+    queue: int = 64
+    """The requests in hand at once, the one that the model works on included."""
+    compile_seconds: float = 20.0
+    """For the grammars of one request. Time spent in the queue does not count."""
+    body_bytes: int = 2 << 20
+    client_seconds: float = 30.0
+    """For a client to send its whole body, or to take the next piece of a stream."""
+    drain_seconds: int = 60
+    """For the requests in hand to finish, once the server is told to stop."""
+
+
+MAX_CHOICES = 16
+"""The answers to one request: `n` for each of its prompts."""
+MAX_TOP_LOGPROBS = 20

@@ -13,12 +13,12 @@ from starlette.applications import Starlette
 from edge_automata import JsonSchema
 from edge_decode.bundle import Bundle, load_whole
 from edge_decode.engine import Engine
+from edge_decode.loading import load_parts
 from edge_decode.sampling import Sampling
 from edge_decode.server.access import KEY_VARIABLE, Access, is_loopback, read_key
 from edge_decode.server.app import make_app
 from edge_decode.server.errors import SetupError, log
 from edge_decode.server.limits import Limits
-from edge_decode.session import Session
 
 _IDLE_SECONDS = 75
 """Longer than clients and proxies keep a connection, so that none reuses one as we close it."""
@@ -48,7 +48,8 @@ def serve(path: Path, options: ServeOptions) -> None:
     limits = Limits(options.max_queue, options.compile_seconds)
 
     def load(bundle: Bundle) -> Starlette:
-        engine = Engine(bundle, Session(bundle, options.device, options.threads))
+        session, vocabulary = load_parts(bundle, options.device, options.threads)
+        engine = Engine(bundle, session, vocabulary=vocabulary)
         # So that no client waits for the kernels to load, or has that counted as its compile.
         engine.generate("Hi", JsonSchema({"type": "boolean"}), 16, Sampling(1.0), describe=False)
         return make_app(bundle, engine, access, limits)

@@ -1,0 +1,155 @@
+"""What each parameter does to an answer. The library is the oracle, on the tiny bundle."""
+
+import json
+import re
+import shutil
+
+import pytest
+from click.testing import CliRunner
+from openai.lib.streaming.chat import ChatCompletionStreamState
+from openai.types.chat import ChatCompletion, ChatCompletionChunk
+
+from edge_decode import Sampling
+from edge_decode.cli import main
+from tests.decode.server.running import CHAT, TEXT, chat, on_thread
+
+SEVEN = {"const": 7}
+FORMAT = {"type": "json_schema", "json_schema": {"name": "n", "strict": True, "schema": SEVEN}}
+ARGUMENTS = {"properties": {"x": {"enum": ["é", "ab"]}}, "required": ["x"]}
+TOOLS = [{"type": "function", "function": {"name": "f", "parameters": ARGUMENTS}}]
+
+
+def towards(server, text, amount=100):
+    return {str(token): amount for token in server.engine.vocabulary.encode(text)}
+
+
+def both_ways(server, request):
+    """The choices, once the openai package has added a stream up to the same."""
+
+    def gist(choice):
+        calls = [(c.function.name, c.function.arguments) for c in choice.message.tool_calls or ()]
+        tokens = [score.bytes for score in choice.logprobs.content] if choice.logprobs else None
+        return choice.message.content or "", calls, choice.finish_reason, tokens
+
+    whole = ChatCompletion.model_validate_json(server.ask(CHAT, request).text, strict=True)
+    state = ChatCompletionStreamState()
+    for chunk in server.ask(CHAT, request | {"stream": True}).chunks:
+        state.handle_chunk(ChatCompletionChunk.model_validate(chunk, strict=True))
+    streamed = state.current_completion_snapshot
+    assert list(map(gist, streamed.choices)) == list(map(gist, whole.choices))
+    return whole.choices
+
+
+@pytest.mark.parametrize(
+    ("options", "pattern"),
+    [
+        ({"response_format": FORMAT}, "7"),
+        ({"response_format": {"type": "json_object"}}, r"\{.*\}"),
+        ({"response_format": {"type": "json_object", "schema": SEVEN}}, "7"),
+        ({"json_schema": SEVEN, "grammar": "", "response_format": {"type": "text"}}, "7"),
+        ({"grammar": 'root ::= "a" [0-9]'}, "a[0-9]"),
+        ({"structured_outputs": {"json": SEVEN}}, "7"),
+        ({"structured_outputs": {"json": json.dumps(SEVEN)}}, "7"),
+        ({"structured_outputs": {"json_object": True}}, r"\{.*\}"),
+        ({"structured_outputs": {"regex": "x{3}"}}, "xxx"),
+        ({"structured_outputs": {"choice": ["up", "down"]}}, "up|down"),
+        ({"structured_outputs": {"grammar": 'root ::= "b"'}}, "b"),
+        ({"json_schema": {"x-edge-list": "rooms"}, "lists": {"rooms": ["hall"]}}, '"hall"'),
+    ],
+)
+def test_each_way_to_give_a_form(tiny, options, pattern):
+    content = tiny.ask(CHAT, chat(max_tokens=20, seed=1, **options)).content
+    assert re.fullmatch(pattern, content, re.DOTALL)
+
+
+def test_a_grammar_of_the_bundle(tiny_bundle, tmp_path):
+    bundle = shutil.copytree(tiny_bundle, tmp_path / "bundle")
+    (source := tmp_path / "code.regex").write_text("Q[0-9]")
+    assert (
+        CliRunner().invoke(main, ["compile", str(source), "--bundle", str(bundle)]).exit_code == 0
+    )
+    with on_thread(bundle) as server:
+        assert server.ask("/v1/models").json["data"][0]["grammars"] == ["code"]
+        assert re.fullmatch("Q[0-9]", server.ask(CHAT, chat(grammar_name="code")).content)
+
+
+def test_a_grammar_is_compiled_once(tiny, monkeypatch):
+    request = chat(json_schema={"const": "once"})
+    first = tiny.ask(CHAT, request).content
+    monkeypatch.delattr("edge_decode.forms.compile_grammar")
+    assert tiny.ask(CHAT, request).content == first
+
+
+def test_choices_are_the_librarys_answers_under_successive_seeds(tiny):
+    options = {"top_k": 50, "top_p": 0.9, "frequency_penalty": 0.5}
+    choices = both_ways(tiny, chat(n=3, seed=5, max_tokens=12, **options))
+    expected = [
+        tiny.engine.generate("Hi", max_tokens=12, sampling=Sampling(1.0, seed, **options)).text
+        for seed in (5, 6, 7)
+    ]
+    assert [choice.message.content for choice in choices] == expected
+    assert len(set(expected)) == 3
+
+
+def test_without_max_tokens_the_context_is_the_limit(tiny):
+    reply = tiny.ask(CHAT, chat(logit_bias=towards(tiny, "a"))).json
+    assert (reply["usage"]["total_tokens"], reply["choices"][0]["finish_reason"]) == (320, "length")
+
+
+def test_a_stop_string_takes_its_logprobs_with_it(tiny):
+    form = {"regex": "é[ab]c(ST[OU]P!)?"}
+    bias = towards(tiny, "SO")
+    request = chat(structured_outputs=form, stop="STOP", logit_bias=bias, logprobs=True, seed=1)
+    (choice,) = both_ways(tiny, request)
+    assert re.fullmatch("é[ab]c", choice.message.content)
+    spelled = b"".join(bytes(score.bytes) for score in choice.logprobs.content)
+    assert spelled.decode() == choice.message.content
+
+
+def test_parallel_calls(tiny):
+    request = chat(tools=TOOLS, tool_choice="required", max_tokens=130, seed=1)
+    (choice,) = both_ways(tiny, request | {"logit_bias": towards(tiny, "\n")})
+    calls = choice.message.tool_calls
+    assert len({call.id for call in calls}) == len(calls) > 1
+    assert all(json.loads(call.function.arguments)["x"] in ("é", "ab") for call in calls)
+    assert (choice.message.content, choice.finish_reason) == (None, "length")
+
+
+@pytest.mark.parametrize(
+    ("choice", "first", "content"),
+    [("auto", "{", None), ("auto", "a", "7"), ("required", "a", None), ("none", "{", "7")],
+)
+def test_tools_with_a_format_give_a_call_or_that_format(tiny, choice, first, content):
+    options = {"tool_choice": choice, "parallel_tool_calls": False, "response_format": FORMAT}
+    request = chat(tools=TOOLS, logit_bias=towards(tiny, first), seed=1, **options)
+    (found,) = both_ways(tiny, request)
+    assert found.message.content == content
+    assert found.finish_reason == ("stop" if content else "tool_calls")
+
+
+def test_parts_echoes_and_harmless_fields_change_nothing(tiny):
+    def ask(system, user, assistant, **options):
+        messages = [system, {"role": "user", **user}, {"role": "assistant", **assistant}]
+        reply = tiny.ask(CHAT, {"messages": messages, "seed": 3, "max_tokens": 9, **options})
+        return reply.content, reply.json["usage"]["prompt_tokens"]
+
+    parts = [{"type": "text", "text": text} for text in "ab"]
+    echoed = {"content": "c", "refusal": None, "annotations": [], "audio": None, "tool_calls": []}
+    harmless = {"user": "u", "metadata": {}, "store": True, "n": 1, "stop": None, "tools": []}
+    assert ask(
+        {"role": "developer", "content": "s"}, {"content": parts, "name": "n"}, echoed, **harmless
+    ) == ask({"role": "system", "content": "s"}, {"content": "a\nb"}, {"content": "c"})
+
+
+def test_a_completion_has_no_template_and_no_control_tokens(tiny):
+    prompt = "<|start|>x<|end|>"
+    usage = tiny.ask(TEXT, {"prompt": prompt, "logit_bias": towards(tiny, "a"), "n": 2}).json[
+        "usage"
+    ]
+    assert usage["prompt_tokens"] == len(tiny.engine.vocabulary.encode(prompt)) > 3
+    assert usage["completion_tokens"] == 2 * 16
+
+
+def test_a_body_with_a_byte_order_mark(tiny):
+    body = json.dumps(chat("é", json_schema=SEVEN), ensure_ascii=False, indent=1)
+    assert tiny.ask(CHAT, body.replace("\n", "\r\n").encode("utf-8-sig")).content == "7"

@@ -1,0 +1,142 @@
+"""Requests that get an error, and the guards of a server."""
+
+import json
+from http.client import HTTPConnection
+
+import pytest
+
+from edge_decode.server.access import Access
+from tests.decode.server.running import CHAT, JSON_TYPE, TEXT, answer_on, chat, on_thread
+
+PICTURE = [{"type": "image_url", "image_url": {"url": "data:,"}}]
+
+
+@pytest.mark.parametrize(
+    ("options", "code", "param"),
+    [
+        ({"messages": None}, "missing_parameter", "messages"),
+        (chat(PICTURE), "invalid_value", "messages[0].content[0].type"),
+        (chat("a" * 400), "context_length_exceeded", "messages"),
+        ({"temperature": True}, "invalid_value", "temperature"),
+        ({"top_p": 2}, "invalid_value", None),
+        ({"n": 17}, "invalid_value", "n"),
+        ({"top_logprobs": 2}, "invalid_value", "top_logprobs"),
+        ({"logit_bias": {"word": 1}}, "invalid_value", "logit_bias"),
+        ({"logit_bias": {"9999": 1}, "stream": True}, "invalid_value", None),
+        ({"max_tokens": 1, "json_schema": {"const": "long"}}, "invalid_value", None),
+        ({"tool_choice": "required"}, "invalid_value", "tool_choice"),
+        ({"tools": [{"type": "custom"}]}, "invalid_grammar", "tools"),
+        ({"grammar": "root ::= other"}, "invalid_grammar", "grammar"),
+        ({"grammar": 'root ::= "a"', "json_schema": {}}, "invalid_value", "grammar"),
+        ({"grammar_name": "../manifest"}, "invalid_value", "grammar_name"),
+        ({"reasoning_effort": "high"}, "unsupported_parameter", "reasoning_effort"),
+        ({"mirostat": 2}, "unsupported_parameter", "mirostat"),
+        ({"guided_json": {}}, "unsupported_parameter", "guided_json"),
+        ({"structured_outputs": {"tag": ""}}, "unsupported_parameter", "structured_outputs.tag"),
+    ],
+)
+def test_a_bad_parameter(tiny, options, code, param):
+    assert tiny.ask(CHAT, chat() | options).refusal == (400, code, param)
+
+
+@pytest.mark.parametrize(
+    ("body", "param"),
+    [
+        ({"prompt": [1, 2]}, "prompt"),
+        ({"prompt": ["a"] * 9, "n": 2}, "prompt"),
+        ({"prompt": "a", "echo": True}, "echo"),
+    ],
+)
+def test_a_bad_completion(tiny, body, param):
+    status, _, found = tiny.ask(TEXT, body).refusal
+    assert (status, found) == (400, param)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [b"", b"{", b'"\xff"', b'"\\ud800"', b"[" * 100_000, b'{"n": NaN}', b'{"n": 1, "n": 2}'],
+    ids=range(7),
+)
+def test_a_body_that_is_no_json(tiny, body):
+    assert tiny.ask(CHAT, body).refusal == (400, "invalid_json", None)
+
+
+def test_a_schema_that_cannot_be_enforced_is_told_with_its_pointer(tiny):
+    schema = {"properties": {"a": {"type": "string", "pattern": r"(.+)\1"}}}
+    answer = tiny.ask(CHAT, chat(json_schema=schema, stream=True))
+    assert answer.refusal == (400, "invalid_grammar", "json_schema")
+    assert "#/properties/a/pattern" in answer.json["error"]["message"]
+
+
+def test_a_request_reads_no_file_and_no_url(tiny, tmp_path, monkeypatch):
+    (file := tmp_path / "schema.json").write_text(json.dumps({"const": "from the file"}))
+    monkeypatch.chdir(tmp_path)
+    requests = [chat(grammar=str(file)), chat(grammar_name=str(file))]
+    for target in (str(file), file.name, file.as_uri(), f"{tiny.url}/models"):
+        schema = {"properties": {"a": {"$ref": target}}, "required": ["a"]}
+        tool = {"type": "function", "function": {"name": "f", "parameters": schema}}
+        based = {"$id": tmp_path.as_uri() + "/", **schema}
+        requests += [chat(json_schema=schema), chat(json_schema=based), chat(tools=[tool])]
+    for answer in (tiny.ask(CHAT, request) for request in requests):
+        assert answer.status == 400
+        assert "from the file" not in answer.text
+    assert tiny.metric("requests_total", route="/v1/models") == 0
+
+
+def test_an_unknown_route_or_method(tiny):
+    assert tiny.ask("/v1/embeddings", {}).refusal == (404, "unknown_route", None)
+    assert tiny.ask(CHAT).refusal == (405, "unknown_route", None)
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Origin": "https://page.example"}, 403),
+        ({"Host": "page.example:8000"}, 403),
+        ({"Host": "127.0.0.1.page.example"}, 403),
+        ({"Content-Type": "text/plain"}, 415),
+        ({"Host": "LOCALHOST:8000", "Content-Type": "Application/JSON; charset=utf-8"}, 200),
+        ({"Host": "[::1]:8000"}, 200),
+    ],
+)
+def test_a_web_page_cannot_use_a_server_without_a_key(tiny, headers, status):
+    assert tiny.ask(CHAT, chat(max_tokens=1), JSON_TYPE | headers).status == status
+
+
+def test_a_key_guards_all_but_health(tiny_bundle):
+    with on_thread(tiny_bundle, Access("right")) as server:
+        assert server.ask("/health").json == {"status": "ok"}
+        for path in (CHAT, "/v1/models", "/metrics", "/other"):
+            assert server.ask(path).refusal == (401, "invalid_api_key", None)
+        for given in ("Bearer wrong", "Bearer righ", "Bearer é", "Basic right", "right"):
+            assert server.ask("/v1/models", None, {"Authorization": given}).status == 401
+        headers = {"Authorization": "bearer right", "Host": "box.example"}
+        assert server.ask("/v1/models", None, headers).status == 200
+
+
+def test_a_body_that_is_too_large_or_too_slow(tiny_bundle):
+    with on_thread(tiny_bundle, body_bytes=100, client_seconds=0.2) as server:
+        assert server.ask(CHAT, chat("a" * 100)).refusal == (413, "request_too_large", None)
+        assert server.ask(CHAT, iter([b" " * 60] * 2)).status == 413  # with no length given
+        connection = HTTPConnection("127.0.0.1", server.port)
+        connection.request("POST", CHAT, b"{", JSON_TYPE | {"Content-Length": "50"})
+        assert answer_on(connection).refusal == (408, "request_timeout", None)
+
+
+def test_a_compile_that_takes_too_long(tiny_bundle):
+    with on_thread(tiny_bundle, compile_seconds=0.001) as server:
+        answer = server.ask(CHAT, chat(structured_outputs={"regex": "[ab]*a[ab]{13}"}))
+        assert answer.refusal == (400, "compile_timeout", "structured_outputs.regex")
+        assert server.ask(CHAT, chat(max_tokens=50)).status == 200
+
+
+def test_a_fault_of_ours_is_logged_without_its_message(tiny, monkeypatch, caplog):
+    def fail(tokens, *_):
+        raise KeyError("".join(["pri", "vate"]))
+
+    monkeypatch.setattr(tiny.engine._runner.model, "read", fail)
+    assert tiny.ask(CHAT, chat()).refusal == (500, "server_error", None)
+    last_event = tiny.ask(CHAT, chat(stream=True)).text.removeprefix("data: ")
+    assert json.loads(last_event)["error"]["code"] == "server_error"
+    assert "KeyError" in caplog.text
+    assert "private" not in caplog.text

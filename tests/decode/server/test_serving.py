@@ -1,0 +1,75 @@
+"""The command: its start, its key, its log and its end."""
+
+import socket
+
+import pytest
+
+from edge_decode import EdgeDecodeError
+from edge_decode.server.access import KEY_VARIABLE, Access, read_key
+from edge_decode.server.serving import _listener
+from tests.decode.server.running import CHAT, PATIENCE, answer_on, as_command, chat, on_thread
+
+SECRET = "the-patient-is-Bo"
+
+
+def test_sigterm_drains_and_no_prompt_is_logged(tiny_bundle, tmp_path):
+    with as_command(tiny_bundle, log := tmp_path / "log") as server:
+        assert server.ask(f"/{SECRET}?{SECRET}").status == 404
+        assert server.ask(CHAT, chat(SECRET, grammar=SECRET)).status == 400
+        request = chat(SECRET, n=8, structured_outputs={"regex": "[a-z]{200}"})
+        streamed, queued = server.send(CHAT, request | {"stream": True}), server.send(CHAT, request)
+        server.await_queue(2)
+        server.process.terminate()
+        steps = [chunk["choices"][0] for chunk in answer_on(streamed).chunks]
+        assert sum(len(step["delta"]["content"]) for step in steps) == 8 * 200
+        assert len(answer_on(queued).content) == 200
+        assert server.process.wait(PATIENCE) == 0
+    assert log.read_text().count(f"{CHAT} 200") == 2
+    assert SECRET not in log.read_text()
+
+
+def test_what_outlasts_the_drain_gets_a_503(tiny_bundle):
+    serving = on_thread(tiny_bundle, drain_seconds=0)
+    server = serving.__enter__()
+    with server.model_held():
+        connection = server.send(CHAT, chat())
+        server.await_queue(1)
+        serving.__exit__(None, None, None)
+    assert answer_on(connection).refusal == (503, "shutting_down", None)
+
+
+def test_another_address_needs_a_key_or_the_flag(monkeypatch):
+    asked = []
+    monkeypatch.setattr(
+        socket, "create_server", lambda address, family: asked.append(address) or socket.socket()
+    )
+    for host in ("0.0.0.0", "::", "", "box.example"):
+        with pytest.raises(EdgeDecodeError, match="--no-api-key"):
+            _listener(host, 0, Access())
+    for access in (Access("key"), Access(any_host=True)):
+        _listener("0.0.0.0", 0, access).close()
+    assert asked == [("0.0.0.0", 0)] * 2
+
+
+def test_a_port_that_is_taken(tiny):
+    with pytest.raises(EdgeDecodeError, match=f"port {tiny.port}: .* Change --host or --port"):
+        _listener("127.0.0.1", tiny.port, Access())
+
+
+@pytest.mark.parametrize("saved", [b"k-1", b"k-1\n", b"\xef\xbb\xbfk-1\r\n\r\n", b" k-1 "])
+def test_a_key_file_as_editors_save_it(tmp_path, saved):
+    (file := tmp_path / "key").write_bytes(saved)
+    assert read_key(file) == "k-1"
+
+
+@pytest.mark.parametrize("saved", [b"", b"\n", b"a\nb", "key".encode("utf-16")])
+def test_a_file_with_no_key_is_an_error(tmp_path, saved):
+    (file := tmp_path / "key").write_bytes(saved)
+    with pytest.raises(EdgeDecodeError, match="holds no API key"):
+        read_key(file)
+
+
+def test_an_empty_variable_is_an_error(monkeypatch):
+    monkeypatch.setenv(KEY_VARIABLE, "")
+    with pytest.raises(EdgeDecodeError, match=KEY_VARIABLE):
+        read_key(None)

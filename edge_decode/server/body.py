@@ -1,10 +1,10 @@
 """A request's body, within the limits of size and time."""
 
-import asyncio
 from codecs import BOM_UTF8
 from typing import Any
 
 import jiter
+from anyio import fail_after
 from starlette.requests import Request
 
 from edge_decode.server.errors import ApiError
@@ -19,8 +19,9 @@ async def read_body(request: Request, limits: Limits) -> bytes:
         raise ApiError(message, code="unsupported_media_type", status=415)
     _check_size(int(request.headers.get("content-length", 0)), limits)
     try:
-        return await asyncio.wait_for(_gathered(request, limits), limits.client_seconds)
-    except asyncio.TimeoutError:
+        with fail_after(limits.client_seconds):
+            return await _gathered(request, limits)
+    except TimeoutError:
         message = f"the body took over {limits.client_seconds:g} s to arrive. Send it again"
         raise ApiError(message, None, "request_timeout", 408, {"Connection": "close"}) from None
 

@@ -1,9 +1,9 @@
 """A response as server-sent events."""
 
-import asyncio
 import json
 from typing import Any
 
+from anyio import fail_after
 from starlette.requests import ClientDisconnect
 from starlette.types import Message, Send
 
@@ -38,6 +38,7 @@ class Events:
 
     async def _deliver(self, message: Message) -> None:
         try:
-            await asyncio.wait_for(self._send(message), self._patience)
-        except asyncio.TimeoutError:
+            with fail_after(self._patience):
+                await self._send(message)
+        except TimeoutError:
             raise ClientDisconnect from None

@@ -13,8 +13,9 @@ from edge_decode import Sampling
 from edge_decode.cli import main
 from tests.decode.server.running import CHAT, TEXT, chat, on_thread
 
-SEVEN = {"const": 7}
+SEVEN = {"type": "integer", "minimum": 7, "maximum": 7}
 FORMAT = {"type": "json_schema", "json_schema": {"name": "n", "strict": True, "schema": SEVEN}}
+ROOM = {"type": "string", "x-edge-list": "rooms"}
 ARGUMENTS = {"properties": {"x": {"enum": ["é", "ab"]}}, "required": ["x"]}
 TOOLS = [{"type": "function", "function": {"name": "f", "parameters": ARGUMENTS}}]
 
@@ -54,7 +55,7 @@ def both_ways(server, request):
         ({"structured_outputs": {"regex": "x{3}"}}, "xxx"),
         ({"structured_outputs": {"choice": ["up", "down"]}}, "up|down"),
         ({"structured_outputs": {"grammar": 'root ::= "b"'}}, "b"),
-        ({"json_schema": {"x-edge-list": "rooms"}, "lists": {"rooms": ["hall"]}}, '"hall"'),
+        ({"json_schema": ROOM, "lists": {"rooms": ["hall"]}}, '"hall"'),
     ],
 )
 def test_each_way_to_give_a_form(tiny, options, pattern):
@@ -128,7 +129,7 @@ def test_tools_with_a_format_give_a_call_or_that_format(tiny, choice, first, con
 
 
 def test_parts_echoes_and_harmless_fields_change_nothing(tiny):
-    def ask(system, user, assistant, **options):
+    def ask(system, user, assistant, /, **options):
         messages = [system, {"role": "user", **user}, {"role": "assistant", **assistant}]
         reply = tiny.ask(CHAT, {"messages": messages, "seed": 3, "max_tokens": 9, **options})
         return reply.content, reply.json["usage"]["prompt_tokens"]

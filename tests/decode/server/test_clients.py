@@ -32,6 +32,10 @@ class Weather(BaseModel):
     city: Literal["Oslo", "Lima"]
 
 
+class Reading(BaseModel):
+    degrees: int
+
+
 TOOLS = [openai.pydantic_function_tool(Weather, name="get_weather")]
 
 
@@ -85,10 +89,10 @@ def test_the_client_takes_a_steered_answer_as_cut(client):
 
 def test_a_stream_adds_up_to_the_answer(client):
     options = {"max_completion_tokens": 8, "logprobs": True, "top_logprobs": 2}
-    whole = create(client, "Count to ten.", **options)
+    whole = create(client, "Describe the sea.", **options)
     streaming = {"stream": True, "stream_options": {"include_usage": True}}
     stream = client.chat.completions.create(
-        **chat("Count to ten.", temperature=0, **options, **streaming)
+        **chat("Describe the sea.", temperature=0, **options, **streaming)
     )
     *chunks, last = [ChatCompletionChunk.model_validate(chunk.to_dict()) for chunk in stream]
     steps, choice = [chunk.choices[0] for chunk in chunks], whole.choices[0]
@@ -114,18 +118,25 @@ def test_a_streamed_call_and_its_result(client):
         choice.message,
         {"role": "tool", "tool_call_id": call.id, "content": "It is 17 degrees in Oslo."},
     ]
-    after = client.chat.completions.create(**request, tool_choice="none").choices[0].message
-    assert "17" in after.content
-    assert not after.tool_calls
+    after = client.chat.completions.parse(**request, tool_choice="none", response_format=Reading)
+    assert after.choices[0].message.parsed == Reading(degrees=17)
 
 
 @pytest.mark.parametrize("mode", ["TOOLS", "JSON"])
 def test_instructor(client, mode):
     patched = instructor.from_openai(client, mode=instructor.Mode[mode])
-    person = patched.create(**chat(f"Extract: {ADA}", temperature=0), response_model=Person)
+    messages = [  # without an example, a model this small copies the schema
+        {"role": "user", "content": "Tom is 52 years old."},
+        {"role": "assistant", "content": '{"name": "Tom", "age": 52}'},
+        {"role": "user", "content": ADA},
+    ]
+    person = patched.create(
+        model="any", messages=messages, response_model=Person, temperature=0, max_retries=0
+    )
     assert (person.name, person.age) == ("Ada", 36)
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # the client's, of this whole route
 def test_a_completion_continues_its_prompt(client):
     raw = client.completions.with_raw_response.create(
         model="any", prompt=["1, 2, 3,", "a, b, c,"], temperature=0, stop=",", logprobs=1

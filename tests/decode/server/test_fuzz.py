@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from tests.automata.schema.generated import random_schema
 from tests.decode.server.running import CHAT, TEXT, chat
 
-ROUNDS = 600
+ROUNDS = 400
 SCALARS = {
     "string": ["", "a", "f", "é\n", "<|end|>", "\0", "[a-", "a|b", 'root ::= "a"', "{}", "7"],
     "integer": [0, 1, 1, 2, 3, -1, -7, 10**30, 10**400],

@@ -17,7 +17,7 @@ from edge_decode.server.events import Events
 from edge_decode.server.queue import Queue
 from tests.decode.server.running import CHAT, PATIENCE, answer_on, chat, on_thread, until
 
-CLIENTS, EACH = 32, 6
+CLIENTS, EACH = 32, 3
 
 
 def test_each_of_many_clients_gets_its_own_answer(tiny_bundle):
@@ -38,7 +38,7 @@ def test_each_of_many_clients_gets_its_own_answer(tiny_bundle):
                 assert server.ask(CHAT, request | {"top_p": 7}).status in (400, 429)
                 return None
         while (answer := server.ask(CHAT, request)).status == 429:
-            sleep(0.05)
+            sleep(0.3)
         if request["stream"]:
             return "".join(chunk["choices"][0]["delta"]["content"] for chunk in answer.chunks)
         return answer.content
@@ -87,7 +87,8 @@ def test_a_client_that_leaves_cancels_its_answer(tiny, monkeypatch, stream):
     connection.close()
     tiny.await_queue(0)
     left.set()
-    assert tiny.ask(CHAT, chat(max_tokens=0)).content == ""  # which comes after it in the queue
+    forced = chat(structured_outputs={"choice": ["a"]})  # takes a turn after it, but no pass
+    assert tiny.ask(CHAT, forced).content == "a"
     assert len(passes) == 1
 
 

@@ -12,7 +12,10 @@ import numpy as np
 import tokenizers
 
 from edge_automata import EdgeDecodeError, JsonSchema, compile_grammar
-from edge_automata.kernels import cache
+from edge_automata.grammar import compiled_for
+from edge_automata.kernels import cache, earley, masks
+from edge_automata.parse import Parse
+from edge_automata.tables.layout import FIRST
 from edge_decode.bundle import Bundle
 from edge_decode.engine import Engine
 from edge_decode.graphs import Logits, Read
@@ -57,13 +60,15 @@ def _rehearse(engine: Engine) -> None:
         engine.generate("the hall", None, 4, sampling)
         answer = engine.generate("the hall", grammar, 48, sampling, describe=False, ban=["x"])
     grammar.accepts(answer.text)
-    matcher = grammar.matcher()
+    matcher, mask = grammar.matcher(), np.zeros(-(-_TOKENS // 32), np.int32)
     matcher.forced_bytes()
-    for token in answer.token_ids:
-        matcher.fill_mask(np.zeros(-(-_TOKENS // 32), np.int32))
-        matcher.advance(token)
-        if matcher.is_accepting:
-            break
+    matcher.fill_mask(mask)
+    if not matcher.is_accepting:
+        matcher.advance(0)
+    # What a matcher calls only when a row is missing or its chart is full.
+    tables = compiled_for(grammar, engine.vocabulary).tables
+    Parse(tables).run_with_rows(masks.fill_mask, FIRST, mask)
+    Parse(tables).run(earley.advance, FIRST, tables.lexicon.trie, 0)
 
 
 def _empty_bundle(folder: Path) -> Bundle:

@@ -12,6 +12,7 @@ import pytest
 from edge_automata import EdgeDecodeError, Gbnf, Grammar, JsonSchema, Regex, compile_grammar
 from edge_automata.automaton.plan import NEVER
 from edge_automata.compiler import REVISION
+from edge_automata.limits import Limits
 from edge_automata.tables import file
 from edge_decode import Engine, Sampling
 from tests.decode.updates.bundles import trials
@@ -55,7 +56,9 @@ def use(engine, grammar, dice):
 
 
 @pytest.mark.parametrize("spec", SPECS, ids=["counted", "recursive", "distinct", "keys"])
-def test_no_crash_and_no_hang(tiny_bundle, tmp_path, spec):
+def test_no_crash_and_no_hang(tiny_bundle, tmp_path, spec, monkeypatch):
+    # A witness that never closes is spelled up to a limit, which takes many seconds to reach.
+    monkeypatch.setattr("edge_automata.parse.LIMITS", Limits(shortest_answer_bytes=256))
     engine, path, outcomes = Engine.load(tiny_bundle, "cpu", 1), tmp_path / "a.grammar", Counter()
     original = compile_grammar(spec, engine.vocabulary)
     use(engine, original, random.Random(0))

@@ -8,20 +8,22 @@ import sys
 from edge_automata import Choice
 from edge_decode import AnswerError, Engine
 
-ROOMS = Choice(["kitchen", "garden", "attic"])
-BOOKED = {"kitchen"}
+DAYS = Choice(["Monday", "Tuesday", "Friday"])
+BOOKED = {"Monday"}
 
 
-def is_free(room: str) -> None:
-    if room in BOOKED:
-        print(f"Refused: {room}")
-        raise ValueError("that room is booked. Choose the garden or the attic")
+def is_free(day: str) -> None:
+    if day in BOOKED:
+        print(f"Refused: {day}")
+        raise ValueError("that day is booked. Choose Friday")
 
 
 def main(bundle: str) -> None:
     engine = Engine.load(bundle)
     try:
-        result = engine.generate("Where shall we cook?", ROOMS, validate=is_free, deadline=120)
+        result = engine.generate(
+            "Pick a day for the meeting.", DAYS, validate=is_free, deadline=120
+        )
     except AnswerError as error:
         print(f"No answer passed: {error}")
     else:

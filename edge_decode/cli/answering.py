@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
+from inspect import iscoroutinefunction
 from typing import Any
 
 from edge_automata import Choice, GrammarError
@@ -18,6 +19,7 @@ from edge_decode.cli.records import Record
 from edge_decode.dropped import dropped_characters
 from edge_decode.interrupt import Cancel
 from edge_decode.request import OnLength, Request
+from edge_decode.scoring.labels import choice_of
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,7 @@ def _labels(loaded: Loaded) -> tuple[str, ...]:
             "--classify needs labels. Give --grammar a .choices file, "
             "or the name of one in the bundle"
         )
-    return spec.options
+    return choice_of(spec.options).options
 
 
 def _function(reference: str) -> Callable[..., Any]:
@@ -114,6 +116,8 @@ def _function(reference: str) -> Callable[..., Any]:
         raise in_file(error, reference) from error
     if not callable(function):
         raise RequestError(f"{reference}: is a {type(function).__name__}. Name a function")
+    if iscoroutinefunction(function):
+        raise RequestError(f"{reference}: is async, and would never run. Name a plain def")
     return function
 
 

@@ -23,6 +23,7 @@ FILES = {
     "note.xsd": '<schema xmlns="http://www.w3.org/2001/XMLSchema">'
     '<element name="on" type="boolean"/></schema>',
     "rooms.txt": "\ufeffcafé \r\n\r\nhall\r\n",
+    "many.choices": "\n".join(map(str, range(1001))),
     "none.txt": "",
     "checks.py": """
 import pydantic
@@ -42,6 +43,9 @@ def is_right(side):
 
 def broken(value):
     return {}[value]
+
+async def later(value):
+    return False
 
 def f(n: int):
     return n * 2
@@ -222,6 +226,8 @@ def test_what_only_some_lines_can_answer_fails_line_by_line(run):
         ("--validate checks.py", "module:name"),
         ("--validate checks:absent", "checks:absent: cannot be imported"),
         ("--validate checks:pydantic", "is a module"),
+        ("--validate checks:later", "is async"),
+        ("--grammar many.choices --classify", "1,001 labels"),
         ("--agent checks:broken", "annotate it"),
     ],
 )

@@ -13,8 +13,10 @@ _EXCLUDES = {
     "stream": {"jsonl", "as_json", "validate", "beams", "confidence", "agent"},
     "agent": {"grammar", "no_describe", "validate"},
 }
-_GOES_WITH_CLASSIFY = {"grammar", "system", "no_describe", "deadline", "jsonl", "as_json"}
-_GOES_WITH_ALL = {"device", "threads", "trusted_key"}
+_GOES_WITH_CLASSIFY = {
+    *("classify", "grammar", "system", "no_describe", "deadline"),
+    *("jsonl", "as_json", "device", "threads", "trusted_key"),
+}
 _NEEDS = {"retries": "validate", "max_turns": "agent"}
 
 
@@ -85,8 +87,7 @@ def _refuse_idle_options(context: click.Context) -> None:
         if isinstance(option, click.Option)
     }
     given = {n for n in flags if context.get_parameter_source(n) is ParameterSource.COMMANDLINE}
-    scoring = {"classify", *_GOES_WITH_CLASSIFY, *_GOES_WITH_ALL}
-    for name, others in (*_EXCLUDES.items(), ("classify", given - scoring)):
+    for name, others in (*_EXCLUDES.items(), ("classify", given - _GOES_WITH_CLASSIFY)):
         if name in given and (both := given & others):
             raise click.UsageError(f"Give either {flags[name]} or {flags[min(both)]}, not both.")
     for name, needed in _NEEDS.items():

@@ -4,15 +4,14 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from edge_automata.compiler import settled
+from edge_automata.dumps import dump_spec, load_spec
 from edge_automata.grammar import Grammar, compile_grammar
 from edge_automata.specs import (
     Spec,
     Template,
     Tools,
     as_schema,
-    dump_spec,
     is_pydantic_model,
-    load_spec,
     pydantic_model_of,
 )
 from edge_automata.template.syntax import Thinking, outline_of

@@ -15,11 +15,12 @@ from edge_automata.automaton.rules import RuleAutomaton
 from edge_automata.automaton.symbols import TOKEN
 from edge_automata.automaton.work import metered
 from edge_automata.compiler import REVISION, assemble, build, plan, settled
+from edge_automata.dumps import dump_spec, load_spec
 from edge_automata.errors import GrammarError
 from edge_automata.kernels import earley
 from edge_automata.matcher import Matcher
 from edge_automata.parse import Parse, min_tokens
-from edge_automata.specs import Spec, dump_spec, load_spec
+from edge_automata.specs import Spec
 from edge_automata.tables import file
 from edge_automata.tables.layout import FIRST, ROOT_RULE, Automaton, read_only
 from edge_automata.tables.lexicon import Lexicon, lexicon_of

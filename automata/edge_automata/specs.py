@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Iterable, Mapping, Set
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 from edge_automata.errors import GrammarError
-from edge_automata.limits import LIMITS
 from edge_automata.tools.definitions import Definition, ToolChoice, checked_choice, checked_tools
 
 Whitespace = Literal["spaced", "compact", "flexible"]
@@ -145,16 +143,6 @@ class Template:
 
 Spec = JsonSchema | Regex | Choice | Gbnf | Xml | Tools | Template
 
-_KINDS: dict[str, type[Spec]] = {
-    "json_schema": JsonSchema,
-    "regex": Regex,
-    "choice": Choice,
-    "gbnf": Gbnf,
-    "xml": Xml,
-    "tools": Tools,
-    "template": Template,
-}
-
 
 def is_pydantic_model(value: object) -> bool:
     """Told by its method, so that Pydantic need not be installed."""
@@ -170,44 +158,6 @@ def as_schema(value: Any) -> Any:
 def pydantic_model_of(spec: Spec) -> Any:
     """The model that a JsonSchema was made from, or None."""
     return getattr(spec, "_model", None)
-
-
-def dump_spec(spec: Spec) -> bytes:
-    """The source and its options, as a stored grammar embeds them. Key order is meaning here."""
-    if not isinstance(spec, Choice | Tools):
-        return _dump(spec)
-    if "_dump" not in vars(spec):  # these two can be large, and share no data with their maker
-        vars(spec)["_dump"] = _dump(spec)
-    dumped: bytes = vars(spec)["_dump"]
-    return dumped
-
-
-def _dump(spec: Spec) -> bytes:
-    try:
-        return json.dumps(_record(spec), separators=(",", ":")).encode()
-    except (TypeError, ValueError) as error:
-        raise GrammarError(f"the schema is not plain JSON data: {error}") from None
-    except RecursionError:
-        raise GrammarError(f"the schema nests over {LIMITS.nesting} levels; flatten it") from None
-
-
-def load_spec(dumped: bytes) -> Spec:
-    return _from_record(json.loads(dumped))
-
-
-def _record(spec: Spec) -> dict[str, Any]:
-    kind = next(name for name, form in _KINDS.items() if isinstance(spec, form))
-    record = {"kind": kind, **{field.name: getattr(spec, field.name) for field in fields(spec)}}
-    if isinstance(spec, Template):
-        record["slots"] = {name: _record(slot) for name, slot in spec.slots.items()}
-    return record
-
-
-def _from_record(record: dict[str, Any]) -> Spec:
-    if "slots" in record:
-        record["slots"] = {name: _from_record(slot) for name, slot in record["slots"].items()}
-    spec: Spec = _KINDS[record.pop("kind")](**record)
-    return spec
 
 
 def _schema_of(model: Any) -> Any:

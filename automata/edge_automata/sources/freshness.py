@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from edge_automata.compiler import REVISION, settled
+from edge_automata.dumps import dump_spec
 from edge_automata.errors import GrammarError
 from edge_automata.grammar import Grammar, grammar_from
 from edge_automata.sources.source import Source
-from edge_automata.specs import dump_spec
 from edge_automata.tables import file
 from edge_automata.tables.lexicon import lexicon_of
 from edge_automata.vocabulary import Vocabulary

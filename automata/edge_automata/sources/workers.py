@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Thread
 
+from edge_automata.dumps import dump_spec, load_spec
 from edge_automata.errors import GrammarError
 from edge_automata.sources.source import STORED, Source
 from edge_automata.sources.text import SourceError
-from edge_automata.specs import dump_spec, load_spec
 from edge_automata.vocabulary import Vocabulary
 
 Progress = Callable[[str], None]

@@ -33,6 +33,7 @@ TEMPLATES = {name: _TURNS.replace("CALLS", calls) for name, calls in _CALLS.item
     "forgetful": _TURNS.replace("CALLS", _CALLS["mistral"]).replace(
         "m in messages", "m in messages if m.role != 'system' or messages[-1].role == 'user'"
     ),
+    "tool_use": _TURNS.replace("CALLS", _CALLS["hermes"]).replace("if tools", "if true"),
     "toolless": "{% for m in messages %}<|{{ m.role }}|>{{ m.content }}<|done|>{% endfor %}"
     "<|assistant|>",
     "thinking": "{% for m in messages %}<|{{ m.role }}|>{{ m.content.split('</think>')[-1] }}"

@@ -147,3 +147,9 @@ def test_a_thinking_block_is_opened_once(prompt_of):
 def test_a_wrong_conversation_is_refused_with_its_place(prompt_of, messages, message):
     with pytest.raises(RequestError, match=message):
         prompt_of("hermes", messages)
+
+
+def test_a_template_that_always_lists_tools_can_list_none(prompt_of):
+    assert (
+        prompt_of("tool_use", "Hi") == "«<|system|>»«<|done|>»«<|user|>»Hi«<|done|>»«<|assistant|>»"
+    )

@@ -35,11 +35,15 @@ class ChatTemplate:
 
     def render(self, messages: Records, tools: Records = ()) -> str:
         """The conversation, up to where the assistant's answer starts."""
+        listed = [{"type": "function", "function": tool} for tool in tools]
+        return self._render(messages, listed if listed or self._needs_a_list else None)
+
+    def _render(self, messages: Records, tools: Records | None) -> str:
         try:
             return self._template.render(
                 self._special_tokens,
                 messages=messages,
-                tools=[{"type": "function", "function": tool} for tool in tools] or None,
+                tools=tools,
                 documents=None,
                 add_generation_prompt=True,
             )
@@ -62,6 +66,15 @@ class ChatTemplate:
     def takes_system_with_results(self) -> bool:
         """Mistral's templates write it only where the last message is the user's."""
         return self._keeps_system(PROBE)
+
+    @cached_property
+    def _needs_a_list(self) -> bool:
+        """Most templates take None for no tools, but Hermes' "tool_use" always loops over them."""
+        try:
+            self._render(PROBE[:1], None)
+        except VocabularyError as error:
+            return isinstance(error.__cause__, TypeError)
+        return False
 
     def _keeps_system(self, messages: Records) -> bool:
         probe = "Answer in the style of a probe"

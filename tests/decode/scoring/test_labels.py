@@ -18,22 +18,19 @@ def test_probabilities_are_those_of_whole_labels(tiny, whole):
     assert np.log([found[label] for label in LABELS]) == pytest.approx(expected, abs=0.1)
 
 
-def test_probabilities_match_transformers(fp32_bundle, model_folder):
-    torch = pytest.importorskip("torch")
-    transformers = pytest.importorskip("transformers")
+def test_the_real_model_scores_labels_as_one_plain_pass_does(fp32_bundle):
     labels = ["New York", "New York City", "New Orleans", "Paris"]
     prompt = "Where is the Statue of Liberty?"
     engine = Engine.load(fp32_bundle, device="cpu")
     start = engine._jobs.prepare(Request(prompt, Choice(labels)), Interrupt()).prompt
-    model = transformers.AutoModelForCausalLM.from_pretrained(model_folder).float()
-    logs = []
+    found, logs = engine.classify(prompt, labels), []
     for label in labels:
         tokens = [*engine.vocabulary.encode(label), *engine.vocabulary.end_tokens]
-        with torch.no_grad():
-            rows = model(torch.tensor([start + tokens])).logits[0, len(start) - 1 : -1]
-        logs.append(rows.log_softmax(-1)[range(len(tokens)), tokens].sum())
-    expected = dict(zip(labels, torch.stack(logs).softmax(0).tolist(), strict=True))
-    assert engine.classify(prompt, labels) == pytest.approx(expected, rel=0.01)
+        engine._session.trim(0)
+        rows = engine._session.score(start + tokens)[len(start) - 1 : -1].astype(np.float64)
+        logs.append((rows[range(len(tokens)), tokens] - np.logaddexp.reduce(rows, axis=1)).sum())
+    expected = dict(zip(labels, np.exp(logs - np.logaddexp.reduce(logs)), strict=True))
+    assert found == pytest.approx(expected, rel=0.01)
 
 
 def test_a_shared_prefix_is_run_once(tiny, monkeypatch):

@@ -9,7 +9,7 @@ from inspect import iscoroutinefunction
 from typing import TYPE_CHECKING, Any
 
 from edge_automata.specs import Template, Tools
-from edge_automata.tools.functions import call
+from edge_automata.tools.calling import call
 from edge_decode import describe
 from edge_decode.batches import reusable
 from edge_decode.errors import AnswerError, RequestError
@@ -71,9 +71,11 @@ class Agent:
 
     def run(self, task: str, *, system: str | None = None, **options: Any) -> Outcome:
         """`options` go to `Engine.generate` on each turn, and its errors end the run."""
+        if own := sorted(options.keys() & {"prompt", "grammar", "describe"}):
+            raise RequestError(f"the agent sets {own[0]} itself. Leave it out")
         # Described once, and only ever appended to, so that each turn finds the last in the cache.
         frame = describe.agent_frame(self._turn, system and checked_text(system, "system"))
-        messages = [{"role": "user", "content": task}]
+        messages = [{"role": "user", "content": checked_text(task, "the task")}]
         options = reusable(options)
         steps: list[Step] = []
         results: list[Result] = []

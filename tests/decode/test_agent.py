@@ -94,3 +94,9 @@ async def later(): ...
 def test_bad_options_are_refused_at_once(functions, max_turns, message):
     with pytest.raises(RequestError, match=message):
         Agent(None, functions, max_turns)
+
+
+@pytest.mark.parametrize("option", ["prompt", "grammar", "describe"])
+def test_what_the_agent_sets_itself_is_refused(option):
+    with pytest.raises(RequestError, match=f"sets {option} itself"):
+        Agent(None, [warmth]).run("How warm?", **{option: True})

@@ -125,16 +125,15 @@ def _kind(text: str, at: int) -> tuple[Kind, int]:
     if words in _SIMPLE:
         return _SIMPLE[words], end
     if bounded := _BOUNDED.fullmatch(words):
-        most = int(bounded[2]) if bounded[2] else None
-        return Thinking(most) if bounded[1] == "think" else FreeText(
-            bounded[1] == "line", most
-        ), end
+        name, most = bounded[1], int(bounded[2]) if bounded[2] else None
+        return (Thinking(most) if name == "think" else FreeText(name == "line", most)), end
     options = [option.strip() for option in words.split("|")]
     if len(options) > 1 and all(options):
         return Choice(options), end
     raise GrammarError(
         f"{words!r:.80} is no type; use line, text or think, each with a limit such as (200) if "
-        "you like, int, number, bool, one|other, /regex/, a JSON Schema or a JSON list of tools"
+        "you like, which counts characters and not tokens; or int, number, bool, one|other, "
+        "/regex/, a JSON Schema or a JSON list of tools"
     )
 
 

@@ -1,11 +1,10 @@
-"""A typed Python function as a tool: its definition, and its arguments back from JSON."""
+"""A typed Python function as the definition of a tool."""
 
 import inspect
-import json
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from enum import Enum
 from functools import partial
+from itertools import filterfalse
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
@@ -24,14 +23,14 @@ def definition_of(function: Callable[..., Any]) -> Definition:
     description, notes = read_docstring(inspect.getdoc(function) or "")
     properties, required = {}, []
     definitions: dict[str, Any] = {}
-    for parameter in _parameters(function):
+    for parameter in parameters_of(function):
         try:
             schema = _schema(parameter.annotation, definitions)
         except GrammarError as error:
             raise GrammarError(error.reason, f"tool {name}, parameter {parameter.name}") from None
         if parameter.name in notes:
             schema.setdefault("description", notes[parameter.name])
-        default = _plain(parameter.default)
+        default = plain(parameter.default)
         if default is parameter.empty:
             required.append(parameter.name)
         elif isinstance(default, str | int):
@@ -42,13 +41,7 @@ def definition_of(function: Callable[..., Any]) -> Definition:
     return {"name": name, "description": description, "parameters": parameters | shared}
 
 
-def call(function: Callable[..., Any], arguments: Mapping[str, Any]) -> Any:
-    """Calls it with arguments that follow its definition, as the types that it asks for."""
-    hints = {parameter.name: parameter.annotation for parameter in _parameters(function)}
-    return function(**{name: _typed(value, hints[name]) for name, value in arguments.items()})
-
-
-def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+def parameters_of(function: Callable[..., Any]) -> list[inspect.Parameter]:
     place = f"tool {function.__name__}"
     try:
         parameters = inspect.signature(function).parameters.values()
@@ -59,6 +52,9 @@ def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
     for parameter in parameters:
         if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
             raise GrammarError(f"a call names each argument, so '{parameter}' cannot be one", place)
+        if _is_field(parameter.default):  # the function would be given the Field itself
+            reason = f"the default of {parameter.name} is a Field; write Annotated[T, Field(...)]"
+            raise GrammarError(reason, place)
         if parameter.name not in hints:
             raise GrammarError(f"the parameter {parameter.name} has no type; annotate it", place)
     return [parameter.replace(annotation=hints[parameter.name]) for parameter in parameters]
@@ -72,17 +68,9 @@ def _schema(hint: Any, definitions: dict[str, Any]) -> dict[str, Any]:
     if kind in _SCALARS:
         return {"type": _SCALARS[kind]}
     if kind is Annotated:
-        schema = inner(arguments[0])
-        for note in arguments[1:]:
-            if not isinstance(note, str | Mapping):  # it may be a constraint, and would be lost
-                raise GrammarError(
-                    f"{note!r:.80} cannot be enforced; annotate with a description, or with a dict "
-                    'of JSON Schema keywords such as {"minimum": 0}'
-                )
-            schema |= {"description": note} if isinstance(note, str) else note
-        return schema
-    if kind is Literal or _is_enum(kind):
-        values = [_plain(member) for member in arguments or kind]
+        return _annotated_schema(arguments[0], arguments[1:], definitions)
+    if kind is Literal or is_enum(kind):
+        values = [plain(member) for member in arguments or kind]
         is_text = all(isinstance(value, str) for value in values)
         return {"type": "string", "enum": values} if is_text else {"enum": values}
     if kind in (Union, UnionType):
@@ -92,56 +80,63 @@ def _schema(hint: Any, definitions: dict[str, Any]) -> dict[str, Any]:
     if kind in (dict, Mapping) and arguments[:1] in ((), (str,)):
         return {"type": "object", "additionalProperties": inner(arguments[1] if arguments else Any)}
     if is_pydantic_model(kind):
-        return _model_schema(kind, definitions)
+        return _hoisted(JsonSchema(kind).schema, definitions)
     raise GrammarError(
         f"the type {hint!r:.80} has no JSON form; use str, int, float, bool, Literal, Enum, list, "
         "dict, a union or a Pydantic model"
     )
 
 
-def _model_schema(model: Any, definitions: dict[str, Any]) -> dict[str, Any]:
+def _annotated_schema(
+    hint: Any, notes: tuple[Any, ...], definitions: dict[str, Any]
+) -> dict[str, Any]:
+    schema = _schema(hint, definitions)
+    if fields := tuple(filter(_is_field, notes)):
+        from pydantic import TypeAdapter
+
+        # Pydantic would drop the notes within, such as those of a list's items.
+        if _has_notes(hint):
+            raise GrammarError("it has a Field and further notes within; write the Field as a dict")
+        try:
+            schema = TypeAdapter(Annotated[(hint, *fields)]).json_schema()
+        except (TypeError, RuntimeError) as error:  # Pydantic's own errors derive from these
+            raise GrammarError(f"its Field has no JSON Schema ({error}); mend it") from error
+        # Pydantic passes a bound that does not suit the type on under its own name.
+        if misfits := schema.keys() & {"gt", "ge", "lt", "le", "multiple_of"}:
+            raise GrammarError(f"{min(misfits)} bounds a number; put the Field on an int or float")
+    for note in filterfalse(_is_field, notes):
+        if not isinstance(note, str | Mapping):  # it may be a constraint, and would be lost
+            raise GrammarError(
+                f"{note!r:.80} cannot be enforced; annotate with a description, a Pydantic Field, "
+                'or a dict of JSON Schema keywords such as {"minimum": 0}'
+            )
+        schema |= {"description": note} if isinstance(note, str) else note
+    return _hoisted(schema, definitions)
+
+
+def _hoisted(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
     """Its definitions move to the root of the parameters, where its references then point."""
-    schema: dict[str, Any] = JsonSchema(model).schema
     for name, definition in schema.pop("$defs", {}).items():
         if definitions.setdefault(name, definition) != definition:
             raise GrammarError(f"two different models are named {name}; rename one")
     return schema
 
 
-def _typed(value: Any, hint: Any) -> Any:
-    """Raises ValueError if the value is not of that type, which is how a union picks its member."""
-    kind, arguments = get_origin(hint) or hint, get_args(hint)
-    if kind is Annotated:
-        return _typed(value, arguments[0])
-    if kind in (Union, UnionType):
-        # A scalar's own type comes first, so that `float | int` leaves an integer as it is.
-        *others, last = sorted(arguments, key=lambda member: member is not type(value))
-        for member in others:
-            with suppress(ValueError):
-                return _typed(value, member)
-        return _typed(value, last)
-    if is_pydantic_model(kind):
-        return kind.model_validate_json(json.dumps(value))
-    if _is_enum(kind):
-        return kind(value)
-    if kind is Literal and value in (values := list(map(_plain, arguments))):
-        return arguments[values.index(value)]
-    if kind in (list, Sequence) and isinstance(value, list):
-        return [_typed(item, arguments[0] if arguments else Any) for item in value]
-    if kind in (dict, Mapping) and isinstance(value, dict):
-        return {
-            key: _typed(item, arguments[1] if arguments else Any) for key, item in value.items()
-        }
-    if kind is Any or kind is type(value):
-        return value
-    if type(value) in (int, float) and (kind is float or (kind is int and value % 1 == 0)):
-        return kind(value)
-    raise ValueError(f"{value!r} is not of the type {hint}")
+def _has_notes(hint: Any) -> bool:
+    arguments = get_args(hint)
+    if get_origin(hint) is Annotated and not all(map(_is_field, arguments[1:])):
+        return True
+    return any(map(_has_notes, arguments))
 
 
-def _is_enum(kind: Any) -> bool:
+def _is_field(value: object) -> bool:
+    """Whether Pydantic's `Field` made it. Told by name, so that Pydantic need not be installed."""
+    return type(value).__name__ == "FieldInfo"
+
+
+def is_enum(kind: Any) -> bool:
     return isinstance(kind, type) and issubclass(kind, Enum)
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     return value.value if isinstance(value, Enum) else value

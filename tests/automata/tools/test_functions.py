@@ -6,7 +6,7 @@ import pytest
 from pydantic import BaseModel, Field
 
 from edge_automata import GrammarError, Tools, compile_grammar
-from edge_automata.tools.functions import call
+from edge_automata.tools.calling import call
 from tests.families import family_vocabulary
 
 
@@ -80,6 +80,12 @@ def test_the_definition_comes_from_signature_and_docstring(function):
         (dict[str, Colour], {"a": "red"}, {"a": Colour.RED}, {"a": 1}),
         (list[Any], [1, None], [1, None], {}),
         (Annotated[int, "A level", {"maximum": 9}], 9, 9, 10),
+        (Annotated[int, Field(le=9, description="A level")], 9, 9, 10),
+        (Annotated[int | None, Field(le=9)], None, None, 10),
+        (Annotated[list[Colour], Field(max_length=1)], ["red"], [Colour.RED], ["red", "red"]),
+        (Annotated[list[Colour] | None, Field(max_length=1)], ["red"], [Colour.RED], ["red"] * 2),
+        (Annotated[Colour, Field(description="A colour")], "red", Colour.RED, "pink"),
+        (Literal[1, True], True, True, False),
         (
             list[Node],
             [{"colour": "red", "children": [{"colour": "blue"}]}],
@@ -99,6 +105,7 @@ def test_a_type_gives_a_schema_and_gets_its_values_back(hint, given, typed, wron
 
 def untyped(x): ...
 def variadic(*x: int): ...
+def fielded(x: int = Field(ge=0)): ...
 
 
 @pytest.mark.parametrize(
@@ -110,7 +117,10 @@ def variadic(*x: int): ...
         (taking("Missing"), "signature cannot be read"),
         (taking(bytes), "tool function, parameter x: .* has no JSON form"),
         (taking(dict[int, str]), "has no JSON form"),
-        (taking(Annotated[int, Field(ge=0)]), "cannot be enforced"),
+        (taking(Annotated[int, range(5)]), "cannot be enforced"),
+        (taking(Annotated[str, Field(ge=0)]), "ge bounds a number"),
+        (taking(Annotated[list[Annotated[int, {"minimum": 0}]], Field()]), "notes within"),
+        (fielded, "the default of x is a Field"),
     ],
 )
 def test_what_cannot_be_enforced_is_refused(function, message):

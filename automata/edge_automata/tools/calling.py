@@ -1,0 +1,48 @@
+"""Calling a typed Python function with the JSON arguments that a model wrote for it."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from types import UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+from edge_automata.specs import is_pydantic_model
+from edge_automata.tools.functions import is_enum, parameters_of, plain
+
+
+def call(function: Callable[..., Any], arguments: Mapping[str, Any]) -> Any:
+    """Calls it with arguments that follow its definition, as the types that it asks for."""
+    hints = {parameter.name: parameter.annotation for parameter in parameters_of(function)}
+    return function(**{name: _typed(value, hints[name]) for name, value in arguments.items()})
+
+
+def _typed(value: Any, hint: Any) -> Any:
+    """Raises ValueError if the value is not of that type, which is how a union picks its member."""
+    kind, arguments = get_origin(hint) or hint, get_args(hint)
+    if kind is Annotated:
+        return _typed(value, arguments[0])
+    if kind in (Union, UnionType):
+        # A scalar's own type comes first, so that `float | int` leaves an integer as it is.
+        *others, last = sorted(arguments, key=lambda member: member is not type(value))
+        for member in others:
+            with suppress(ValueError):
+                return _typed(value, member)
+        return _typed(value, last)
+    if is_pydantic_model(kind):
+        return kind.model_validate_json(json.dumps(value))
+    if is_enum(kind):
+        return kind(value)
+    for member in arguments if kind is Literal else ():
+        if plain(member) == value and isinstance(plain(member), bool) == isinstance(value, bool):
+            return member
+    if kind in (list, Sequence) and isinstance(value, list):
+        return [_typed(item, arguments[0] if arguments else Any) for item in value]
+    if kind in (dict, Mapping) and isinstance(value, dict):
+        return {
+            key: _typed(item, arguments[1] if arguments else Any) for key, item in value.items()
+        }
+    if kind is Any or kind is type(value):
+        return value
+    if type(value) in (int, float) and (kind is float or (kind is int and value % 1 == 0)):
+        return kind(value)
+    raise ValueError(f"{value!r} is not of the type {hint}")

@@ -48,9 +48,7 @@ def open_graph(path: Path, device: str, threads: int | None, *, as_written: bool
     options.log_severity_level = _FATAL_ONLY
     if as_written:
         options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.enable_mem_pattern = (
-            False  # it plans anew for each shape of pass, and gains nothing
-        )
+        options.enable_mem_pattern = False  # it would plan anew for each shape of pass
     if device == "cuda":
         _preload_cuda(runtime)
     try:

@@ -12,6 +12,10 @@ from edge_export.rotated import ZERO, Rotated, turned
 from edge_export.rounding import TOP, round_weights
 from edge_export.tape import Tape
 
+_SLICE_BYTES = 4 << 20
+"""ONNX Runtime packs a copy of the table as it loads, and keeps scratch of the size that it packed.
+Packed in slices with names of their own, the table also leaves memory but for the rows in use."""
+
 
 class Head:
     def __init__(self, tape: Tape, weight: Floats, sample: Floats, turn: Floats) -> None:
@@ -37,15 +41,22 @@ class Head:
         rows = self._rotated.quantize(self._rotated.turn(x, self._width, self._turn))
         table = (self._codes, self._scales, self._zeros)
 
-        whole = (op("Gather", part, whole_rows, axis=1) for part in (rows.codes, rows.peak))
-        tape.output(self._logits(*whole, *table), "logits", np.float32, [1, "whole", self._tokens])
+        codes, peak = (op("Gather", part, whole_rows, axis=1) for part in (rows.codes, rows.peak))
+        step = -(-_SLICE_BYTES // self._width)
+        slices = [
+            [tape.rows_of(part, start, min(start + step, self._tokens)) for part in table]
+            for start in range(0, self._tokens, step)
+        ]
+        logits = self._logits(codes, peak, slices)
+        tape.output(logits, "logits", np.float32, [1, "whole", self._tokens])
 
-        listed = (op("Gather", part, shortlist) for part in table)
-        logits = self._logits(rows.codes, rows.peak, *listed)
+        listed = [op("Gather", part, shortlist) for part in table]
+        logits = self._logits(rows.codes, rows.peak, [listed])
         tape.output(logits, "shortlist_logits", np.float32, [1, "rows", "listed"])
 
-    def _logits(self, codes: ir.Value, peak: ir.Value, *table: ir.Value) -> ir.Value:
+    def _logits(self, codes: ir.Value, peak: ir.Value, slices: list[list[ir.Value]]) -> ir.Value:
         op, constant = self._tape.op, self._tape.constant
         step, zero = constant(1 / TOP, np.float32), constant(ZERO, np.uint8)
-        sums = op("QGemm", op("Squeeze", codes, constant([0])), step, zero, *table, transB=1)
-        return op("Mul", sums, peak)
+        codes = op("Squeeze", codes, constant([0]))
+        sums = [op("QGemm", codes, step, zero, *table, transB=1) for table in slices]
+        return op("Mul", op("Concat", *sums, axis=1) if len(sums) > 1 else sums[0], peak)

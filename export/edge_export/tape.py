@@ -19,6 +19,7 @@ _CONTRIB_OPS = {
     "QuickGelu",
     "SkipSimplifiedLayerNormalization",
 }
+_PART_OF = "part_of"
 
 
 class Tape:
@@ -41,6 +42,13 @@ class Tape:
         tensor = ir.Tensor(np.asarray(array, dtype), name=name)
         value = ir.val(name, tensor.dtype, tensor.shape, const_value=tensor)
         self.graph.register_initializer(value)
+        return value
+
+    def rows_of(self, weight: ir.Value, start: int, stop: int) -> ir.Value:
+        """Some rows of a weight, as a weight of their own. The file holds them once."""
+        assert weight.const_value is not None
+        value = self.weight(f"{weight.name}.{start}", weight.const_value.numpy()[start:stop])
+        value.meta[_PART_OF] = weight, start
         return value
 
     def constant(self, values: ArrayLike, dtype: DTypeLike = np.int64) -> ir.Value:
@@ -71,7 +79,27 @@ class Tape:
 
 def save(model: ir.Model, path: Path) -> None:
     """The weights go in a file of their own, which ONNX Runtime maps instead of reading."""
-    ir.save(model, path, external_data=path.with_suffix(".data").name, size_threshold_bytes=1024)
+    data = path.with_suffix(".data").name
+    weights = model.graph.initializers.values()
+    parts = {value: value.const_value for value in weights if _PART_OF in value.meta}
+    for value in parts:
+        value.const_value = None
+    ir.external_data.unload_from_model(model, path.parent, data, size_threshold_bytes=1024)
+    for value, rows in parts.items():
+        assert rows is not None
+        whole, start = value.meta[_PART_OF]
+        value.const_value = _within(whole.const_value, start, rows)
+    ir.save(model, path)
+
+
+def _within(whole: ir.TensorProtocol, start: int, rows: ir.TensorProtocol) -> ir.TensorProtocol:
+    """The rows as a place in the file, unless the whole was too small to go there."""
+    if not isinstance(whole, ir.ExternalTensor):
+        return rows
+    offset = (whole.offset or 0) + start * whole.nbytes // whole.shape.numpy()[0]
+    return ir.ExternalTensor(
+        whole.location, offset, rows.nbytes, rows.dtype, shape=rows.shape, name=rows.name or ""
+    )
 
 
 def _data_type(dtype: DTypeLike) -> ir.DataType:

@@ -104,10 +104,14 @@ def test_a_plain_graph_is_quantized(tmp_path):
     assert error(bundle, expected) < 0.08
 
 
-def test_a_tied_int8_table_is_stored_once(tmp_path):
-    _, bundle, _ = export(tmp_path, *TUNED["tied"], "int8")
-    graph = ir.load(bundle.path / bundle.manifest.graphs[0].path).graph
-    assert sum(value.const_value.size == 272 * 64 for value in graph.initializers.values()) == 1
+def test_a_tied_int8_table_is_stored_once_in_any_number_of_slices(tmp_path, monkeypatch):
+    _, whole, _ = export(tmp_path / "whole", *TUNED["tied"], "int8")
+    monkeypatch.setattr("edge_export.head._SLICE_BYTES", 100 * 64)
+    _, sliced, _ = export(tmp_path / "sliced", *TUNED["tied"], "int8")
+    weights = ir.load(sliced.path / sliced.manifest.graphs[0].path).graph.initializers
+    tables = [value.const_value for name, value in weights.items() if "head.codes" in name]
+    assert [table.offset - tables[0].offset for table in tables] == [0, 0, 6400, 12800]
+    assert np.array_equal(*(Session(bundle, "cpu").score(TOKENS) for bundle in (whole, sliced)))
 
 
 def test_tied_weights_are_stored_once(tmp_path):

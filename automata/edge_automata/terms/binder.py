@@ -11,7 +11,7 @@ from edge_automata.terms import roles
 from edge_automata.terms.narrowing import narrowed
 from edge_automata.terms.phrases import Wording
 from edge_automata.terms.record import Terms, TermsError
-from edge_automata.terms.slots import Contents, filled
+from edge_automata.terms.slots import Contents, Filling
 from edge_automata.terms.tokens import TokenList
 from edge_automata.vocabulary import Vocabulary
 
@@ -28,7 +28,7 @@ class Binder:
         self._token_lists = lru_cache(_TOKEN_LISTS)(partial(TokenList, vocabulary))
         self._suited = lru_cache(_GRAMMARS)(partial(compiled_for, vocabulary=vocabulary))
         self._narrowed = lru_cache(_GRAMMARS)(partial(narrowed, vocabulary=vocabulary))
-        self._filled = lru_cache(_GRAMMARS)(partial(filled, vocabulary=vocabulary))
+        self._filled = lru_cache(_GRAMMARS)(Filling(vocabulary, _GRAMMARS).tables)
         self._spelled = lru_cache(_GRAMMARS)(TokenList.spelling)
 
     def bind(self, grammar: Grammar | None, terms: Terms) -> Tables | None:
@@ -37,7 +37,8 @@ class Binder:
         contents = _contents(grammar, compiled, terms)
         tokens = None
         if terms.ban_tokens or terms.allow_tokens is not None:
-            tokens = self._token_lists(terms.ban_tokens, terms.allow_tokens)
+            allowed = None if terms.allow_tokens is None else frozenset(terms.allow_tokens)
+            tokens = self._token_lists(frozenset(terms.ban_tokens), allowed)
         if terms.ban or terms.require or (tokens and compiled is None):
             wording = Wording(tuple(terms.ban), tuple(terms.require), terms.match_case)
             compiled = self._narrowed(grammar, wording)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from edge_automata.automaton.algebra import Dfa
 from edge_automata.compiler import NoAnswerError
@@ -28,19 +29,30 @@ class Contents:
     source: tuple[str, ...]
 
 
-def filled(compiled: Compiled, contents: Contents, vocabulary: Vocabulary) -> Tables:
-    tables, slots = compiled.tables, compiled.slots
-    fillers = _fillers(compiled, contents)
-    # Callers must be planned again around a slot that is empty, or whose strings can run out.
-    reshaping = {n: it for n, it in fillers.items() if it is None or it.rule["distinct"][0]}
-    if reshaping:
+class Filling:
+    """Threads may share one."""
+
+    def __init__(self, vocabulary: Vocabulary, kept: int) -> None:
+        self._vocabulary = vocabulary
+        # A list stays empty from one request to the next, whatever the others and the source do.
+        self._emptied = lru_cache(kept)(
+            lambda tables, numbers: _replanned(tables, dict.fromkeys(numbers), vocabulary)
+        )
+
+    def tables(self, compiled: Compiled, contents: Contents) -> Tables:
+        tables, fillers = compiled.tables, _fillers(compiled, contents)
+        # Callers must be planned again around a slot that is empty, or whose strings can run out.
+        reshaping = {n: it for n, it in fillers.items() if it is None or it.rule["distinct"][0]}
         try:
-            tables = _replanned(tables, reshaping, vocabulary)
+            if any(reshaping.values()):
+                tables = _replanned(tables, reshaping, self._vocabulary)
+            elif reshaping:
+                tables = self._emptied(tables, tuple(reshaping))
         except NoAnswerError:
-            raise _too_few({slots[number] for number in reshaping}) from None
-    plain = {n: it for n, it in fillers.items() if it is not None and n not in reshaping}
-    automaton = spliced(tables.automaton, plain)
-    return Tables(automaton, rows_kept(tables.stored, automaton, plain), tables.lexicon)
+            raise _too_few({compiled.slots[number] for number in reshaping}) from None
+        plain = {n: it for n, it in fillers.items() if it is not None and n not in reshaping}
+        automaton = spliced(tables.automaton, plain)
+        return Tables(automaton, rows_kept(tables.stored, automaton, plain), tables.lexicon)
 
 
 def _fillers(compiled: Compiled, contents: Contents) -> dict[int, Filler | None]:

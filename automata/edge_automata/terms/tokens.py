@@ -22,6 +22,8 @@ from edge_automata.vocabulary import Vocabulary
 
 _PLACE = "ban_tokens and allow_tokens"
 _TOO_LARGE = "this grammar grows too large under them; keep the token of each single character"
+_NO_ANSWER = "the tokens that are left spell no answer; leave more"
+_DISTINCT = ", and for free keys and unique items, the token of each single character"
 _FIRST_BYTES = frozenset(bytes([byte]) for byte in range(256) if not 0x80 <= byte < 0xC0)
 
 
@@ -47,9 +49,8 @@ class TokenList:
         try:
             return MarkedTables(self._product(tables, pieces, others), tables)
         except NoAnswerError:
-            raise TermsError(
-                "the tokens that are left spell no answer; leave more", _PLACE
-            ) from None
+            has_distinct = tables.automaton.rules["distinct"].any()
+            raise TermsError(_NO_ANSWER + (_DISTINCT if has_distinct else ""), _PLACE) from None
         except GrammarError as too_large:
             try:
                 return self._product(tables, pieces, {})

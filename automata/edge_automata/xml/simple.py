@@ -76,7 +76,7 @@ class Simple:
             return replace(self, number=self.number.restricted(facet))
         if self.unit is None or kind not in ("length", "minLength", "maxLength"):
             raise error_at(facet, f"{kind} is not supported on this type; use a pattern")
-        length = self.unit * int(min(Decimal(setting(facet, "value")), LIMITS.count + 1))
+        length = self.unit * int(min(Decimal(setting(facet, "value")), Decimal(LIMITS.count + 1)))
         return replace(
             self,
             least=self.least if kind == "maxLength" else max(self.least, length),

@@ -81,3 +81,10 @@ def test_a_letter_whose_token_is_banned_is_written_within_others():
     for tokens in walks(grammar, terms, vocabulary, liked="the", count=10):
         assert banned not in tokens
         assert json.loads(b"".join(map(text_tokens(vocabulary).get, tokens)))["the"] == "the"
+
+
+def test_a_refusal_says_that_free_keys_need_single_characters():
+    vocabulary = family_vocabulary("small_bytes")
+    grammar = compile_grammar(JsonSchema({"type": "object", "minProperties": 1}), vocabulary)
+    with pytest.raises(TermsError, match="for free keys and unique items"):
+        grammar.matcher(Terms(ban_tokens=vocabulary.encode('"')))

@@ -1,0 +1,1 @@
+"""The parts of accuracy.py: the tasks, the recipes, and how their answers are judged."""

@@ -22,6 +22,8 @@ from edge_decode.server.limits import Limits
 
 _IDLE_SECONDS = 75
 """Longer than clients and proxies keep a connection, so that none reuses one as we close it."""
+_SWITCH_SECONDS = 0.0005
+"""During a compile the loop waits this long for the GIL at each system call. Python's is 5 ms."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ def serve(path: Path, options: ServeOptions) -> None:
     # uvicorn takes these over while it runs, and raises them again once it has drained.
     for stop in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop, lambda *_: sys.exit(0))
+    sys.setswitchinterval(_SWITCH_SECONDS)
     access = Access(read_key(options.api_key_file), options.no_api_key)
     limits = Limits(options.max_queue, options.compile_seconds)
 

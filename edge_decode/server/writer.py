@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import accumulate, product
 
 from edge_decode.engine import Engine
-from edge_decode.errors import AnswerError
+from edge_decode.errors import AnswerError, ContextError
 from edge_decode.interrupt import Cancel, Interrupt, Interrupted
 from edge_decode.jobs import Job
 from edge_decode.messages import Prompt
@@ -39,6 +39,8 @@ class Writer:
         self._text_jobs = engine._jobs.without_template()
         self._runner = engine._runner
         self._compile_seconds = compile_seconds
+        longest_token = max(map(len, engine.vocabulary.token_bytes))
+        self._most_characters = engine._session.context * longest_token
 
     def prepare(self, order: Order, cancel: Cancel) -> Work:
         """Needs no turn at the model. Whatever is wrong with the order is found here."""
@@ -75,6 +77,7 @@ class Writer:
         jobs = self._chat_jobs if order.is_chat else self._text_jobs
         try:
             with blaming(form.param, "messages" if order.is_chat else "prompt"):
+                self._check_size(prompt)
                 job = jobs.prepare(request, interrupt)
                 Sampler(order.sampling, job.vocabulary)  # which checks the ids of logit_bias
         except Interrupted:
@@ -85,6 +88,15 @@ class Writer:
                 "compile_timeout",
             ) from None
         return job
+
+    def _check_size(self, prompt: Prompt) -> None:
+        """Tokenizing holds the GIL, so what cannot fit is refused without it."""
+        size = len(prompt) if isinstance(prompt, str) else sum(len(m["content"]) for m in prompt)
+        if size > self._most_characters:
+            raise ContextError(
+                f"the prompt has {size:,} characters, which the model's context cannot hold. "
+                "Shorten the prompt"
+            )
 
     def _deltas(self, job: Job, choice: int, work: Work, needs_call: bool) -> Iterator[Delta]:
         """With `needs_call` there are none, unless the answer starts with a call."""

@@ -17,6 +17,7 @@ PICTURE = [{"type": "image_url", "image_url": {"url": "data:,"}}]
         ({"messages": None}, "missing_parameter", "messages"),
         (chat(PICTURE), "invalid_value", "messages[0].content[0].type"),
         (chat("a" * 400), "context_length_exceeded", "messages"),
+        (chat("a" * 1_000_000), "context_length_exceeded", "messages"),
         ({"temperature": True}, "invalid_value", "temperature"),
         ({"top_p": 2}, "invalid_value", None),
         ({"n": 17}, "invalid_value", "n"),

@@ -14,12 +14,13 @@ from edge_decode.bench.tasks import Json
 from serving.client import CHAT, call, chat, sent
 
 CLIENTS = 32
+_WIDE = {"properties": {f"k{n}": {"type": "integer", "maximum": n} for n in range(1000)}}
 HEAVY = {
     "a long prompt": chat("The sea is wide. " * 200, max_tokens=1),
     "a long stream": chat("Hi", structured_outputs={"regex": "([a-z]+ ){100}"}, max_tokens=220)
     | {"stream": True, "seed": 1},
     "a grammar past the limit": chat("Hi", structured_outputs={"regex": "[ab]*a[ab]{24}"}),
-    "50,000 choices": chat("Hi", structured_outputs={"choice": [f"{n:x}!" for n in range(50_000)]}),
+    "a schema of 1,000 keys": chat("Hi", json_schema=_WIDE, max_tokens=8),
     "a prompt of 0.3 MB": chat("The sea is wide. " * 18_000),
     "a prompt of 1.9 MB": chat("The sea is wide. " * 110_000),
 }

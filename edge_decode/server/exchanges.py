@@ -61,7 +61,7 @@ class _Response:
         """A stream that has begun ends with the error as its last event."""
         has_begun, self.status = bool(self.status), error.status
         if has_begun:
-            await self._send(event(error.body) | {"more_body": False})
+            await self._send({**event(error.body), "more_body": False})
         else:
             response = JSONResponse(error.body, error.status, error.headers)
             await response(self._scope, self._receive, self._send)

@@ -1,5 +1,6 @@
 """The command: its start, its key, its log and its end."""
 
+import json
 import socket
 
 import pytest
@@ -7,22 +8,40 @@ import pytest
 from edge_decode import EdgeDecodeError
 from edge_decode.server.access import KEY_VARIABLE, Access, read_key
 from edge_decode.server.serving import _listener
-from tests.decode.server.running import CHAT, PATIENCE, answer_on, as_command, chat, on_thread
+from tests.decode.server.running import (
+    CHAT,
+    JSON_TYPE,
+    PATIENCE,
+    answer_on,
+    as_command,
+    chat,
+    on_thread,
+    until,
+)
 
 SECRET = "the-patient-is-Bo"
+
+
+def is_listening(server):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", server.port)) == 0
 
 
 def test_sigterm_drains_and_no_prompt_is_logged(tiny_bundle, tmp_path):
     with as_command(tiny_bundle, log := tmp_path / "log") as server:
         assert server.ask(f"/{SECRET}?{SECRET}").status == 404
         assert server.ask(CHAT, chat(SECRET, grammar=SECRET)).status == 400
-        request = chat(SECRET, n=8, structured_outputs={"regex": "[a-z]{200}"})
-        streamed, queued = server.send(CHAT, request | {"stream": True}), server.send(CHAT, request)
-        server.await_queue(2)
+        request = chat(SECRET, structured_outputs={"regex": "[a-z]{200}"})
+        body = json.dumps(request).encode()
+        unfinished = server.send(CHAT, body[:-1], JSON_TYPE | {"Content-Length": len(body)})
+        streamed = server.send(CHAT, request | {"stream": True})
+        assert server.ask("/health").status == 200  # so it has seen those two
         server.process.terminate()
+        until(lambda: not is_listening(server))
+        unfinished.send(body[-1:])
         steps = [chunk["choices"][0] for chunk in answer_on(streamed).chunks]
-        assert sum(len(step["delta"]["content"]) for step in steps) == 8 * 200
-        assert len(answer_on(queued).content) == 200
+        assert sum(len(step["delta"]["content"]) for step in steps) == 200
+        assert len(answer_on(unfinished).content) == 200
         assert server.process.wait(PATIENCE) == 0
     assert log.read_text().count(f"{CHAT} 200") == 2
     assert SECRET not in log.read_text()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -49,7 +49,8 @@ class Bundle:
         """Read the manifest, and check the files against it.
 
         `trusted_key` is a public key's PEM file: the bundle must be signed with it, and every byte
-        is checked now. Otherwise weights are hashed as they load, and added files when read.
+        is checked now. Otherwise weights are hashed as they load, and added files when read, and
+        a file with a checksum may be a link to any place, as in the Hugging Face cache.
         """
         if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on some names)
             raise BundleError(
@@ -58,10 +59,9 @@ class Bundle:
             )
         with checks.reading(Path(path), "."):
             folder = Folder(Path(path))
-            names = folder.names()
-        checks.stays_inside(folder, names)
         manifest = checks.read_manifest(folder, None if trusted_key is None else Path(trusted_key))
-        is_signed = trusted_key is not None or SIGNATURE in names
+        checks.unlisted_settings_stay_inside(folder, manifest)
+        is_signed = trusted_key is not None or folder.is_file(SIGNATURE)
         weights = checks.exported_files(folder, manifest)
         bundle = cls(folder.path, manifest, is_signed, folder, weights)
         if trusted_key is not None:
@@ -69,7 +69,8 @@ class Bundle:
         return bundle
 
     def check_every_file(self) -> None:
-        """Hashes whatever `open` left for later."""
+        """Hashes whatever `open` left for later. The bundle must be whole by itself."""
+        checks.stays_inside(self._folder, self._names())
         if self.is_signed and (unlisted := self.unlisted_names()):
             raise self._unlisted(unlisted[0])
         for graph in list(self._unchecked):
@@ -90,15 +91,15 @@ class Bundle:
 
     def added_names(self) -> list[str]:
         """The files beside the model and its manifest, listed or not, by path from the root."""
-        own = {FILE_NAME, SIGNATURE, *self.manifest.files}
-        with checks.reading(self.path, "."):
-            return [name for name in self._folder.names() if name not in own]
+        return list(filter(self._folder.is_file, self._names_beside(self.manifest.files)))
 
     def unlisted_names(self) -> list[str]:
-        return [name for name in self.added_names() if name not in self.manifest.added]
+        return self._names_beside([*self.manifest.files, *self.manifest.added])
 
     def copy_into(self, folder: Path) -> None:
-        for name in self._folder.names():
+        names = self._names()
+        checks.stays_inside(self._folder, names)
+        for name in names:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             with checks.reading(self.path, name):
                 source = self._folder.open_latest(name)
@@ -145,6 +146,14 @@ class Bundle:
         place = str(self.path / _grammar_file(name))
         with self.open_added(_grammar_file(name)) as file:
             return grammar_from(read_open(file, place), vocabulary, place)
+
+    def _names(self) -> list[str]:
+        """The folder of grammars is looked into even if it is a link."""
+        with checks.reading(self.path, "."):
+            return sorted({*self._folder.names(), *self._folder.names(GRAMMARS)})
+
+    def _names_beside(self, listed: Iterable[str]) -> list[str]:
+        return sorted(set(self._names()).difference(listed, (FILE_NAME, SIGNATURE)))
 
     def _refuse_misplaced(self, name: str, found: FileEntry) -> None:
         """A grammar carries its own checksum, but not its name."""

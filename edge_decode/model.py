@@ -76,6 +76,7 @@ class Model:
             shared = common_length(self._tokens, spans[-1].tokens)
             for span in spans:
                 if len(span.tokens) > shared:
+                    del self._tokens[span.start :]  # first, in case of a KeyboardInterrupt
                     self.session.restore(span.start, span.rows)
                     self._tokens = span.tokens.copy()
 

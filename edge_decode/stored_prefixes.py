@@ -1,7 +1,8 @@
 """KV prefixes that a bundle stores, so that a process's first request finds them cached.
 
 `prefixes/NAME.json` holds the tokens and says which graph computed them, and `prefixes/NAME.kv`
-holds `Session.save`'s array. They are disposable: another graph's are passed over.
+holds `Session.save`'s array. They are disposable: another graph's are passed over, and so are
+those that have been deleted.
 """
 
 import json
@@ -17,7 +18,7 @@ from edge_decode.session import Session
 
 
 def stored_spans(bundle: Bundle, session: Session) -> Iterator[Span]:
-    for name in bundle.manifest.added:
+    for name in sorted(bundle.manifest.added.keys() & bundle.added_names()):
         if session.can_save and name.startswith(f"{PREFIXES}/") and name.endswith(".json"):
             try:
                 yield from _read(bundle, name, session)

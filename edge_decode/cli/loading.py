@@ -32,7 +32,7 @@ class Loaded:
 def load(path: Path, options: RequestOptions) -> Loaded:
     """Files and options are checked first, since the model is slow to load."""
     request = _request(options)
-    source = _source(Bundle.open(path), options.grammar)
+    source = _source(path, options.grammar)
     engine = Engine.load(path, options.device, options.threads, trusted_key=options.trusted_key)
     grammar = source.grammar(engine.vocabulary, precompute=False) if source else options.grammar
     loaded = Loaded(path, options.trusted_key, engine, replace(request, grammar=grammar))
@@ -79,9 +79,9 @@ def _lists(files: tuple[tuple[str, Path], ...]) -> dict[str, list[str]]:
     return lists
 
 
-def _source(bundle: Bundle, grammar: str | None) -> Source | None:
+def _source(path: Path, grammar: str | None) -> Source | None:
     """None for a name, which the engine loads or reports."""
-    is_file = grammar and grammar not in bundle.grammar_names() and is_source(grammar)
+    is_file = grammar and is_source(grammar) and grammar not in Bundle.open(path).grammar_names()
     return read_source(grammar) if grammar and is_file else None
 
 

@@ -18,6 +18,7 @@ _NAME = re.compile(rb"(?<=[^.!?][ (\[])[A-Z]" + _LETTER + rb"*|(?<=[ (\[]['\"])"
 _VALUE = re.compile(_NUMBER.pattern + b"|" + WORD.pattern)
 _INSIDE = re.compile(rb"(?<=[0-9a-z])|(?<=[0-9]\.)[0-9]")
 _MOST_PLACES = 16
+_LONGEST_LEAD = 24
 
 Place = tuple[int, int]
 """From one byte of the question up to another."""
@@ -70,9 +71,9 @@ class Clues:
         return spans
 
     def before(self, place: int) -> bytes:
-        """The word or mark that leads up to a place."""
-        start = self.question.rfind(b" ", max(place - 24, 0), max(place - 1, 0))
-        return self.question[start + 1 : place]
+        """The word or mark that leads up to a place, or the end of a long one."""
+        text = self.question[max(place - _LONGEST_LEAD, 0) : max(place, 0)]
+        return text[text.rfind(b" ", 0, -1) + 1 :]
 
     def after(self, lead: bytes) -> list[Place]:
         """The words and numbers that `lead` leads up to."""

@@ -71,7 +71,7 @@ class Drafter:
                 chances += [chance] * (len(text) - len(chances))
                 if not self._pays(chance, 1) or len(text) > _MOST_BYTES:
                     break
-        return text, chances
+        return text[:_MOST_BYTES], chances
 
     def _pays(self, chance: float, tokens: int) -> bool:
         """A right step saves a pass, and a wrong one wastes its tokens."""

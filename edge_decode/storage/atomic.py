@@ -2,12 +2,18 @@
 
 import ctypes
 import errno
-import fcntl
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from edge_decode.storage.folder import IS_POSIX
+
+if IS_POSIX:
+    import fcntl
+
+_COPY = ".moving"
 _CURRENT_FOLDER = -100  # AT_FDCWD
 _EXCHANGE = 2  # RENAME_EXCHANGE
 
@@ -15,6 +21,9 @@ _EXCHANGE = 2  # RENAME_EXCHANGE
 @contextmanager
 def locked(path: Path, wait: bool = True) -> Iterator[None]:
     """Keeps other writers from whatever has this name. Without `wait`, raises BlockingIOError."""
+    if not IS_POSIX:
+        yield
+        return
     while True:
         with _opened(path) as descriptor:
             fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
@@ -28,8 +37,9 @@ def locked(path: Path, wait: bool = True) -> Iterator[None]:
 
 def flush(path: Path) -> None:
     """Puts a file, or a folder's own entries, on the disk."""
-    with _opened(path) as descriptor:
-        os.fsync(descriptor)
+    if IS_POSIX:
+        with _opened(path) as descriptor:
+            os.fsync(descriptor)
 
 
 def flush_tree(folder: Path) -> None:
@@ -43,9 +53,22 @@ def move(source: Path, target: Path) -> None:
     flush(target.parent)
 
 
+def move_file(source: Path, target: Path) -> None:
+    """As `move`, even to another file system. The source goes only once the target is whole."""
+    try:
+        move(source, target)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        copy = shutil.copyfile(source, target.with_name(_COPY))
+        flush(copy)
+        move(copy, target)
+        source.unlink()
+
+
 def exchange(source: Path, target: Path) -> bool:
     """Gives each the other's name in one step. False if this system or file system cannot."""
-    rename = getattr(ctypes.CDLL(None, use_errno=True), "renameat2", None)
+    rename = getattr(ctypes.CDLL(None, use_errno=True), "renameat2", None) if IS_POSIX else None
     if rename is None:
         return False
     if rename(_CURRENT_FOLDER, bytes(source), _CURRENT_FOLDER, bytes(target), _EXCHANGE):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from edge_automata.vocabulary.folder import SETTINGS_FILES
 from edge_decode.errors import BundleError
 from edge_decode.manifest import SIGNATURE, FileEntry, Manifest, damaged, read_content
 from edge_decode.storage.checksums import describe
@@ -28,7 +29,7 @@ def reading(bundle: Path, name: str) -> Iterator[None]:
 
 
 def stays_inside(folder: Folder, names: list[str]) -> None:
-    """Any link must lead to a file in the bundle. The files behind a linked folder go unseen."""
+    """A link among these must lead to a file in the bundle."""
     root = Path(os.path.realpath(folder.path))
     for name in (COMMITTED, *names, *(f"{COMMITTED}/{name}" for name in names)):
         if os.path.islink(root / name):  # noqa: PTH114 (Path.is_symlink raises on some names)
@@ -40,13 +41,18 @@ def stays_inside(folder: Folder, names: list[str]) -> None:
                 )
 
 
+def unlisted_settings_stay_inside(folder: Folder, manifest: Manifest) -> None:
+    """No checksum vouches for these, so a link could bring any file's text into a prompt."""
+    stays_inside(folder, [name for name in SETTINGS_FILES if name not in manifest.files])
+
+
 def read_manifest(folder: Folder, trusted_key: Path | None) -> Manifest:
     content = read_content(folder)
     if trusted_key is not None:
         from edge_decode.storage.keys import is_signed_by
 
         signature = b""
-        if SIGNATURE in folder.names():
+        if folder.is_file(SIGNATURE):
             with reading(folder.path, SIGNATURE), folder.open_latest(SIGNATURE) as file:
                 signature = file.read(_MAX_SIGNATURE_BYTES)
         if not is_signed_by(content, signature, trusted_key):

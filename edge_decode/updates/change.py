@@ -16,7 +16,7 @@ from edge_automata.vocabulary import Vocabulary
 from edge_decode.bundle import PREFIXES, Bundle
 from edge_decode.errors import BundleError
 from edge_decode.manifest import FILE_NAME, SIGNATURE, FileEntry, amended
-from edge_decode.storage.atomic import flush_tree, locked, move
+from edge_decode.storage.atomic import flush_tree, locked, move, move_file
 from edge_decode.storage.checksums import describe
 from edge_decode.storage.folder import COMMITTED, Folder
 
@@ -70,7 +70,7 @@ def settle(path: Path) -> None:
     if committed.exists():
         for name in Folder(committed).names():
             (path / name).parent.mkdir(parents=True, exist_ok=True)
-            move(committed / name, path / name)
+            move_file(committed / name, path / name)
         shutil.rmtree(committed)
 
 

@@ -13,6 +13,7 @@ from edge_decode import BundleError, Engine, Sampling
 from edge_decode.bundle import Bundle
 from edge_decode.cli import main
 from edge_decode.costs import PassCosts
+from edge_decode.drafting.clues import Clues
 from edge_decode.levers import Levers
 from edge_decode.session import Session
 
@@ -142,6 +143,25 @@ def test_a_damaged_prefix_is_an_error(prefilled):
         file.write(b"\xff\xff")
     with pytest.raises(BundleError, match=r"grammar-place\.kv"):
         Engine.load(prefilled, "cpu")
+
+
+def test_prefixes_may_be_deleted(prefilled):
+    shutil.rmtree(prefilled / "prefixes")
+    result = Engine.load(prefilled, "cpu").generate("x", "place", system="Name the place.")
+    assert result.stats.cached_tokens == 0
+
+
+@pytest.mark.parametrize(
+    ("question", "place", "lead"),
+    [
+        (b"go to Porto", 6, b"to "),
+        (b"id=7", 3, b"id="),
+        (b"a b c", -1, b""),
+        ("中".encode() * 99, 270, "中".encode() * 8),
+    ],
+)
+def test_what_an_engine_keeps_of_a_question_is_short(question, place, lead):
+    assert Clues(question, question).before(place) == lead
 
 
 @pytest.mark.parametrize(("slope", "share"), [(1.0, 0.1), (0.0, 0.01), (5.0, 0.5), (50.0, 1.0)])

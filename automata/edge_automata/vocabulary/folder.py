@@ -7,6 +7,15 @@ from typing import Any
 
 from edge_automata.errors import VocabularyError
 
+SETTINGS_FILES = (
+    "chat_template.jinja",
+    "config.json",
+    "generation_config.json",
+    "special_tokens_map.json",
+    "tokenizer_config.json",
+)
+"""All that are read here. A bundle checks where each one leads."""
+
 
 @dataclass(frozen=True)
 class TokenizerSettings:

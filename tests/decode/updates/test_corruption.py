@@ -12,6 +12,7 @@ from edge_decode import Engine
 from edge_decode.bundle import Bundle
 from edge_decode.errors import BundleError
 from edge_decode.storage.external_data import locations
+from edge_decode.updates.install import install
 from edge_decode.updates.sign import sign
 from edge_decode.updates.verify import verify
 from tests.decode.updates.bundles import TINY, ask, contents, make_bundle, rewrite, trials
@@ -87,12 +88,22 @@ def test_two_grammars_under_each_other_s_names(folder):
 
 
 @pytest.mark.parametrize("name", ["tokenizer.json", "graphs", "grammars/a.grammar", "config.json"])
-def test_no_link_leads_outside(folder, tmp_path, name):
-    (folder / name).touch()
+def test_no_link_leads_outside(folder, tmp_path, name, keys):
+    (folder / "config.json").write_text("{}")
+    sign(folder, keys[0])
     shutil.move(folder / name, tmp_path / "outside")
     (folder / name).symlink_to(tmp_path / "outside")
-    with pytest.raises(BundleError, match=f"{name}: is a link"):
-        Bundle.open(folder)
+    checks = [
+        lambda: Bundle.open(folder, keys[1]),
+        lambda: verify(folder),
+        lambda: sign(folder, keys[0]),
+        lambda: install(folder, tmp_path / "installed"),
+    ]
+    if name == "config.json":  # which would be read without a checksum
+        checks.append(lambda: Bundle.open(folder))
+    for check in checks:
+        with pytest.raises(BundleError, match=f"{name}: is a link"):
+            check()
 
 
 def test_a_link_within_the_bundle_is_a_file_and_a_pipe_is_none(folder):

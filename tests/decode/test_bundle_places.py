@@ -1,0 +1,105 @@
+"""A bundle loads and takes grammars wherever users keep one."""
+
+import errno
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from edge_decode import Engine
+from edge_decode.cli import main
+from edge_decode.updates.verify import verify
+from tests.decode.updates.bundles import answers, ask, edit_manifest, make_bundle
+
+WITHOUT_POSIX = """
+import os, sys
+sys.modules["fcntl"] = None
+del os.fwalk
+from edge_decode.cli import main
+main()
+"""
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return make_bundle(tmp_path / "bundle", a="one")
+
+
+@pytest.fixture
+def source(tmp_path):
+    (tmp_path / "b.choices").write_text("two\n")
+    return str(tmp_path / "b.choices")
+
+
+def add(source, folder):
+    result = CliRunner().invoke(main, ["compile", source, "--bundle", str(folder)])
+    assert result.exit_code == 0, result.output
+
+
+def move_out(path, place):
+    path.rename(place)
+    path.symlink_to(os.path.relpath(place, path.parent))
+
+
+def test_every_file_is_a_link_as_in_the_hugging_face_cache(folder, tmp_path, source):
+    (tmp_path / "blobs").mkdir()
+    (folder / "README.md").write_text("A model card")
+    for number, path in enumerate([path for path in folder.rglob("*") if path.is_file()]):
+        move_out(path, tmp_path / "blobs" / str(number))
+    blobs = {path: path.read_bytes() for path in (tmp_path / "blobs").iterdir()}
+    add(source, folder)
+    engine = Engine.load(folder, "cpu", 1)
+    assert [ask(engine, name) for name in "ab"] == ["one", "two"]
+    assert blobs == {path: path.read_bytes() for path in blobs}
+
+
+def test_its_folders_are_links(folder, tmp_path, source):
+    for path in (folder / "graphs", folder / "grammars", folder):
+        move_out(path, tmp_path / f"real-{path.name}")
+    add(source, folder)
+    engine = Engine.load(folder, "cpu", 1)
+    assert [ask(engine, name) for name in "ab"] == ["one", "two"]
+    assert (tmp_path / "real-grammars" / "b.grammar").is_file()
+
+
+def test_its_grammars_are_on_another_file_system(folder, source, monkeypatch):
+    replace = Path.replace
+
+    def within_one(old, new):
+        if new.parent == folder / "grammars" != old.parent:
+            raise OSError(errno.EXDEV, "Invalid cross-device link")
+        return replace(old, new)
+
+    monkeypatch.setattr(Path, "replace", within_one)
+    add(source, folder)
+    assert verify(folder).grammars == ["a", "b"]
+    assert not list(folder.rglob(".*"))
+
+
+def test_it_holds_things_of_the_user_s(folder, tmp_path, source):
+    (folder / "notes.txt").write_text("first")
+    (folder / "gone").symlink_to(tmp_path / "nothing")
+    (folder / "home").symlink_to(tmp_path)
+    os.mkfifo(folder / "pipe")
+    add(source, folder)
+    (folder / "notes.txt").write_text("second")
+    assert ask(Engine.load(folder, "cpu", 1), "b") == "two"
+
+
+def test_a_relative_path_outlasts_a_change_of_folder(folder, monkeypatch):
+    edit_manifest(folder, lambda manifest: manifest.update(context=64))
+    monkeypatch.chdir(folder.parent)
+    engine = Engine.load(folder.name, "cpu", 1)
+    monkeypatch.chdir(folder / "graphs")
+    assert ask(engine, "a") == "one"
+
+
+def test_the_system_has_no_file_locks(folder, source):
+    shutil.rmtree(folder / "grammars")
+    command = [sys.executable, "-c", WITHOUT_POSIX, "compile", source, "--bundle", folder]
+    subprocess.run(command, check=True)
+    assert answers(folder) == {"b": "two"}

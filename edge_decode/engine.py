@@ -153,3 +153,8 @@ class Engine:
                 "Allow more time, or give fewer labels",
                 unstarted(meter, interrupted.reason),
             ) from None
+
+
+def parts_of(engine: Engine) -> tuple[Jobs, Runner]:
+    """For our own front ends, which take the steps of `generate` one by one."""
+    return engine._jobs, engine._runner

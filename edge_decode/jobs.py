@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 
+from edge_automata.automaton.plan import NEVER
 from edge_automata.automaton.work import interruptible
 from edge_automata.parse import min_tokens
 from edge_automata.tables.tables import Tables
@@ -68,7 +69,12 @@ class Jobs:
         with interruptible(interrupt.check):
             form = None if request.grammar is None else self.forms.get(request.grammar)
             tables = self._binder.bind(form.grammar if form else None, _terms(request, messages))
-        least = min_tokens(tables) if tables else 0
+        least = min_tokens(tables, self._context) if tables else 0
+        if least == NEVER:
+            raise RequestError(
+                "the grammar needs more tokens to be sure of finishing than the model's context "
+                f"of {self._context} holds. Lower a minimum, or compile the grammar again"
+            )
         if request.max_tokens < least:
             raise RequestError(
                 f"max_tokens is {request.max_tokens}, but the grammar needs {least} "

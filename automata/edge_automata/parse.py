@@ -8,17 +8,22 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from edge_automata.automaton.plan import NEVER
 from edge_automata.automaton.scratch import Lanes, call
+from edge_automata.errors import GrammarError
 from edge_automata.kernels import pinned
 from edge_automata.kernels.earley import begin
 from edge_automata.kernels.jit import ChartFull, RowMissing
 from edge_automata.kernels.witness import witness_tokens
 from edge_automata.limits import LIMITS
+from edge_automata.tables.automaton import root_cost
 from edge_automata.tables.chart import copied, grown, new_chart
 from edge_automata.tables.layout import FIRST, ROOT_RULE, TOP
 from edge_automata.tables.tables import Tables
 
 _Result = TypeVar("_Result")
+
+_SPARE_SYMBOLS = 1 << 20
 
 
 class Parse:
@@ -77,9 +82,12 @@ class Parse:
         return self._chart.marks["symbol"][start + 1 : end + 1].astype(np.uint8).tobytes()
 
     def witness(self, at: int) -> list[int]:
-        """The tokens of a short way to finish from a position."""
+        """The tokens of a short way to finish from a position. Raises GrammarError if none is."""
         trie, tokens = self.tables.lexicon.trie, []
-        for _ in range(self.run(witness_tokens, at, trie, 8 * LIMITS.shortest_answer_bytes)):
+        size = self.run(witness_tokens, at, trie, _witness_limit(self.tables))
+        if size == NEVER:
+            raise GrammarError("no answer is short enough to spell; lower a minimum")
+        for _ in range(size):
             tokens.append(token := int(self._chart.marks["token"][at]))
             at += int(trie.offsets[token + 1] - trie.offsets[token])
         return tokens
@@ -90,7 +98,13 @@ class Parse:
         return other
 
 
-def min_tokens(tables: Tables) -> int:
-    """The length of the first witness."""
-    limit = 8 * LIMITS.shortest_answer_bytes  # the compile checked only an estimate of it
-    return Parse(tables).run(witness_tokens, FIRST, tables.lexicon.trie, limit)
+def min_tokens(tables: Tables, room: int = NEVER) -> int:
+    """The length of the first witness, or NEVER once it has more symbols than `room` tokens can."""
+    trie = tables.lexicon.trie
+    limit = min(_witness_limit(tables), room * trie.longest)
+    return Parse(tables).run(witness_tokens, FIRST, trie, limit)
+
+
+def _witness_limit(tables: Tables) -> int:
+    """The plans' cost is an estimate, but a witness this far past it comes of altered tables."""
+    return 8 * min(root_cost(tables.automaton), LIMITS.shortest_answer_bytes) + _SPARE_SYMBOLS

@@ -12,9 +12,9 @@ import pytest
 from edge_automata import EdgeDecodeError, Gbnf, Grammar, JsonSchema, Regex, compile_grammar
 from edge_automata.automaton.plan import NEVER
 from edge_automata.compiler import REVISION
-from edge_automata.limits import Limits
 from edge_automata.tables import file
-from edge_decode import Engine, Sampling
+from edge_automata.tables.layout import ROOT_RULE
+from edge_decode import Engine, RequestError, Sampling
 from tests.decode.updates.bundles import trials
 
 UNIQUE = {"type": "array", "uniqueItems": True, "minItems": 2, "maxItems": 4}
@@ -57,8 +57,8 @@ def use(engine, grammar, dice):
 
 @pytest.mark.parametrize("spec", SPECS, ids=["counted", "recursive", "distinct", "keys"])
 def test_no_crash_and_no_hang(tiny_bundle, tmp_path, spec, monkeypatch):
-    # A witness that never closes is spelled up to a limit, which takes many seconds to reach.
-    monkeypatch.setattr("edge_automata.parse.LIMITS", Limits(shortest_answer_bytes=256))
+    # A witness that never closes is spelled up to a limit, which takes a second to reach.
+    monkeypatch.setattr("edge_automata.parse._SPARE_SYMBOLS", 256)
     engine, path, outcomes = Engine.load(tiny_bundle, "cpu", 1), tmp_path / "a.grammar", Counter()
     original = compile_grammar(spec, engine.vocabulary)
     use(engine, original, random.Random(0))
@@ -79,3 +79,25 @@ def test_no_crash_and_no_hang(tiny_bundle, tmp_path, spec, monkeypatch):
             faulthandler.cancel_dump_traceback_later()
     print(dict(outcomes))
     assert outcomes["ran"] and outcomes["refused"]
+
+
+def save_endless(grammar, rule, path):
+    """With the rule's least count raised to a billion."""
+    tables, rules = grammar._tables, grammar._tables.automaton.rules.copy()
+    rules["least"][rule] = 10**9
+    automaton = tables.automaton._replace(rules=rules)
+    altered = SimpleNamespace(automaton=automaton, stored=tables.stored, lexicon=tables.lexicon)
+    file.write(path, altered, grammar._source, REVISION)
+
+
+def test_an_endless_shortest_answer_is_refused_or_given_up(tiny_bundle, tmp_path):
+    engine, path = Engine.load(tiny_bundle, "cpu", 1), tmp_path / "a.grammar"
+    original = compile_grammar(Regex("xa{700,}"), engine.vocabulary)
+    save_endless(original, ROOT_RULE, path)
+    with pytest.raises(EdgeDecodeError, match="table of moves is damaged"):
+        Grammar.load(path, engine.vocabulary)
+    save_endless(original, original._tables.automaton.rules["least"].argmax(), path)
+    grammar = Grammar.load(path, engine.vocabulary)
+    assert grammar.min_tokens == NEVER
+    with pytest.raises(RequestError, match="than the model's context of"):
+        engine.generate("Hi", grammar, describe=False)

@@ -118,7 +118,8 @@ def _new_plan(rule: RuleAutomaton, rule_costs: Ints) -> Plan:
         work.spend(3 * size)
         layers.append(after(layers[-1]))
     stacked = np.array(layers)
-    return Plan(stacked, loop, _cost_within_bounds(rule, stacked[:, 0, COST].tolist(), loop))
+    costs = stacked[:, 0, COST].tolist()
+    return Plan(stacked, loop, cost_within_bounds(rule.least, rule.most, costs, loop))
 
 
 @kernel
@@ -162,10 +163,10 @@ def _oddness(low: int, high: int) -> int:
     return int(high < 0x20 or low == 0x7F)
 
 
-def _cost_within_bounds(rule: RuleAutomaton, costs: list[int], loop: int) -> int:
+def cost_within_bounds(least: int, most: int, costs: list[int], loop: int) -> int:
     """With the fewest ticks that will do. Past the layers, each round costs what the last did."""
     period = len(costs) - loop
-    for ticks in range(rule.least, min(rule.most, rule.least + len(costs)) + 1):
+    for ticks in range(least, min(most, least + len(costs)) + 1):
         rounds = max(0, (ticks - loop) // period)
         cost = costs[ticks - rounds * period]
         if cost < NEVER:

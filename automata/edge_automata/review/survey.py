@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import random
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
+from edge_automata.errors import GrammarError
 from edge_automata.grammar import Grammar, compiled_for
 from edge_automata.matcher import Matcher, witness_of
 from edge_automata.parse import Parse
@@ -64,7 +66,10 @@ class Surveyor:
 
     def survey(self, name: str, grammar: Grammar) -> Survey:
         tables = compiled_for(grammar, self._vocabulary).tables
-        rng = random.Random(self._seed)
+        rng, samples = random.Random(self._seed), []
+        for _ in range(self._samples):
+            with suppress(GrammarError):  # the walk took a branch that is too long to finish
+                samples.append(self._answer(tables, rng, _RANDOM_TOKENS))
         return Survey(
             name=name,
             kind=type(grammar.spec).__name__,
@@ -72,7 +77,7 @@ class Surveyor:
             lists=sorted(grammar.lists),
             min_tokens=grammar.min_tokens,
             shortest=self._answer(tables, rng, 0),
-            samples=[self._answer(tables, rng, _RANDOM_TOKENS) for _ in range(self._samples)],
+            samples=samples,
         )
 
     def _answer(self, tables: Tables, rng: random.Random, steps: int) -> str:

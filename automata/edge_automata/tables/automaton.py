@@ -4,7 +4,7 @@ import numpy as np
 
 from edge_automata.automaton.algebra import Dfa, Packed
 from edge_automata.automaton.distinct import MANY
-from edge_automata.automaton.plan import COST, MOVE, NEVER, STOP, Plan
+from edge_automata.automaton.plan import COST, MOVE, NEVER, STOP, Plan, cost_within_bounds
 from edge_automata.automaton.rules import UNBOUNDED, RuleAutomaton
 from edge_automata.automaton.scratch import Lanes, call, new_lanes
 from edge_automata.automaton.symbols import CALL
@@ -39,6 +39,13 @@ def lay_out(rules: list[RuleAutomaton], plans: list[Plan]) -> Automaton:
         call(_add_rule, out, number, rule.dfa.packed, quotas, plan.layers, costs, lanes)
     trimmed = out._replace(edges=out.edges[: out.states["end"][-1]])
     return Automaton._make(map(layout.read_only, trimmed))
+
+
+def root_cost(automaton: Automaton) -> int:
+    """What the plans give for the shortest answer, in symbols and calls. Guards can add to it."""
+    _, size, least, most, *_, first, layers, loop = automaton.rules.item(ROOT_RULE)
+    costs = automaton.moves["cost"][first : first + layers * size : size]
+    return cost_within_bounds(least, most, costs.tolist(), loop)
 
 
 @kernel

@@ -9,7 +9,9 @@ import numpy as np
 
 from edge_automata.automaton.plan import NEVER, STOP
 from edge_automata.automaton.symbols import CALL, TOKEN
+from edge_automata.limits import LIMITS
 from edge_automata.tables import layout
+from edge_automata.tables.automaton import root_cost
 from edge_automata.tables.layout import Automaton, Records, Rows
 from edge_automata.tables.lexicon import Lexicon
 
@@ -74,7 +76,7 @@ def _move_checks(automaton: Automaton) -> _Checks:
     taken, rule = edges[moves["edge"][steps]], owners[steps]
     yield "moves", _ordered(taken["tick"], layer[steps])
     cheapest = np.minimum.reduceat(np.where(local == 0, moves["cost"], NEVER), rules["moves"])
-    yield "moves", cheapest[layout.ROOT_RULE] < NEVER
+    yield "moves", root_cost(automaton) <= LIMITS.shortest_answer_bytes
 
     # Every plan comes to a stop, and costs more than any rule that it calls on the way. Each round
     # doubles the distance from a move to the one `onward`.

@@ -21,11 +21,12 @@ def command(bundle: Path, prompt: str | None, options: RequestOptions, as_json: 
     from edge_decode.cli.explaining import record, report
     from edge_decode.cli.lines import read_prompt, write_line
     from edge_decode.cli.loading import load
+    from edge_decode.engine import parts_of
     from edge_decode.scoring.explanation import explain
 
     loaded = load(bundle, options)
     request = replace(loaded.request, prompt=read_prompt() if prompt is None else prompt)
-    explanation = explain(loaded.engine._jobs, loaded.engine._runner, request)
+    explanation = explain(*parts_of(loaded.engine), request)
     if as_json:
         print_json(record(explanation))
     else:

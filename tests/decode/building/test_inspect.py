@@ -63,3 +63,9 @@ def test_refusals(cli, line, status, cause):
     result = cli(f"inspect {line}")
     assert result.exit_code == status
     assert cause in result.stderr
+
+
+def test_a_sample_that_is_too_long_to_finish_is_left_out(cli, write):
+    write("a.regex", "a|b{900000000}")
+    samples = json.loads(cli("inspect a.regex --tokenizer b --samples 4 --json").stdout)["samples"]
+    assert set(samples) == {"a"} and len(samples) < 4

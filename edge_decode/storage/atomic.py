@@ -14,6 +14,7 @@ if IS_POSIX:
     import fcntl
 
 _COPY = ".moving"
+_UNSUPPORTED = (errno.EBADF, errno.EINVAL, errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 _CURRENT_FOLDER = -100  # AT_FDCWD
 _EXCHANGE = 2  # RENAME_EXCHANGE
 
@@ -26,19 +27,21 @@ def locked(path: Path, wait: bool = True) -> Iterator[None]:
         return
     while True:
         with _opened(path) as descriptor:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            with _where_supported():
+                fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
             try:
                 if os.path.samestat(os.fstat(descriptor), path.stat()):  # else it was replaced
                     yield
                     return
             finally:
-                fcntl.flock(descriptor, fcntl.LOCK_UN)  # a forked child shares the lock
+                with _where_supported():
+                    fcntl.flock(descriptor, fcntl.LOCK_UN)  # a forked child shares the lock
 
 
 def flush(path: Path) -> None:
     """Puts a file, or a folder's own entries, on the disk."""
     if IS_POSIX:
-        with _opened(path) as descriptor:
+        with _opened(path) as descriptor, _where_supported():
             os.fsync(descriptor)
 
 
@@ -78,6 +81,16 @@ def exchange(source: Path, target: Path) -> bool:
         raise OSError(code, os.strerror(code), str(target))
     flush(target.parent)
     return True
+
+
+@contextmanager
+def _where_supported() -> Iterator[None]:
+    """Some shared and network file systems have no locks, or cannot flush a folder."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in _UNSUPPORTED:
+            raise
 
 
 @contextmanager

@@ -4,6 +4,7 @@ The target is a link to a numbered folder in `TARGET.versions`, so one rename de
 is in service. The highest number below that one is the bundle before it. Any other is waste.
 """
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,6 +26,8 @@ def install(source: Path, target: Path, trusted_key: Path | None = None) -> None
     """Checks a copy of `source`, has it give one answer, and then makes it `target`."""
     bundle = Bundle.open(source, trusted_key)
     _check_target(target)
+    if Path(os.path.realpath(target.parent)).is_relative_to(os.path.realpath(source)):
+        raise BundleError(f"{target}: lies within the bundle to install. Choose another place.")
     with _updating(target) as versions:
         _drop_waste(target)
         with scratch_bundle(versions) as copy:

@@ -80,6 +80,15 @@ def test_its_grammars_are_on_another_file_system(folder, source, monkeypatch):
     assert not list(folder.rglob(".*"))
 
 
+def test_its_file_system_has_no_locks(folder, source, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr("fcntl.flock", refuse)
+    add(source, folder)
+    assert answers(folder) == {"a": "one", "b": "two"}
+
+
 def test_it_holds_things_of_the_user_s(folder, tmp_path, source):
     (folder / "notes.txt").write_text("first")
     (folder / "gone").symlink_to(tmp_path / "nothing")
@@ -98,7 +107,7 @@ def test_a_relative_path_outlasts_a_change_of_folder(folder, monkeypatch):
     assert ask(engine, "a") == "one"
 
 
-def test_the_system_has_no_file_locks(folder, source):
+def test_the_system_has_no_fcntl(folder, source):
     shutil.rmtree(folder / "grammars")
     command = [sys.executable, "-c", WITHOUT_POSIX, "compile", source, "--bundle", folder]
     subprocess.run(command, check=True)

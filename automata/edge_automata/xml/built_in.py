@@ -1,7 +1,7 @@
 """XML Schema's built-in simple types."""
 
 from fractions import Fraction
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -71,7 +71,7 @@ def built_in(name: str, user: Node) -> Simple:
     return found
 
 
-@cache
+@lru_cache(maxsize=64)  # unknown names are kept too
 def _built_in(name: str) -> Simple | None:
     if name in _WHITESPACE:
         return Simple(_WHITESPACE[name], unit=1)

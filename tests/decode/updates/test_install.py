@@ -55,6 +55,14 @@ def test_install_and_roll_back(release, target, cli):
     assert cli("install", target).exit_code == 2
 
 
+def test_a_bundle_is_not_installed_into_itself(release):
+    source = release("one")
+    before = contents(source)
+    with pytest.raises(BundleError, match="lies within the bundle"):
+        install(source, source / "in" / "current")
+    assert contents(source) == before
+
+
 def test_what_fails_a_check_or_cannot_answer_is_not_installed(release, target, keys):
     good, unsigned, damaged, mute = map(release, ["good", "unsigned", "damaged", "mute"])
     rewrite(mute, "chat_template.jinja", b"{{ raise_exception('never') }}")

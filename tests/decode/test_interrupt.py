@@ -13,7 +13,6 @@ from edge_decode.session import Session
 from tests.decode.scripted import Trip, give_logits
 
 REQUEST = ("Tell me all about it. " * 4, Regex("[a-zé]{14}"), 60, Sampling(1, 3), False)
-SLOW_TO_COMPILE = Regex("[ab]*a[ab]{11}")
 
 
 @pytest.fixture(scope="module")
@@ -53,11 +52,13 @@ def test_an_answer_stopped_at_any_look_is_a_prefix_and_harms_no_other(tiny, stop
 
 def test_a_compile_is_stopped_and_can_be_made_again(tiny, stopper):
     reason, keywords = stopper
-    result = tiny.generate("x", SLOW_TO_COMPILE, **keywords(2))
+    # Automata are remembered, so each case needs one of its own.
+    slow = Regex(f"[a{reason[0]}]*a[a{reason[0]}]{{11}}")
+    result = tiny.generate("x", slow, **keywords(2))
     assert (result.finish_reason, result.text, result.stats.prompt_tokens) == (reason, "", 0)
-    stream = tiny.stream("x", SLOW_TO_COMPILE, **keywords(2))
+    stream = tiny.stream("x", slow, **keywords(2))
     assert (list(stream), stream.partial, stream.result.finish_reason) == ([], None, reason)
-    assert re.fullmatch(SLOW_TO_COMPILE.pattern, tiny.generate("x", SLOW_TO_COMPILE, 14).text)
+    assert re.fullmatch(slow.pattern, tiny.generate("x", slow, 14).text)
 
 
 def test_the_prefill_is_halted(tiny, stopper, alone, monkeypatch):

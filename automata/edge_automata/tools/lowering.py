@@ -14,9 +14,9 @@ _BLANKS = ir.Repeat(ir.Chars(((0x09, 0x0D), (0x20, 0x20))))
 
 
 def lower_tools(spec: Tools, vocabulary: Vocabulary) -> ir.Rule:
-    if spec.tool_choice == "none":
-        return ir.Rule(ir.ANY_TEXT, role=roles.TEXT)
     form = FORMATS[format_of(spec, vocabulary)]
+    if spec.tool_choice == "none":
+        return ir.Rule(_text(form), role=roles.FIXED)
     fixed = partial(marked, markers=form.markers, vocabulary=vocabulary)
     call = ir.alt(*(_call(tool, form) for tool in chosen_tools(spec.tools, spec.tool_choice)))
     again = [(1, fixed(form.between), 0)] if spec.parallel else []
@@ -35,13 +35,15 @@ def _call(tool: Definition, form: CallFormat) -> ir.Expr:
 
 
 def _or_text(calls: ir.Expr, form: CallFormat) -> ir.Expr:
+    text = _text(form)
+    return ir.alt(text, ir.seq(ir.alt(text, _BLANKS), calls) if form.text_ends_at else calls)
+
+
+def _text(form: CallFormat) -> ir.Expr:
+    """Text that is not blank and starts no call, so that no call can pass as text."""
     if form.text_ends_at:
-        text = _text_unlike(ir.seq(ir.ANY_TEXT, ir.Text(form.text_ends_at)))
-        return ir.alt(text, ir.seq(ir.alt(text, _BLANKS), calls))
-    return ir.alt(_text_unlike(ir.seq(_BLANKS, ir.alt(*map(ir.Text, form.call_starts)))), calls)
-
-
-def _text_unlike(call_start: ir.Expr) -> ir.Expr:
-    """Text that is not blank and starts no call, so that an invented one cannot pass as text."""
+        call_start = ir.seq(ir.ANY_TEXT, ir.Text(form.text_ends_at))
+    else:
+        call_start = ir.seq(_BLANKS, ir.alt(*map(ir.Text, form.call_starts)))
     body = ir.Complement(ir.alt(_BLANKS, ir.seq(call_start, ir.ANY_TEXT)))
     return ir.Call(ir.Rule(body, role=roles.TEXT))

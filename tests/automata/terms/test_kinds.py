@@ -72,12 +72,14 @@ def test_no_number_of_a_template_is_text(vocabulary):
     assert not grammar.accepts("1 1 x", Terms(require=["1"]))
 
 
-@pytest.mark.parametrize("choice", ["stop", "none"])
-def test_the_list_of_a_tool_that_is_not_chosen_may_be_given(vocabulary, choice):
+@pytest.mark.parametrize(
+    ("choice", "answer"), [("stop", '{"name": "stop", "arguments": {}}'), ("none", "Hello")]
+)
+def test_the_list_of_a_tool_that_is_not_chosen_may_be_given(vocabulary, choice, answer):
     calling = tool("call", who={"anyOf": [{"type": "string", "x-edge-list": "contacts"}]})
     tools = Tools([calling, tool("stop")], choice)
     for spec in (tools, Template("{action}", {"action": tools})):
         grammar = compile_grammar(spec, vocabulary)
-        assert grammar.accepts('{"name": "stop", "arguments": {}}', Terms({"contacts": ["Al"]}))
+        assert grammar.accepts(answer, Terms({"contacts": ["Al"]}))
         with pytest.raises(GrammarError, match="no x-edge-list named 'contact'"):
             grammar.matcher(Terms({"contact": ["Al"]}))

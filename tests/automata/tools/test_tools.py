@@ -25,7 +25,7 @@ def compiled(spec):
         ({}, [DIM, STOP], ["Hello", "", f"{DIM}\n{STOP}"]),
         ({"parallel": True}, [DIM, f"{DIM}\n{STOP}\n{DIM}"], ["", f"{DIM}\n"]),
         ({"tool_choice": "auto"}, [DIM, "Hello {x}"], ["", " \n", ' {"name": "boil"}', f"{DIM}."]),
-        ({"tool_choice": "none"}, ["Hello"], []),
+        ({"tool_choice": "none"}, ["Hello", "Hello {x}"], [DIM, f"\n{STOP}", ""]),
         ({"tool_choice": "stop"}, [STOP], [DIM, "Hello"]),
         ({"tool_choice": {"type": "function", "function": {"name": "dim"}}}, [DIM], [STOP]),
     ],

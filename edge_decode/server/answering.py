@@ -17,9 +17,10 @@ from edge_decode.server.fields import Fields
 from edge_decode.server.limits import Limits
 from edge_decode.server.metrics import Metrics
 from edge_decode.server.orders import Order
+from edge_decode.server.preparer import Preparer, Work
 from edge_decode.server.queue import Queue
 from edge_decode.server.replies import ChatReply, Reply, TextReply
-from edge_decode.server.writer import Work, Writer
+from edge_decode.server.writer import Writer
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Service:
     model: str
     grammar_names: Collection[str]
     vocabulary: Vocabulary
+    preparer: Preparer
     writer: Writer
     queue: Queue
     metrics: Metrics
@@ -60,7 +62,7 @@ class Answering:
 
     def _prepare(self, body: bytes, cancel: Event) -> Work:
         order = self.read_order(Fields(parsed(body)), self.service.grammar_names)
-        return self.service.writer.prepare(order, cancel)
+        return self.service.preparer.prepare(order, cancel)
 
     async def _stream(self, work: Work, reply: Reply, events: Events) -> None:
         await events.start()

@@ -12,7 +12,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from edge_decode.bundle import Bundle
-from edge_decode.engine import Engine
+from edge_decode.engine import Engine, parts_of
 from edge_decode.server.access import Access
 from edge_decode.server.answering import Answering, Service
 from edge_decode.server.errors import ApiError
@@ -20,6 +20,7 @@ from edge_decode.server.exchanges import HEALTH, Exchanges
 from edge_decode.server.limits import Limits
 from edge_decode.server.metrics import Metrics
 from edge_decode.server.orders import chat_order, completion_order
+from edge_decode.server.preparer import Preparer
 from edge_decode.server.queue import Queue
 from edge_decode.server.writer import Writer
 
@@ -28,10 +29,13 @@ def make_app(bundle: Bundle, engine: Engine, access: Access, limits: Limits) -> 
     queue = Queue(limits.queue)
     metrics = Metrics(lambda: queue.length)
     name, grammars = bundle.manifest.model, bundle.grammar_names()
-    writer = Writer(engine, limits.compile_seconds)
-    service = Service(name, grammars, engine.vocabulary, writer, queue, metrics, limits)
+    jobs, runner = parts_of(engine)
+    vocabulary, context = engine.vocabulary, runner.model.session.context
+    preparer = Preparer(jobs, vocabulary, context, limits.compile_seconds)
+    writer = Writer(runner, limits.compile_seconds)
+    service = Service(name, grammars, vocabulary, preparer, writer, queue, metrics, limits)
     card = {"id": name, "object": "model", "created": int(time()), "owned_by": "edge-decode"}
-    card |= {"max_model_len": engine._session.context, "grammars": grammars}
+    card |= {"max_model_len": context, "grammars": grammars}
 
     async def report(request: Request) -> Response:
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)

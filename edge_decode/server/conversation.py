@@ -5,7 +5,10 @@ from typing import Any
 from edge_decode.messages import Message
 from edge_decode.server.fields import Fields
 
-_UNSEEN = ("name", "annotations", "parsed", "reasoning", "reasoning_content", "cache_control")
+_UNSEEN = (
+    *("name", "annotations", "parsed", "cache_control", "provider_specific_fields"),
+    *("reasoning", "reasoning_content"),
+)
 """What clients add or echo back, and the model is not shown."""
 
 
@@ -26,17 +29,20 @@ def _message(fields: Fields) -> Message:
     if role == "tool":
         message["tool_call_id"] = fields.take("tool_call_id", str)
         message["name"] = fields.take("name", str)
-    fields.finish(_UNSEEN)
+    fields.finish(_UNSEEN, {"tool_calls": []})
     return message | {"content": _text(content, fields.place_of("content"))}
 
 
 def _text(content: str | list[Any], place: str) -> str:
     if isinstance(content, str):
         return content
-    return "\n".join(_part(Fields(part, f"{place}[{index}]")) for index, part in enumerate(content))
+    return "\n".join(_part(part, f"{place}[{index}]") for index, part in enumerate(content))
 
 
-def _part(fields: Fields) -> str:
+def _part(part: object, place: str) -> str:
+    if isinstance(part, str):
+        return part
+    fields = Fields(part, place)
     kind = fields.need("type", str)
     if kind not in ("text", "refusal"):
         raise fields.wrong("type", f"is {kind!r:.80}, but the model reads only 'text'")

@@ -45,6 +45,12 @@ class Fields:
             raise self.wrong(name, f"must be from {least} to {most}")
         return value
 
+    def respell(self, other: str, name: str) -> None:
+        """Takes `other`, another server's word for the same field, as `name`."""
+        value = self._unread.pop(other, None)
+        if value is not None and self._unread.setdefault(name, value) != value:
+            raise self.wrong(other, f"and {name} are one option, but differ. Leave one out")
+
     def within(self, name: str) -> "Fields":
         return Fields(self.take(name, dict, default={}), self.place_of(name))
 

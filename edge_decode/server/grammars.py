@@ -30,6 +30,7 @@ def text_constraint(fields: Fields, stored: Collection[str]) -> Constraint:
     given = [
         *_response_format(fields.within("response_format")),
         *_structured_outputs(fields.within("structured_outputs")),
+        *_vllm_forms(fields, "guided_"),  # its older spelling
         *_optional(fields, "json_schema", JsonSchema, dict, bool),
         *_optional(fields, "grammar", lambda source: Gbnf(source) if source else None, str),
         *_named(fields, stored),
@@ -45,7 +46,8 @@ def chat_constraints(fields: Fields, stored: Collection[str]) -> tuple[Constrain
     text = text_constraint(fields, stored)
     tools = fields.take("tools", list)
     choice = fields.take("tool_choice", str, dict, default="auto")
-    parallel = fields.take("parallel_tool_calls", bool, default=True)
+    # A client that names a tool expects one call of it, and instructor fails on a second.
+    parallel = fields.take("parallel_tool_calls", bool, default=choice in ("auto", "required"))
     if not tools:
         if choice not in ("auto", "none"):
             raise fields.wrong("tool_choice", "asks for a call, but there are no tools. Give some")
@@ -62,32 +64,39 @@ def _response_format(fields: Fields) -> list[Constraint]:
     found = []
     if kind == "json_schema":
         inner = fields.within("json_schema")
-        spec, purpose = JsonSchema(inner.need("schema", dict, bool)), inner.take("description", str)
+        beside = fields.take("schema", dict)  # llama-server's addition, as below
+        spec = JsonSchema(inner.need("schema", dict, bool) if beside is None else beside)
+        purpose = inner.take("description", str)
         inner.finish(("name", "strict"))
         found = [Constraint(spec, "response_format", describe=True, purpose=purpose)]
     elif kind == "json_object":
-        schema = fields.take("schema", dict, default=_ANY_OBJECT)  # llama-server's addition
+        schema = fields.take("schema", dict, default=_ANY_OBJECT)
         found = [Constraint(JsonSchema(schema), "response_format")]
     elif kind != "text":
         raise fields.wrong("type", "must be 'text', 'json_object' or 'json_schema'")
-    fields.finish()
+    fields.finish(("strict",))
     return found
 
 
 def _structured_outputs(fields: Fields) -> list[Constraint]:
-    def schema(given: Any) -> JsonSchema:
-        is_text = isinstance(given, str)
-        return JsonSchema(parsed(given.encode(), fields.place_of("json")) if is_text else given)
-
-    found = [
-        *_optional(fields, "json", schema, dict, str),
-        *_optional(fields, "json_object", lambda on: schema(_ANY_OBJECT) if on else None, bool),
-        *_optional(fields, "regex", Regex, str),
-        *_optional(fields, "choice", Choice, list),
-        *_optional(fields, "grammar", Gbnf, str),
-    ]
+    found = _vllm_forms(fields, "")
+    if fields.take("json_object", bool):
+        found.append(Constraint(JsonSchema(_ANY_OBJECT), fields.place_of("json_object")))
     fields.finish(_VLLM_SWITCHES)
     return found
+
+
+def _vllm_forms(fields: Fields, prefix: str) -> list[Constraint]:
+    def schema(given: Any) -> JsonSchema:
+        place = fields.place_of(f"{prefix}json")
+        return JsonSchema(parsed(given.encode(), place) if isinstance(given, str) else given)
+
+    return [
+        *_optional(fields, f"{prefix}json", schema, dict, str),
+        *_optional(fields, f"{prefix}regex", Regex, str),
+        *_optional(fields, f"{prefix}choice", Choice, list),
+        *_optional(fields, f"{prefix}grammar", Gbnf, str),
+    ]
 
 
 def _named(fields: Fields, stored: Collection[str]) -> list[Constraint]:

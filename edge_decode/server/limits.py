@@ -8,7 +8,7 @@ class Limits:
     queue: int = 64
     """The requests in hand at once, the one that the model works on included."""
     compile_seconds: float = 20.0
-    """For the grammars of one request. Time spent in the queue does not count."""
+    """To compile the grammars of one request, and again for their work during each answer."""
     body_bytes: int = 2 << 20
     client_seconds: float = 30.0
     """For a client to send its whole body, or to take the next piece of a stream."""

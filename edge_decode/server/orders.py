@@ -1,6 +1,5 @@
 """The body of a request, as what the library is to be asked and how the client wants it back."""
 
-import re
 import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -8,8 +7,8 @@ from typing import Any
 
 from edge_decode.messages import Prompt
 from edge_decode.sampling import Sampling
+from edge_decode.server.choosing import sampling
 from edge_decode.server.conversation import conversation
-from edge_decode.server.errors import blaming
 from edge_decode.server.fields import Fields
 from edge_decode.server.grammars import Constraint, chat_constraints, text_constraint
 from edge_decode.server.limits import MAX_CHOICES, MAX_TOP_LOGPROBS
@@ -18,10 +17,13 @@ _UNBOUNDED = sys.maxsize
 """The library lowers a budget to what the context has room for."""
 _FREE_COMPLETION_TOKENS = 16
 """OpenAI's default."""
+_BUDGETS = ("max_completion_tokens", "max_tokens", "n_predict")
 
 _HARMLESS = (
     *("model", "user", "metadata", "store", "service_tier", "safety_identifier", "prediction"),
-    *("prompt_cache_key", "prompt_cache_retention", "cache_prompt"),
+    *("prompt_cache_key", "prompt_cache_retention"),
+    *("cache_prompt", "id_slot", "timings_per_token"),  # llama-server's
+    *("request_id", "guided_decoding_backend"),  # vLLM's
 )
 _NEUTRAL = {
     "best_of": 1,
@@ -29,16 +31,29 @@ _NEUTRAL = {
     "suffix": "",
     "modalities": ["text"],
     "functions": [],
+    "function_call": "none",
     "verbosity": "medium",
+    # llama-server's
+    "chat_template_kwargs": {},
+    "dry_multiplier": 0,
+    "dynatemp_range": 0,
     "ignore_eos": False,
-    "min_tokens": 0,
     "mirostat": 0,
-    "repeat_penalty": 1,
+    "n_probs": 0,
     "typical_p": 1,
+    "xtc_probability": 0,
+    # vLLM's
+    "add_generation_prompt": True,
+    "bad_words": [],
+    "continue_final_message": False,
+    "include_stop_str_in_output": False,
+    "length_penalty": 1,
+    "min_tokens": 0,
+    "priority": 0,
+    "skip_special_tokens": True,
+    "stop_token_ids": [],
     "use_beam_search": False,
 }
-_FACTORS = ("top_p", "min_p", "repetition_penalty", "presence_penalty", "frequency_penalty")
-_TOKEN_ID = re.compile(r"[0-9]{1,9}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,13 +78,12 @@ def chat_order(fields: Fields, stored: Collection[str]) -> Order:
     wants_logprobs = fields.take("logprobs", bool)
     if top and not wants_logprobs:
         raise fields.wrong("top_logprobs", "needs logprobs to be true")
-    older = _budget(fields, "max_tokens", _UNBOUNDED)
     return _order(
         fields,
         is_chat=True,
         prompts=prompts,
         constraints=chat_constraints(fields, stored),
-        max_tokens=_budget(fields, "max_completion_tokens", older),
+        max_tokens=_budget(fields, _UNBOUNDED),
         top_logprobs=(top or 0) if wants_logprobs else None,
     )
 
@@ -86,7 +100,7 @@ def completion_order(fields: Fields, stored: Collection[str]) -> Order:
         is_chat=False,
         prompts=prompts,
         constraints=[constraint],
-        max_tokens=_budget(fields, "max_tokens", budget),
+        max_tokens=_budget(fields, budget),
         top_logprobs=fields.count("logprobs", 0, MAX_TOP_LOGPROBS),
     )
 
@@ -96,7 +110,7 @@ def _order(fields: Fields, **particular: Any) -> Order:
     options = fields.within("stream_options")
     order = Order(
         n=fields.count("n", 1, MAX_CHOICES) or 1,
-        sampling=_sampling(fields),
+        sampling=sampling(fields),
         lists=fields.take("lists", dict),
         stream=fields.take("stream", bool, default=False),
         streams_usage=options.take("include_usage", bool, default=False),
@@ -109,26 +123,7 @@ def _order(fields: Fields, **particular: Any) -> Order:
     return order
 
 
-def _budget(fields: Fields, name: str, default: int) -> int:
-    """To llama-server, -1 is no limit."""
-    given: int = fields.take(name, int, default=default)
-    if given < -1:
-        raise fields.wrong(name, "must be 0 or more")
-    return _UNBOUNDED if given == -1 else given
-
-
-def _sampling(fields: Fields) -> Sampling:
-    factors = {name: value for name in _FACTORS if (value := fields.take(name, float)) is not None}
-    bias = fields.take("logit_bias", dict, default={})
-    if not all(map(_TOKEN_ID.fullmatch, bias)):
-        raise fields.wrong("logit_bias", "must have token ids as its keys")
-    top_k = fields.take("top_k", int, default=0)
-    with blaming(None):
-        return Sampling(
-            fields.take("temperature", float, default=1.0),
-            fields.take("seed", int),
-            top_k=0 if top_k == -1 else top_k,  # vLLM's word for all tokens
-            logit_bias={int(token): value for token, value in bias.items()},
-            stop=fields.take("stop", str, list) or (),
-            **factors,
-        )
+def _budget(fields: Fields, default: int) -> int:
+    """The least that is given under any name. To llama-server, -1 is no limit."""
+    given = [fields.count(name, -1, _UNBOUNDED) for name in _BUDGETS]
+    return min((_UNBOUNDED if n == -1 else n for n in given if n is not None), default=default)

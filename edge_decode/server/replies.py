@@ -135,7 +135,9 @@ class TextReply(Reply):
             "tokens": [self._text(score.token) for score in scores],
             "token_logprobs": [score.logprob for score in scores],
             "top_logprobs": [
-                {self._text(token): logprob for token, logprob in score.top} for score in scores
+                # With the chosen token, even if it is not among the likeliest.
+                {self._text(token): p for token, p in (*score.top, (score.token, score.logprob))}
+                for score in scores
             ],
             "text_offset": [self._offset(delta.choice, score.token) for score in scores],
         }

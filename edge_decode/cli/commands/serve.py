@@ -29,7 +29,7 @@ _EXTRA = ("prometheus_client", "starlette", "uvicorn")
     "--compile-seconds",
     type=click.FloatRange(min=0, min_open=True),
     default=Limits.compile_seconds,
-    help="The time that a request's grammar may take.",
+    help="The time that a grammar may take to compile, or add to an answer.",
 )
 @click.option("--device", default="auto", help="auto, cpu or cuda.")
 @click.option("--threads", type=click.IntRange(min=1), help="CPU threads for the model.")

@@ -55,6 +55,11 @@ def both_ways(server, request):
         ({"structured_outputs": {"regex": "x{3}"}}, "xxx"),
         ({"structured_outputs": {"choice": ["up", "down"]}}, "up|down"),
         ({"structured_outputs": {"grammar": 'root ::= "b"'}}, "b"),
+        ({"response_format": {"type": "json_schema", "schema": SEVEN}}, "7"),
+        ({"guided_json": SEVEN, "guided_decoding_backend": "outlines"}, "7"),
+        ({"guided_regex": "x{3}"}, "xxx"),
+        ({"guided_choice": ["up", "down"]}, "up|down"),
+        ({"guided_grammar": 'root ::= "b"'}, "b"),
         ({"json_schema": ROOM, "lists": {"rooms": ["hall"]}}, '"hall"'),
     ],
 )
@@ -92,6 +97,31 @@ def test_choices_are_the_librarys_answers_under_successive_seeds(tiny):
     assert len(set(expected)) == 3
 
 
+@pytest.mark.parametrize(
+    ("theirs", "ours"),
+    [
+        ({"n_predict": 3}, {"max_tokens": 3}),
+        ({"n_predict": -1, "max_completion_tokens": 30}, {}),
+        ({"repeat_penalty": 9}, {"repetition_penalty": 9}),
+        ({"logit_bias": [[70, 4], [70, 5]]}, {"logit_bias": {"70": 9}}),
+        ({"top_k": -1, "stop_token_ids": [], "chat_template_kwargs": {}, "id_slot": 0}, {}),
+    ],
+)
+def test_the_spellings_of_llama_server_and_vllm(tiny, theirs, ours):
+    request = chat(max_tokens=20, seed=1)
+    assert tiny.ask(CHAT, request | theirs).content == tiny.ask(CHAT, request | ours).content
+
+
+def test_a_bias_of_false_bans_a_token(tiny):
+    request = chat(guided_choice=["a", "b"], temperature=0)
+    usual = tiny.ask(CHAT, request).content
+    assert tiny.ask(CHAT, request | {"logit_bias": towards(tiny, usual, False)}).content != usual
+
+
+def test_a_seed_of_minus_one_is_none(tiny):
+    assert len({tiny.ask(CHAT, chat(seed=-1, max_tokens=20)).content for _ in range(4)}) > 1
+
+
 def test_without_max_tokens_the_context_is_the_limit(tiny):
     reply = tiny.ask(CHAT, chat(logit_bias=towards(tiny, "a"))).json
     assert (reply["usage"]["total_tokens"], reply["choices"][0]["finish_reason"]) == (320, "length")
@@ -116,6 +146,26 @@ def test_parallel_calls(tiny):
     assert (choice.message.content, choice.finish_reason) == (None, "length")
 
 
+def test_a_tool_that_is_named_is_called_once(tiny):
+    named = {"type": "function", "function": {"name": "f"}}
+    request = chat(tools=TOOLS, tool_choice=named, logit_bias=towards(tiny, "\n"), seed=1)
+    (choice,) = both_ways(tiny, request)
+    assert (len(choice.message.tool_calls), choice.finish_reason) == (1, "tool_calls")
+
+
+def test_no_call_is_written_as_text(tiny):
+    request = chat(tools=TOOLS, tool_choice="none", logit_bias=towards(tiny, "{"), max_tokens=3)
+    (choice,) = both_ways(tiny, request | {"seed": 1})
+    assert choice.message.content[0] != "{"
+
+
+@pytest.mark.parametrize("form", [{}, {"response_format": FORMAT}])
+def test_a_call_that_has_no_room_makes_the_answer_cut(tiny, form):
+    request = chat(tools=TOOLS, logit_bias=towards(tiny, "{"), max_tokens=5, seed=1, **form)
+    (choice,) = both_ways(tiny, request)
+    assert (choice.message.tool_calls, choice.finish_reason) == (None, "length")
+
+
 @pytest.mark.parametrize(
     ("choice", "first", "content"),
     [("auto", "{", None), ("auto", "a", "7"), ("required", "a", None), ("none", "{", "7")],
@@ -134,7 +184,7 @@ def test_parts_echoes_and_harmless_fields_change_nothing(tiny):
         reply = tiny.ask(CHAT, {"messages": messages, "seed": 3, "max_tokens": 9, **options})
         return reply.content, reply.json["usage"]["prompt_tokens"]
 
-    parts = [{"type": "text", "text": text} for text in "ab"]
+    parts = [{"type": "text", "text": "a"}, "b"]
     echoed = {"content": "c", "refusal": None, "annotations": [], "audio": None, "tool_calls": []}
     harmless = {"user": "u", "metadata": {}, "store": True, "n": 1, "stop": None, "tools": []}
     assert ask(
@@ -149,6 +199,12 @@ def test_a_completion_has_no_template_and_no_control_tokens(tiny):
     ]
     assert usage["prompt_tokens"] == len(tiny.engine.vocabulary.encode(prompt)) > 3
     assert usage["completion_tokens"] == 2 * 16
+
+
+def test_a_completions_top_logprobs_hold_the_chosen_token(tiny):
+    request = {"prompt": "x", "logit_bias": towards(tiny, "a"), "max_tokens": 1, "logprobs": 0}
+    scores = tiny.ask(TEXT, request).json["choices"][0]["logprobs"]
+    assert scores["top_logprobs"] == [{"a": scores["token_logprobs"][0]}]
 
 
 def test_a_body_with_a_byte_order_mark(tiny):

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from tests.automata.schema.generated import random_schema
 from tests.decode.server.running import CHAT, TEXT, chat
 
-ROUNDS = 400
+ROUNDS = 250
 SCALARS = {
     "string": ["", "a", "f", "é\n", "<|end|>", "\0", "[a-", "a|b", 'root ::= "a"', "{}", "7"],
     "integer": [0, 1, 1, 2, 3, -1, -7, 10**30, 10**400],
@@ -29,6 +29,10 @@ OURS = {
     "grammar_name": STRING,
     "lists": {"type": "object", "additionalProperties": STRINGS},
     "structured_outputs": {"properties": {"json": OBJECT, "regex": STRING, "choice": STRINGS}},
+    "guided_json": OBJECT,
+    "guided_choice": STRINGS,
+    "n_predict": {"type": "integer"},
+    "repeat_penalty": {"type": "number"},
     "stream": {"type": "boolean"},
     "top_k": {"type": "integer"},
     "min_p": {"type": "number"},

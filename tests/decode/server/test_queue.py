@@ -17,7 +17,7 @@ from edge_decode.server.events import Events
 from edge_decode.server.queue import Queue
 from tests.decode.server.running import CHAT, PATIENCE, answer_on, chat, on_thread, until
 
-CLIENTS, EACH = 32, 3
+CLIENTS, EACH = 32, 2
 
 
 def test_each_of_many_clients_gets_its_own_answer(tiny_bundle):

@@ -5,10 +5,12 @@ from http.client import HTTPConnection
 
 import pytest
 
+from edge_automata import Gbnf
 from edge_decode.server.access import Access
 from tests.decode.server.running import CHAT, JSON_TYPE, TEXT, answer_on, chat, on_thread
 
 PICTURE = [{"type": "image_url", "image_url": {"url": "data:,"}}]
+LONG = {"description": "a" * 100_000}
 
 
 @pytest.mark.parametrize(
@@ -32,7 +34,11 @@ PICTURE = [{"type": "image_url", "image_url": {"url": "data:,"}}]
         ({"grammar_name": "../manifest"}, "invalid_value", "grammar_name"),
         ({"reasoning_effort": "high"}, "unsupported_parameter", "reasoning_effort"),
         ({"mirostat": 2}, "unsupported_parameter", "mirostat"),
-        ({"guided_json": {}}, "unsupported_parameter", "guided_json"),
+        ({"stop_token_ids": [1]}, "unsupported_parameter", "stop_token_ids"),
+        ({"repeat_penalty": 2, "repetition_penalty": 3}, "invalid_value", "repeat_penalty"),
+        ({"seed": 10**4300 - 1, "n": 2}, "invalid_value", "seed"),
+        ({"logit_bias": {"1": True}}, "invalid_value", "logit_bias"),
+        ({"logit_bias": [[1]]}, "invalid_value", "logit_bias"),
         ({"structured_outputs": {"tag": ""}}, "unsupported_parameter", "structured_outputs.tag"),
     ],
 )
@@ -129,6 +135,29 @@ def test_a_compile_that_takes_too_long(tiny_bundle):
         answer = server.ask(CHAT, chat(structured_outputs={"regex": "[ab]*a[ab]{13}"}))
         assert answer.refusal == (400, "compile_timeout", "structured_outputs.regex")
         assert server.ask(CHAT, chat(max_tokens=50)).status == 200
+
+
+def test_a_grammar_that_would_hold_the_model(tiny_bundle):
+    with on_thread(tiny_bundle, compile_seconds=0.05) as server:
+        source = 'root ::= root root root | root root | "a"'
+        server.engine.generate("Hi", Gbnf(source), 2)  # so that it is compiled
+        (a,) = server.engine.vocabulary.encode("a")
+        answer = server.ask(CHAT, chat(grammar=source, logit_bias={a: 100}))
+        assert answer.refusal == (400, "grammar_too_slow", "grammar")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"messages": [{"role": "user", "content": ""}] * 400},
+        {"messages": [{"role": "assistant", "tool_calls": [{"name": "f", "arguments": LONG}]}]},
+        {"response_format": {"type": "json_schema", "json_schema": {"schema": {}, **LONG}}},
+    ],
+    ids=["messages", "arguments", "description"],
+)
+def test_what_cannot_fit_is_not_tokenized(tiny, monkeypatch, options):
+    monkeypatch.delattr("edge_decode.jobs.fit_prompt")
+    assert tiny.ask(CHAT, chat() | options).refusal == (400, "context_length_exceeded", "messages")
 
 
 def test_a_fault_of_ours_is_logged_without_its_message(tiny, monkeypatch, caplog):

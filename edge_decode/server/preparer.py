@@ -1,0 +1,81 @@
+"""An order made ready for the model. It blocks, so it runs on the queue's threads."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from edge_automata.vocabulary import Vocabulary
+from edge_decode.errors import ContextError
+from edge_decode.interrupt import Cancel, Interrupt, Interrupted
+from edge_decode.jobs import Job, Jobs
+from edge_decode.messages import Prompt
+from edge_decode.request import Request
+from edge_decode.sampler import Sampler
+from edge_decode.server.errors import ApiError, blaming
+from edge_decode.server.grammars import Constraint
+from edge_decode.server.orders import Order
+
+
+@dataclass(frozen=True)
+class Work:
+    order: Order
+    jobs: Sequence[Sequence[Job]]
+    """By prompt, then by constraint."""
+    cancel: Cancel
+
+
+class Preparer:
+    def __init__(
+        self, jobs: Jobs, vocabulary: Vocabulary, context: int, compile_seconds: float
+    ) -> None:
+        self._chat_jobs, self._text_jobs = jobs, jobs.without_template()
+        self._context = context
+        self._most_characters = context * max(map(len, vocabulary.token_bytes))
+        self._compile_seconds = compile_seconds
+
+    def prepare(self, order: Order, cancel: Cancel) -> Work:
+        """Needs no turn at the model. Whatever is wrong with the order is found here."""
+        interrupt = Interrupt(self._compile_seconds, cancel)
+        jobs = [
+            [self._job(order, prompt, constraint, interrupt) for constraint in order.constraints]
+            for prompt in order.prompts
+        ]
+        return Work(order, jobs, cancel)
+
+    def _job(self, order: Order, prompt: Prompt, form: Constraint, interrupt: Interrupt) -> Job:
+        request = Request(
+            prompt,
+            form.grammar,
+            order.max_tokens,
+            order.sampling,
+            form.describe,
+            system=form.purpose,
+            on_length="steer",
+            # Tools that share a request with another form have no part in its lists.
+            lists=order.lists if form is order.constraints[-1] else None,
+        )
+        jobs = self._chat_jobs if order.is_chat else self._text_jobs
+        try:
+            with blaming(form.param, "messages" if order.is_chat else "prompt"):
+                self._check_size(prompt, form)
+                job = jobs.prepare(request, interrupt)
+                if order.sampling.logit_bias:
+                    Sampler(order.sampling, job.vocabulary)  # which checks its ids
+        except Interrupted:
+            raise ApiError(
+                f"the grammar took over {self._compile_seconds:g} s to compile. Simplify it, or "
+                "compile it into the bundle and give its grammar_name",
+                form.param,
+                "compile_timeout",
+            ) from None
+        return job
+
+    def _check_size(self, prompt: Prompt, form: Constraint) -> None:
+        """Tokenizing holds the GIL, so what cannot fit is refused without it."""
+        messages = [{"content": prompt}] if isinstance(prompt, str) else prompt
+        size = sum(len(m["content"]) + len(str(m.get("tool_calls") or "")) for m in messages)
+        size += len(form.purpose or "")
+        if size > self._most_characters or len(messages) > self._context:
+            raise ContextError(
+                f"the prompt has {size:,} characters in {len(messages):,} message(s), but the "
+                f"model's context holds {self._context:,} tokens. Shorten the prompt"
+            )

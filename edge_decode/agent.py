@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 from edge_automata.specs import Template, Tools
 from edge_automata.tools.calling import call
-from edge_decode import describe
 from edge_decode.batches import reusable
 from edge_decode.errors import AnswerError, RequestError
-from edge_decode.messages import checked_text
+from edge_decode.prompting import describe
+from edge_decode.prompting.messages import checked_text
 from edge_decode.result import Result
 
 if TYPE_CHECKING:

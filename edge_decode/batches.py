@@ -5,7 +5,7 @@ from typing import Any
 
 from edge_automata.errors import EdgeDecodeError
 from edge_decode.errors import RequestError
-from edge_decode.messages import Prompt
+from edge_decode.prompting.messages import Prompt
 from edge_decode.request import Request
 from edge_decode.result import Result
 

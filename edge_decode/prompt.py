@@ -14,10 +14,10 @@ from edge_automata.vocabulary import Vocabulary
 from edge_automata.vocabulary.chat_template import ChatTemplate
 from edge_automata.vocabulary.folder import read_settings
 from edge_automata.vocabulary.marked import MarkedTextEncoder
-from edge_decode.describe import writable
 from edge_decode.errors import ContextError, RequestError
-from edge_decode.messages import Message, Prompt, checked_messages, checked_text
-from edge_decode.tool_turns import as_plain_turns, one_call_a_turn
+from edge_decode.prompting.describe import writable
+from edge_decode.prompting.messages import Message, Prompt, checked_messages, checked_text
+from edge_decode.prompting.tool_turns import as_plain_turns, one_call_a_turn
 
 MAX_CHARACTERS = 2_000_000
 """More than a context of 128k tokens holds. Longer text is refused before it is tokenized."""

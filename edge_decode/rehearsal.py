@@ -17,9 +17,9 @@ from edge_automata.kernels import cache, earley, masks
 from edge_automata.parse import Parse
 from edge_automata.tables.layout import FIRST
 from edge_decode.bundle import Bundle
+from edge_decode.decoding.levers import Levers
 from edge_decode.engine import Engine
 from edge_decode.graphs import Logits, Read
-from edge_decode.levers import Levers
 from edge_decode.manifest import Manifest
 from edge_decode.sampling import Sampling
 from edge_decode.session import Session

@@ -4,10 +4,10 @@ import codecs
 from collections.abc import Iterator
 from typing import Any
 
+from edge_decode.decoding.runs import Run
 from edge_decode.errors import RequestError
 from edge_decode.outcome import with_value
 from edge_decode.result import Result
-from edge_decode.runs import Run
 
 
 class Stream(Iterator[str]):

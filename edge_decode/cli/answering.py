@@ -16,8 +16,8 @@ from edge_decode import Agent, RequestError
 from edge_decode.cli import records
 from edge_decode.cli.loading import Loaded
 from edge_decode.cli.records import Record
-from edge_decode.dropped import dropped_characters
 from edge_decode.interrupt import Cancel
+from edge_decode.prompting.dropped import dropped_characters
 from edge_decode.request import OnLength, Request
 from edge_decode.scoring.labels import choice_of
 

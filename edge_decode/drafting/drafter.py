@@ -3,9 +3,9 @@
 import codecs
 from dataclasses import dataclass, field
 
-from edge_decode.answer import Answer
-from edge_decode.costs import PassCosts
-from edge_decode.cursors import Cursor
+from edge_decode.decoding.answer import Answer
+from edge_decode.decoding.cursors import Cursor
+from edge_decode.drafting.costs import PassCosts
 from edge_decode.drafting.guesser import Guesser
 from edge_decode.session import Read
 

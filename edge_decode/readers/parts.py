@@ -3,8 +3,8 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from edge_decode.pointers import Span
 from edge_decode.readers.plain import TEXT, Reader
+from edge_decode.readers.pointers import Span
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import jiter
 
-from edge_decode.pointers import Span, leaf_spans, pointer_at
+from edge_decode.readers.pointers import Span, leaf_spans, pointer_at
 
 
 class UnreadableError(Exception):

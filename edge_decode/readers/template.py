@@ -6,9 +6,9 @@ from typing import Any
 from edge_automata.specs import Choice, JsonSchema, Regex, Tools, pydantic_model_of
 from edge_automata.template.syntax import FreeText, Integer, Kind, Outline, Slot, Thinking
 from edge_automata.tools.formats import END_THINK, THINK
-from edge_decode.pointers import value_end
 from edge_decode.readers.parts import Part, PartsReader, TrimmedReader, end_before, end_without
 from edge_decode.readers.plain import TEXT, JsonReader, Reader
+from edge_decode.readers.pointers import value_end
 from edge_decode.readers.tools import ToolsReader
 
 _DIGITS = re.compile(rb"-?[0-9]+")

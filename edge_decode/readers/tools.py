@@ -7,9 +7,9 @@ from typing import Any
 
 from edge_automata.specs import Tools
 from edge_automata.tools.formats import FORMATS
-from edge_decode.pointers import value_end
 from edge_decode.readers.parts import Part, PartsReader, TrimmedReader, end_before
 from edge_decode.readers.plain import JsonReader
+from edge_decode.readers.pointers import value_end
 
 _HEAD = re.compile(rb'\{"name": "([^"]+)", "\w+": ')
 _JSON = JsonReader()

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge_automata.tables.layout import Ints
-from edge_decode.answer import Answer
-from edge_decode.cursors import Cursor
+from edge_decode.decoding.answer import Answer
+from edge_decode.decoding.cursors import Cursor
+from edge_decode.decoding.sampler import Sampler
 from edge_decode.kernels.pick import Floats
-from edge_decode.prefixes import Span
-from edge_decode.sampler import Sampler
+from edge_decode.prefixes.kept import Span
 from edge_decode.scoring.logprobs import log_softmax, log_total
 from edge_decode.scoring.spellings import spellings_of
 from edge_decode.scoring.totals import END, Tokens

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from edge_decode.messages import Message
+from edge_decode.prompting.messages import Message
 from edge_decode.server.fields import Fields
 
 _UNSEEN = (

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from edge_decode.messages import Prompt
+from edge_decode.prompting.messages import Prompt
 from edge_decode.sampling import Sampling
 from edge_decode.server.choosing import sampling
 from edge_decode.server.conversation import conversation

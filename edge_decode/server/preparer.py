@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from edge_automata.vocabulary import Vocabulary
+from edge_decode.decoding.sampler import Sampler
 from edge_decode.errors import ContextError
 from edge_decode.interrupt import Cancel, Interrupt, Interrupted
 from edge_decode.jobs import Job, Jobs
-from edge_decode.messages import Prompt
+from edge_decode.prompting.messages import Prompt
 from edge_decode.request import Request
-from edge_decode.sampler import Sampler
 from edge_decode.server.errors import ApiError, blaming
 from edge_decode.server.grammars import Constraint
 from edge_decode.server.orders import Order

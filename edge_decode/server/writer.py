@@ -7,12 +7,12 @@ from dataclasses import replace
 from itertools import accumulate, product
 from time import thread_time
 
+from edge_decode.decoding.runs import Run, Runner
 from edge_decode.interrupt import Interrupt
 from edge_decode.jobs import Job
 from edge_decode.meter import Meter
 from edge_decode.readers import TEXT
 from edge_decode.result import Result
-from edge_decode.runs import Run, Runner
 from edge_decode.scoring.logprobs import TokenScore, score_tokens
 from edge_decode.server.deltas import Delta, Differ
 from edge_decode.server.errors import ApiError

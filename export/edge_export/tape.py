@@ -98,7 +98,12 @@ def _within(whole: ir.TensorProtocol, start: int, rows: ir.TensorProtocol) -> ir
         return rows
     offset = (whole.offset or 0) + start * whole.nbytes // whole.shape.numpy()[0]
     return ir.ExternalTensor(
-        whole.location, offset, rows.nbytes, rows.dtype, shape=rows.shape, name=rows.name or ""
+        whole.location,
+        offset,
+        rows.nbytes,
+        rows.dtype,
+        shape=ir.Shape(rows.shape.numpy()),
+        name=rows.name or "",
     )
 
 

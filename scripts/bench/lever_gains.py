@@ -17,7 +17,7 @@ from edge_decode import Engine
 from edge_decode.bench.machine import processor
 from edge_decode.bench.race import Ours, Sample
 from edge_decode.bench.summary import grouped, table
-from edge_decode.levers import Levers
+from edge_decode.decoding.levers import Levers
 from edge_decode.session import Session
 
 NOTHING = "nothing"

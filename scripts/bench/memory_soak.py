@@ -29,16 +29,15 @@ def ask(engine: Engine, number: int) -> None:
     a, b, c, d = ("".join(rng.choices(ascii_lowercase, k=rng.randint(3, 8))) for _ in range(4))
     fields = {a: {"type": "string", "maxLength": 1 + number % 40}, b: {"enum": [c, d, number]}}
     listed = JsonSchema({"type": "string", "x-edge-list": "names"})
-    grammar: GrammarLike = rng.choice(
-        [
-            JsonSchema({"type": "object", "properties": fields, "required": list(fields)}),
-            JsonSchema({"type": "array", "items": {"type": "integer", "maximum": number}}),
-            Regex(f"{a}[0-9]{{1,{2 + number % 50}}}({b}|{c})*"),
-            Gbnf(f'root ::= "{a}" | "(" root "{b}" ")"'),
-            Choice([a, b, c]),
-            listed,
-        ]
-    )
+    grammars: list[GrammarLike] = [
+        JsonSchema({"type": "object", "properties": fields, "required": list(fields)}),
+        JsonSchema({"type": "array", "items": {"type": "integer", "maximum": number}}),
+        Regex(f"{a}[0-9]{{1,{2 + number % 50}}}({b}|{c})*"),
+        Gbnf(f'root ::= "{a}" | "(" root "{b}" ")"'),
+        Choice([a, b, c]),
+        listed,
+    ]
+    grammar = rng.choice(grammars)
     engine.generate(
         f"{a} {b} {number}",
         grammar,

@@ -8,8 +8,8 @@ import pytest
 
 from edge_automata import GrammarError, ir
 from edge_decode import Sampling
-from edge_decode.answer import Answer
-from edge_decode.cursors import GrammarCursor
+from edge_decode.decoding.answer import Answer
+from edge_decode.decoding.cursors import GrammarCursor
 from tests.automata import random_rules
 from tests.automata.masks import advancing, allowed, grammar_of, text_tokens
 

@@ -1,8 +1,8 @@
 import pytest
 
 from edge_automata.vocabulary.marked import MarkedTextEncoder
-from edge_decode import dropped
-from edge_decode.dropped import dropped_characters
+from edge_decode.prompting import dropped
+from edge_decode.prompting.dropped import dropped_characters
 from tests.families import FAMILIES, SMALL_FAMILIES, family_vocabulary
 
 CHARACTERS = [*map(chr, range(0x100)), *"Жжאع中한ก😀\u200b\ufeff\ufffd\U00050000\U0010ffff"]

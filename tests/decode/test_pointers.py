@@ -1,6 +1,6 @@
 import pytest
 
-from edge_decode.pointers import pointer_at
+from edge_decode.readers.pointers import pointer_at
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,9 @@ import pytest
 from click.testing import CliRunner
 
 from edge_automata import Regex
-from edge_decode import Sampling, dropped
+from edge_decode import Sampling
 from edge_decode.cli import main
+from edge_decode.prompting import dropped
 from tests.decode.scripted import script
 
 TOOLS = [{"name": name, "parameters": {"type": "object", "properties": {}}} for name in "ab"]
@@ -168,7 +169,9 @@ def test_a_validator_that_breaks_does_not_stop_the_filter(run):
 
 
 def test_the_agent(run, tiny, monkeypatch):
-    monkeypatch.setattr("edge_decode.describe.agent_frame", lambda *_: "Act.")  # a small context
+    monkeypatch.setattr(
+        "edge_decode.prompting.describe.agent_frame", lambda *_: "Act."
+    )  # a small context
     turn = 'Thought: t\nAction: {{"name": "{}", "arguments": {{{}}}}}'.format
     script(monkeypatch, tiny, turn("f", '"n": 21'), turn("finish", '"answer": "42"'))
     record = json.loads(run("--jsonl --agent checks:f", "x").stdout)

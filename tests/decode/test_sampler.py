@@ -8,8 +8,8 @@ import pytest
 
 from edge_automata import Regex
 from edge_decode import RequestError, Sampling
+from edge_decode.decoding.sampler import Sampler
 from edge_decode.kernels.pick import pick
-from edge_decode.sampler import Sampler
 from tests.decode.scripted import give_logits
 from tests.families import family_vocabulary
 

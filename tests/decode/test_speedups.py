@@ -12,9 +12,9 @@ from edge_automata import Choice, Gbnf, JsonSchema, Regex, compile_grammar
 from edge_decode import BundleError, Engine, Sampling
 from edge_decode.bundle import Bundle
 from edge_decode.cli import main
-from edge_decode.costs import PassCosts
+from edge_decode.decoding.levers import Levers
 from edge_decode.drafting.clues import Clues
-from edge_decode.levers import Levers
+from edge_decode.drafting.costs import PassCosts
 from edge_decode.session import Session
 
 PLAIN = Levers(prefixes=False, drafts=False, few_logits=False)

@@ -29,13 +29,14 @@ def command(
     GRAMMAR is a name in --bundle, or one source as for `compile`. No model runs: samples are
     random walks through the masks.
     """
+    from edge_automata.review.survey import Survey
     from edge_decode.building import inspecting
     from edge_decode.bundle import Bundle
 
     draws = inspecting.Draws(samples, seed)
     if not (bundle or tokenizer):
         bundle = inspecting.bundle_around(subject)
-    survey: inspecting.BundleSurvey | inspecting.Survey
+    survey: inspecting.BundleSurvey | Survey
     if bundle and not tokenizer:
         survey = inspecting.survey_grammar(subject, bundle, Bundle.open(bundle), draws)
     elif tokenizer and not bundle:

@@ -21,7 +21,7 @@ def command(bundle: Path, grammars: tuple[str, ...], system: str | None, no_desc
 
     BUNDLE keeps one prefix for each grammar, and one for requests without a grammar.
     """
-    from edge_decode.prefilling import store_prefixes
+    from edge_decode.prefixes.prefill import store_prefixes
     from edge_decode.request import Request
 
     requests = {

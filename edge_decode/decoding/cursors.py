@@ -16,9 +16,9 @@ from edge_automata.parse import Parse
 from edge_automata.tables.layout import FIRST, Ints
 from edge_automata.tables.tables import Tables
 from edge_automata.vocabulary import Vocabulary
+from edge_decode.decoding.sampler import Sampler
 from edge_decode.kernels.pick import NO_TOKEN, Floats, pick
 from edge_decode.kernels.step import list_allowed, step, take
-from edge_decode.sampler import Sampler
 
 
 class Cursor(ABC):

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from edge_automata.tools.formats import CallFormat
-from edge_decode.describe import TOOL_RESULT
-from edge_decode.messages import Message
+from edge_decode.prompting.describe import TOOL_RESULT
+from edge_decode.prompting.messages import Message
 
 
 def as_plain_turns(messages: list[Message], form: CallFormat) -> Iterator[Message]:

@@ -2,9 +2,9 @@
 
 from copy import copy
 
-from edge_decode.cursors import Cursor
+from edge_decode.decoding.cursors import Cursor
+from edge_decode.decoding.sampler import Sampler
 from edge_decode.kernels.pick import NO_TOKEN, Floats
-from edge_decode.sampler import Sampler
 from edge_decode.sampling import Sampling
 from edge_decode.sequences import common_length
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from edge_decode.errors import ContextError
 from edge_decode.forms import Form
-from edge_decode.messages import Prompt
 from edge_decode.prompt import Framing, PromptEncoder
+from edge_decode.prompting.messages import Prompt
 
 _CHARS_PER_TOKEN = 16
 """More than real text has. A longer description is passed over without being tokenized."""

@@ -13,7 +13,7 @@ import numpy as np
 
 from edge_decode.bundle import PREFIXES, Bundle
 from edge_decode.manifest import damaged
-from edge_decode.prefixes import Span
+from edge_decode.prefixes.kept import Span
 from edge_decode.session import Session
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from edge_decode.answer import Answer
+from edge_decode.decoding.answer import Answer
 from edge_decode.drafting.drafter import Drafter
 from edge_decode.meter import Meter
 from edge_decode.model import Model

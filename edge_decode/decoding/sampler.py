@@ -8,9 +8,9 @@ import numpy as np
 
 from edge_automata.tables.layout import Ints
 from edge_automata.vocabulary import Vocabulary
-from edge_decode.dropped import dropped_characters
 from edge_decode.errors import RequestError
 from edge_decode.kernels.pick import Floats, Picker
+from edge_decode.prompting.dropped import dropped_characters
 from edge_decode.sampling import Sampling
 
 Tokens = tuple[int, ...]

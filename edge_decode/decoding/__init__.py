@@ -1,0 +1,1 @@
+"""The decode loop, and the answer that it writes."""

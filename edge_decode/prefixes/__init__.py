@@ -1,0 +1,1 @@
+"""The KV cache of prefixes: kept between requests, or stored in the bundle."""

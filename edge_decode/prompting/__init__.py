@@ -1,0 +1,1 @@
+"""From a request's messages and form to the tokens of its prompt."""

@@ -85,8 +85,9 @@ def best(kit: Kit, case: Case) -> Answer:
     messages.append({"role": "user", "content": text})
     schema = _marked(case.task.schema, {"x-edge-list": "spans"})
     grammar = JsonSchema(schema, key_order="any")
-    result = kit.ask(messages, grammar, describe=False, lists={"spans": _spans(text)})
-    return Answer(case.id, result.text)
+    lists = {"spans": _spans(text)}
+    result = kit.ask(messages, grammar, describe=False, lists=lists, confidence=True)
+    return Answer(case.id, result.text, result.confidence)
 
 
 RECIPES: dict[str, Callable[[Kit, Case], Answer]] = {

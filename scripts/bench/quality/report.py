@@ -49,7 +49,7 @@ def judge(recipe: str, answer: Answer, case: Case) -> Verdict:
 def report(store: Store, cases: Sequence[Case]) -> str:
     rates: list[Row] = [("Model", "Tasks", "Recipe", "n", "Valid", "Name", "Exact", "Gain")]
     targets: list[Row] = [("Model", "Tasks", "Comparison", "n", "Points")]
-    areas: list[Row] = [("Model", "Tasks", "Answers", "Fields", "Right", "AUROC")]
+    areas: list[Row] = [("Model", "Tasks", "Recipe", "n", "Fields", "Right", "AUROC")]
     for model, kind in product(store.models(), get_args(Kind)):
         verdicts = _verdicts(store, model, [case for case in cases if case.kind == kind])
         for rows, make in ((rates, _rates), (targets, _targets), (areas, _areas)):
@@ -74,7 +74,7 @@ def _rates(verdicts: Verdicts) -> Iterator[Row]:
                 _percent(share([verdict.is_valid for verdict in each])),
                 f"{sum(verdict.is_named for verdict in each) / len(each):.0%}",
                 _percent(share([verdict.is_right for verdict in each])),
-                "" if recipe == DEFAULTS else _paired(verdicts, recipe, DEFAULTS)[1],
+                "" if recipe == PLAIN_MASK else _paired(verdicts, recipe, PLAIN_MASK)[1],
             )
 
 
@@ -86,11 +86,12 @@ def _targets(verdicts: Verdicts) -> Iterator[Row]:
 
 
 def _areas(verdicts: Verdicts) -> Iterator[Row]:
-    answers = [verdict.fields for verdict in verdicts[DEFAULTS].values() if verdict.fields]
-    if area := auroc(answers):
-        marks = [is_good for fields in answers for _, is_good in fields]
-        figure = f"{area.value:.2f} ({area.low:.2f} to {area.high:.2f})"
-        yield str(len(answers)), str(len(marks)), str(sum(marks)), figure
+    for recipe, tasks in verdicts.items():
+        answers = [verdict.fields for verdict in tasks.values() if verdict.fields]
+        if area := auroc(answers):
+            marks = [is_good for fields in answers for _, is_good in fields]
+            figure = f"{area.value:.2f} ({area.low:.2f} to {area.high:.2f})"
+            yield recipe, str(len(answers)), str(len(marks)), str(sum(marks)), figure
 
 
 def _paired(verdicts: Verdicts, ours: str, theirs: str) -> tuple[int, str]:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from itertools import product
 from typing import get_args
 
@@ -100,7 +100,8 @@ def _paired(verdicts: Verdicts, ours: str, theirs: str) -> tuple[int, str]:
     if not shared:
         return 0, ""
     gain = difference(*([verdicts[name][i].is_right for i in shared] for name in (ours, theirs)))
-    return len(shared), f"{100 * gain.value:+.0f} ({100 * gain.low:+.0f} to {100 * gain.high:+.0f})"
+    value, low, high = (round(100 * each) for each in astuple(gain))
+    return len(shared), f"{value:+} ({low:+} to {high:+})"
 
 
 def _fields(value: Json, leaves: dict[str, float], case: Case, is_named: bool) -> Iterator[Field]:

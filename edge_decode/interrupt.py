@@ -29,7 +29,8 @@ class Interrupt:
     """The deadline counts from when this is made."""
 
     def __init__(self, deadline: float | None = None, cancel: Cancel | None = None) -> None:
-        self.is_armed = deadline is not None or cancel is not None
+        self.has_deadline = deadline is not None
+        self.is_armed = self.has_deadline or cancel is not None
         self._end = inf if deadline is None else perf_counter() + deadline
         self._cancel = cancel
 

@@ -21,6 +21,9 @@ _TAIL = 96
 question and its answer. No other request shares those, so they are not kept."""
 _SHORT = 16
 """A pass of up to so many tokens is not worth a search of the kept prefixes, nor a halt midway."""
+_UNWATCHED = 64
+"""Nor is a pass of up to so many halted for a cancellation, which is in less of a hurry than a
+deadline: the thread that watches for one takes time from the model's."""
 
 
 class Model:
@@ -101,7 +104,8 @@ class Model:
 
     def _run(self, tokens: list[int], reads: list[Read], interrupt: Interrupt) -> Logits:
         session = self.session
-        if not interrupt.is_armed or len(tokens) <= _SHORT:
+        is_long = len(tokens) > (_SHORT if interrupt.has_deadline else _UNWATCHED)
+        if not (interrupt.is_armed and is_long):
             return session.read(tokens, reads)
         try:
             with interrupt.watching(lambda: setattr(session, "halted", True)):

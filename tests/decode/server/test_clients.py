@@ -65,10 +65,10 @@ def test_an_answer_and_then_its_prefix_from_the_cache(client):
     assert second.usage.prompt_tokens_details.cached_tokens >= second.usage.prompt_tokens - 1
 
 
-def test_models(client):
+def test_models(client, bundle):
     (model,) = client.models.list().data
     assert client.models.retrieve(model.id) == model
-    assert model.id == "HuggingFaceTB/SmolLM2-135M-Instruct"
+    assert model.id == json.loads((bundle / "manifest.json").read_bytes())["model"]
 
 
 def test_parse(client):

@@ -11,7 +11,7 @@ import json_repair
 from edge_decode.bench.tasks import Json
 from quality.cases import Case
 
-_NOTHING = (None, "", "null", "none", "None", "N/A", [], {})
+_NOTHING: tuple[object, ...] = (None, "", "null", "none", "None", "N/A", [], {})
 _UNREADABLE = (SyntaxError, ValueError, TypeError)
 
 

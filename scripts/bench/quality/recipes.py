@@ -31,7 +31,7 @@ class Kit:
 
     def ask(self, prompt: Any, grammar: Any, **options: Any) -> Result:
         """An answer that is cut short is judged like any other."""
-        options = {"max_tokens": _MAX_TOKENS, "on_length": "steer"} | options
+        options = {"max_tokens": _MAX_TOKENS, "on_length": "steer", **options}
         return self.engine.generate(prompt, grammar, **options)
 
 

@@ -69,12 +69,9 @@ class Engine:
 
         With `trusted_key`, a public key's PEM file, only a bundle signed with it loads.
         """
-
-        def load(opened: Bundle) -> Engine:
-            session, vocabulary = load_parts(opened, device, threads)
-            return cls(opened, session, vocabulary=vocabulary)
-
-        return load_whole(bundle, trusted_key, load)
+        return load_whole(
+            bundle, trusted_key, lambda opened: engine_on(opened, device, threads, cls)
+        )
 
     def generate(
         self,
@@ -153,6 +150,14 @@ class Engine:
                 "Allow more time, or give fewer labels",
                 unstarted(meter, interrupted.reason),
             ) from None
+
+
+def engine_on(
+    bundle: Bundle, device: str, threads: int | None, kind: type[Engine] = Engine
+) -> Engine:
+    """`Engine.load` for a bundle that is open already."""
+    session, vocabulary = load_parts(bundle, device, threads)
+    return kind(bundle, session, vocabulary=vocabulary)
 
 
 def parts_of(engine: Engine) -> tuple[Jobs, Runner]:

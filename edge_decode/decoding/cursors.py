@@ -50,6 +50,13 @@ class Cursor(ABC):
         """Whether the text of the tokens so far is a whole answer up to byte `offset`."""
         return True
 
+    def tokens_of(self, data: bytes) -> list[int]:
+        """The tokenizer's own tokens for the whole characters that `data` starts with."""
+        try:
+            return self.vocabulary.encode(codecs.utf_8_decode(data)[0])
+        except UnicodeDecodeError:  # the last token stopped inside a character
+            return []
+
     def scout(self) -> Cursor:
         """A cheap copy to look ahead with. It is void once this cursor moves."""
         return copy(self)
@@ -113,11 +120,7 @@ class GrammarCursor(Cursor):
         """Only straight after a move, while the forced text still stands in the chart."""
         if self._forced_end == self.at:
             return []
-        try:
-            text, _ = codecs.utf_8_decode(self.parse.text(self.at, self._forced_end))
-        except UnicodeDecodeError:  # the last token stopped inside a character
-            return []
-        tokens = self.vocabulary.encode(text)
+        tokens = self.tokens_of(self.parse.text(self.at, self._forced_end))
         taken, self.at, self.is_closed = self.parse.run(
             admit_forced, self.at, self._trie, self._held_left, np.array(tokens, np.int32)
         )

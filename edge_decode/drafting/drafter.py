@@ -1,6 +1,5 @@
 """A guessed text as steps for the model to verify, for as long as they are likely to pay."""
 
-import codecs
 from dataclasses import dataclass, field
 
 from edge_decode.decoding.answer import Answer
@@ -42,7 +41,7 @@ class Drafter:
         planned: list[int] = []
         done = 0
         while done < len(text) and len(draft.tokens) < _MOST_TOKENS:
-            planned = planned or _encode(scout, text[done:])
+            planned = planned or scout.tokens_of(text[done:])
             if not planned or not scout.take(planned[0]):
                 break
             step = planned[:1] + (scout.take_forced() if answer.feeds_forced else [])
@@ -79,10 +78,3 @@ class Drafter:
 
     def _read(self, scout: Cursor, length: int) -> Read:
         return Read(length - 1, scout.allowed(self._few) if self._few else None)
-
-
-def _encode(scout: Cursor, data: bytes) -> list[int]:
-    try:
-        return scout.vocabulary.encode(codecs.utf_8_decode(data)[0])
-    except UnicodeDecodeError:  # the last token stopped inside a character
-        return []

@@ -12,8 +12,7 @@ from starlette.applications import Starlette
 
 from edge_automata import JsonSchema
 from edge_decode.bundle import Bundle, load_whole
-from edge_decode.engine import Engine
-from edge_decode.loading import load_parts
+from edge_decode.engine import engine_on
 from edge_decode.sampling import Sampling
 from edge_decode.server.access import KEY_VARIABLE, Access, is_loopback, read_key
 from edge_decode.server.app import make_app
@@ -51,8 +50,7 @@ def serve(path: Path, options: ServeOptions) -> None:
     limits = Limits(options.max_queue, options.compile_seconds)
 
     def load(bundle: Bundle) -> Starlette:
-        session, vocabulary = load_parts(bundle, options.device, options.threads)
-        engine = Engine(bundle, session, vocabulary=vocabulary)
+        engine = engine_on(bundle, options.device, options.threads)
         # So that no client waits for the kernels to load, or has that counted as its compile.
         engine.generate("Hi", JsonSchema({"type": "boolean"}), 16, Sampling(1.0), describe=False)
         return make_app(bundle, engine, access, limits)

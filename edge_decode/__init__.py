@@ -1,4 +1,9 @@
-"""Makes a small language model on an edge device answer only in a given form."""
+"""Makes a small language model on an edge device answer only in a given form.
+
+An `engine` takes a `request` through `preparing` (with `prompting`), `decoding` (sped up by
+`drafting` and `prefixes`) and `finishing` (with `readers` and `scoring`) to a `result`. Its model
+is a `session` on one of the `graphs` of a `bundle`.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

@@ -10,21 +10,21 @@ from edge_automata.vocabulary import Vocabulary
 from edge_decode.batches import answer_each
 from edge_decode.bundle import Bundle, StrPath, load_whole
 from edge_decode.decoding.levers import Levers
+from edge_decode.decoding.meter import Meter
+from edge_decode.decoding.model import Model
 from edge_decode.decoding.runs import Runner
 from edge_decode.errors import AnswerError, RequestError
-from edge_decode.forms import GrammarLike
+from edge_decode.finishing.outcome import unstarted
+from edge_decode.finishing.retries import validated
 from edge_decode.interrupt import Cancel, Interrupt, Interrupted
-from edge_decode.jobs import Jobs
 from edge_decode.loading import load_parts
 from edge_decode.manifest import damaged
-from edge_decode.meter import Meter
-from edge_decode.model import Model
-from edge_decode.outcome import unstarted
 from edge_decode.prefixes.stored import stored_spans
+from edge_decode.preparing.forms import GrammarLike
+from edge_decode.preparing.jobs import Jobs
 from edge_decode.prompting.messages import Prompt
 from edge_decode.request import GREEDY, Keywords, Request
 from edge_decode.result import Result
-from edge_decode.retries import validated
 from edge_decode.sampling import Sampling
 from edge_decode.scoring.labels import MAX_LABEL_TOKENS, choice_of, probabilities
 from edge_decode.session import Session

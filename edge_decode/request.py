@@ -6,8 +6,8 @@ from math import inf
 from typing import Any, Literal, TypedDict, get_args
 
 from edge_decode.errors import RequestError
-from edge_decode.forms import GrammarLike
 from edge_decode.interrupt import Cancel
+from edge_decode.preparing.forms import GrammarLike
 from edge_decode.prompting.messages import Prompt
 from edge_decode.sampling import Sampling, is_between, is_count, require
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from edge_decode.decoding.runs import Run
 from edge_decode.errors import RequestError
-from edge_decode.outcome import with_value
+from edge_decode.finishing.outcome import with_value
 from edge_decode.result import Result
 
 

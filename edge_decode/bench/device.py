@@ -12,7 +12,7 @@ from edge_decode.bench.summary import HEADINGS, Summary, grouped, summarize, tab
 from edge_decode.bench.tasks import Task
 from edge_decode.bundle import Bundle
 from edge_decode.engine import Engine
-from edge_decode.prompt import PromptEncoder
+from edge_decode.prompting.encoder import PromptEncoder
 from edge_decode.session import Session
 from edge_devices import default_threads
 

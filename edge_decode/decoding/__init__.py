@@ -1,1 +1,1 @@
-"""The decode loop, and the answer that it writes."""
+"""The decode loop, the answer that it writes, and the model as it sees it."""

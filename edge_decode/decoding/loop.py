@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from edge_decode.decoding.answer import Answer
+from edge_decode.decoding.meter import Meter
+from edge_decode.decoding.model import Model
 from edge_decode.drafting.drafter import Drafter
-from edge_decode.meter import Meter
-from edge_decode.model import Model
 
 
 def decode(

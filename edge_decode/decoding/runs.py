@@ -7,15 +7,15 @@ from edge_automata.terms.marked import over_bytes
 from edge_decode.decoding.answer import Answer
 from edge_decode.decoding.levers import Levers
 from edge_decode.decoding.loop import decode
+from edge_decode.decoding.meter import Meter
+from edge_decode.decoding.model import Model
 from edge_decode.drafting.clues import Clues
 from edge_decode.drafting.drafter import Drafter
 from edge_decode.drafting.experience import Experience
 from edge_decode.drafting.guesser import Guesser
+from edge_decode.finishing.outcome import result_of
 from edge_decode.interrupt import Interrupted, Reason
-from edge_decode.jobs import Job
-from edge_decode.meter import Meter
-from edge_decode.model import Model
-from edge_decode.outcome import result_of
+from edge_decode.preparing.jobs import Job
 from edge_decode.result import Result
 from edge_decode.scoring.beams import Search
 from edge_decode.scoring.confidence import with_confidence

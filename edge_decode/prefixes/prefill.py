@@ -6,9 +6,9 @@ from pathlib import Path
 from edge_automata.vocabulary import Vocabulary
 from edge_decode.bundle import Bundle
 from edge_decode.errors import DeviceError, RequestError
-from edge_decode.jobs import Jobs
 from edge_decode.prefixes.kept import Span
 from edge_decode.prefixes.stored import write_span
+from edge_decode.preparing.jobs import Jobs
 from edge_decode.request import Request
 from edge_decode.session import Session
 from edge_decode.updates.change import changing

@@ -1,1 +1,1 @@
-"""From a request's messages and form to the tokens of its prompt."""
+"""From messages to the tokens of a prompt, and all the words that we add to one."""

@@ -16,12 +16,12 @@ from operator import attrgetter
 import numpy as np
 
 from edge_decode.decoding.answer import Answer
+from edge_decode.decoding.meter import Meter
+from edge_decode.decoding.model import Model
 from edge_decode.decoding.sampler import Sampler
+from edge_decode.finishing.outcome import result_of
 from edge_decode.interrupt import Interrupted, Reason
-from edge_decode.jobs import Job
-from edge_decode.meter import Meter
-from edge_decode.model import Model
-from edge_decode.outcome import result_of
+from edge_decode.preparing.jobs import Job
 from edge_decode.result import Result
 from edge_decode.scoring.branches import Beam, Choices, allowed_tokens
 from edge_decode.scoring.confidence import with_confidence

@@ -11,11 +11,11 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 from math import exp
 
+from edge_decode.decoding.meter import Meter
+from edge_decode.decoding.model import Model
 from edge_decode.interrupt import Interrupted
-from edge_decode.jobs import Job
 from edge_decode.kernels.pick import Floats
-from edge_decode.meter import Meter
-from edge_decode.model import Model
+from edge_decode.preparing.jobs import Job
 from edge_decode.result import Result
 from edge_decode.scoring.logprobs import distributions, log_total
 from edge_decode.scoring.spellings import Selection, Spellings, spellings_of

@@ -6,11 +6,11 @@ from math import exp, expm1
 import numpy as np
 
 from edge_decode.decoding.cursors import Cursor
+from edge_decode.decoding.meter import Meter
+from edge_decode.decoding.model import Model
 from edge_decode.decoding.runs import Runner
-from edge_decode.jobs import Job, Jobs
 from edge_decode.kernels.pick import Floats
-from edge_decode.meter import Meter
-from edge_decode.model import Model
+from edge_decode.preparing.jobs import Job, Jobs
 from edge_decode.request import Request
 from edge_decode.result import Result
 from edge_decode.scoring.branches import allowed_tokens

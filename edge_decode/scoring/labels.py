@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from math import exp
 
 from edge_automata.specs import Choice
+from edge_decode.decoding.meter import Meter
+from edge_decode.decoding.model import Model
 from edge_decode.errors import RequestError
-from edge_decode.jobs import Job
-from edge_decode.meter import Meter
-from edge_decode.model import Model
+from edge_decode.preparing.jobs import Job
 from edge_decode.scoring.totals import END, Tokens, totals
 
 MAX_LABELS = 1000

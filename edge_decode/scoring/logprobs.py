@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edge_decode.decoding.meter import Meter
+from edge_decode.decoding.model import Model
 from edge_decode.kernels.pick import BadLogits, Floats
-from edge_decode.meter import Meter
-from edge_decode.model import Model
 from edge_decode.session import Read
 
 _ROWS = 32

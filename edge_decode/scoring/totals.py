@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from edge_decode.decoding.meter import Meter
+from edge_decode.decoding.model import Model
 from edge_decode.kernels.pick import Floats
-from edge_decode.meter import Meter
-from edge_decode.model import Model
 from edge_decode.scoring.logprobs import distributions, log_total
 
 END = -1

@@ -7,7 +7,7 @@ from edge_automata.vocabulary import Vocabulary
 from edge_decode.decoding.sampler import Sampler
 from edge_decode.errors import ContextError
 from edge_decode.interrupt import Cancel, Interrupt, Interrupted
-from edge_decode.jobs import Job, Jobs
+from edge_decode.preparing.jobs import Job, Jobs
 from edge_decode.prompting.messages import Prompt
 from edge_decode.request import Request
 from edge_decode.server.errors import ApiError, blaming

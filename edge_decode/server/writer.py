@@ -7,10 +7,10 @@ from dataclasses import replace
 from itertools import accumulate, product
 from time import thread_time
 
+from edge_decode.decoding.meter import Meter
 from edge_decode.decoding.runs import Run, Runner
 from edge_decode.interrupt import Interrupt
-from edge_decode.jobs import Job
-from edge_decode.meter import Meter
+from edge_decode.preparing.jobs import Job
 from edge_decode.readers import TEXT
 from edge_decode.result import Result
 from edge_decode.scoring.logprobs import TokenScore, score_tokens

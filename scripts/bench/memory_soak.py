@@ -13,7 +13,7 @@ from string import ascii_lowercase
 
 from edge_automata import Choice, Gbnf, JsonSchema, Regex
 from edge_decode import Engine, Sampling
-from edge_decode.forms import GrammarLike
+from edge_decode.preparing.forms import GrammarLike
 
 SAMPLES = 10
 MAX_GROWTH_MIB = 8.0

@@ -29,7 +29,7 @@ from edge_decode.bench.race import SETTLE_SECONDS, Contender, Ours, Reply, warm_
 from edge_decode.bench.summary import table
 from edge_decode.bench.tasks import Task
 from edge_decode.bench.workloads import built_in_workloads
-from edge_decode.prompt import PromptEncoder
+from edge_decode.prompting.encoder import PromptEncoder
 from edge_devices import default_threads
 
 MAX_OVERHEAD = 0.05

@@ -21,7 +21,7 @@ from edge_decode import Engine
 from edge_decode.bench.machine import processor
 from edge_decode.bench.race import Contender, Ours
 from edge_decode.bench.rates import measure_rates
-from edge_decode.prompt import PromptEncoder
+from edge_decode.prompting.encoder import PromptEncoder
 from edge_decode.session import Session
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edge_decode.model import Model
+from edge_decode.decoding.model import Model
 
 OPENING = b"<|start|>assistant\n"
 

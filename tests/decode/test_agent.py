@@ -9,8 +9,8 @@ import pytest
 from edge_decode import AnswerError, Engine
 from edge_decode.agent import MAX_OBSERVATION_CHARACTERS, Agent
 from edge_decode.errors import RequestError
-from edge_decode.forms import Forms
-from edge_decode.prompt import PromptEncoder
+from edge_decode.preparing.forms import Forms
+from edge_decode.prompting.encoder import PromptEncoder
 from tests.families import family_folder, family_vocabulary
 
 

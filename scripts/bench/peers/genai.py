@@ -7,7 +7,7 @@ from pathlib import Path
 
 from edge_decode.bench.race import Reply
 from edge_decode.bench.tasks import Task
-from edge_decode.prompt import PromptEncoder
+from edge_decode.prompting.encoder import PromptEncoder
 from peers.install import environment, made_once, run
 from peers.models import Model
 from peers.worker import Worker, started

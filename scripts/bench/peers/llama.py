@@ -16,7 +16,7 @@ import click
 from edge_automata import Vocabulary
 from edge_decode.bench.race import Reply
 from edge_decode.bench.tasks import Task
-from edge_decode.prompt import PromptEncoder
+from edge_decode.prompting.encoder import PromptEncoder
 from edge_devices import default_threads
 from peers.install import BUILD, made_once, run
 from peers.models import Model

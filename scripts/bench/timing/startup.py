@@ -12,7 +12,7 @@ from peers.worker import started
 
 from edge_decode.bench.machine import peak_memory
 from edge_decode.bench.tasks import Task
-from edge_decode.prompt import PromptEncoder
+from edge_decode.prompting.encoder import PromptEncoder
 
 _ROUNDS = 5
 

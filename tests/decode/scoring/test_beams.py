@@ -149,7 +149,7 @@ def test_cancelling_leaves_a_prefix_and_a_sound_cache(tiny, monkeypatch, passes)
         return read(tokens, reads)
 
     monkeypatch.setattr(tiny._session, "read", counted)
-    monkeypatch.setattr("edge_decode.model._SHORT", np.inf)
+    monkeypatch.setattr("edge_decode.decoding.model._SHORT", np.inf)
     result = ask(cancel=cancel)
     assert (result.finish_reason, result.value, result.alternatives) == ("cancelled", None, ())
     assert set(result.text) <= set("qxz")

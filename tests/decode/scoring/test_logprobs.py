@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from edge_decode import DeviceError
-from edge_decode.meter import Meter
+from edge_decode.decoding.meter import Meter
 from edge_decode.scoring.logprobs import score_tokens
 
 

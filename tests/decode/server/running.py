@@ -16,7 +16,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from edge_decode import Engine
 from edge_decode.bundle import Bundle
-from edge_decode.meter import Meter
+from edge_decode.decoding.meter import Meter
 from edge_decode.server.access import KEY_VARIABLE, Access
 from edge_decode.server.app import make_app
 from edge_decode.server.limits import Limits

@@ -82,7 +82,7 @@ def test_a_grammar_of_the_bundle(tiny_bundle, tmp_path):
 def test_a_grammar_is_compiled_once(tiny, monkeypatch):
     request = chat(json_schema={"const": "once"})
     first = tiny.ask(CHAT, request).content
-    monkeypatch.delattr("edge_decode.forms.compile_grammar")
+    monkeypatch.delattr("edge_decode.preparing.forms.compile_grammar")
     assert tiny.ask(CHAT, request).content == first
 
 

@@ -103,7 +103,7 @@ def test_a_long_compile_holds_nobody_up_and_ends_with_its_client(tiny, monkeypat
         finally:
             ended.set()
 
-    monkeypatch.setattr("edge_decode.forms.compile_grammar", endless_compile)
+    monkeypatch.setattr("edge_decode.preparing.forms.compile_grammar", endless_compile)
     connection = tiny.send(CHAT, chat(json_schema={"const": "endless"}))
     assert began.wait(PATIENCE)
     assert tiny.ask("/health").status == tiny.ask(CHAT, chat(max_tokens=1)).status == 200

@@ -8,7 +8,7 @@ from tokenizers import AddedToken, Tokenizer
 
 from edge_automata.vocabulary import Vocabulary
 from edge_decode.errors import RequestError
-from edge_decode.prompt import PromptEncoder
+from edge_decode.prompting.encoder import PromptEncoder
 from tests.families import family_folder, family_vocabulary
 
 TEXTS = ["Dim the lights.", "\n  a[0] < b[1] > c \n", "", "s", "user", 'Zoë: "日本語"    😀\t']

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from edge_automata.specs import is_pydantic_model
+from edge_decode.decoding.meter import Meter
 from edge_decode.errors import AnswerError, LengthError, RequestError
-from edge_decode.jobs import Job, Jobs
-from edge_decode.meter import Meter
-from edge_decode.outcome import with_value
+from edge_decode.finishing.outcome import with_value
+from edge_decode.finishing.ranking import first_passing
+from edge_decode.preparing.jobs import Job, Jobs
 from edge_decode.result import Result
-from edge_decode.scoring.ranking import first_passing
 
 _MOST_CHARACTERS = 400
 """Of a complaint, as the model is told it."""

@@ -4,9 +4,9 @@ import pytest
 
 from edge_automata import Template, Tools, Vocabulary
 from edge_decode.errors import RequestError
-from edge_decode.forms import Forms
-from edge_decode.prompt import PromptEncoder
-from edge_decode.prompting.fitting import fit_prompt
+from edge_decode.preparing.fitting import fit_prompt
+from edge_decode.preparing.forms import Forms
+from edge_decode.prompting.encoder import PromptEncoder
 from tests.tool_models import spelled, tool_model
 
 TOOLS = [{"name": "dim", "description": "Dims."}]

@@ -14,10 +14,10 @@ from edge_automata.vocabulary import Vocabulary
 from edge_decode.bundle import Bundle
 from edge_decode.decoding.cursors import Cursor, FreeCursor, GrammarCursor
 from edge_decode.errors import RequestError
-from edge_decode.forms import Form, Forms
 from edge_decode.interrupt import Interrupt
-from edge_decode.prompt import PromptEncoder
-from edge_decode.prompting.fitting import fit_prompt
+from edge_decode.preparing.fitting import fit_prompt
+from edge_decode.preparing.forms import Form, Forms
+from edge_decode.prompting.encoder import PromptEncoder
 from edge_decode.prompting.messages import Message, checked_messages
 from edge_decode.readers import TEXT, Reader
 from edge_decode.request import Request

@@ -4,10 +4,10 @@ import codecs
 from dataclasses import replace
 
 from edge_decode.decoding.answer import Answer
+from edge_decode.decoding.meter import Meter
 from edge_decode.errors import AnswerError, LengthError
 from edge_decode.interrupt import Reason
-from edge_decode.jobs import Job
-from edge_decode.meter import Meter
+from edge_decode.preparing.jobs import Job
 from edge_decode.prompting.dropped import dropped_characters
 from edge_decode.readers import UnreadableError
 from edge_decode.result import Result

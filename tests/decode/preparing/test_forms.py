@@ -6,8 +6,8 @@ from pydantic import create_model
 
 from edge_automata import Choice, Template, Tools
 from edge_automata.automaton.work import interruptible
-from edge_decode.forms import Forms
-from edge_decode.latest import Latest
+from edge_decode.preparing.forms import Forms
+from edge_decode.preparing.latest import Latest
 from tests.families import family_vocabulary
 
 

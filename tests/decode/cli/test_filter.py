@@ -13,7 +13,7 @@ from click.testing import CliRunner
 
 from edge_decode.cli import lines, main
 from edge_decode.cli.termination import terminable
-from edge_decode.model import Model
+from edge_decode.decoding.model import Model
 from tests.decode.scripted import script
 
 COMMAND = [sys.executable, "-c", "from edge_decode.cli import main; main()"]

@@ -6,12 +6,12 @@ from threading import RLock
 from time import perf_counter
 
 from edge_automata.tables.layout import Ints
+from edge_decode.decoding.meter import Meter
 from edge_decode.drafting.costs import PassCosts
 from edge_decode.errors import DeviceError
 from edge_decode.graphs import Logits
 from edge_decode.interrupt import Interrupt, Interrupted
 from edge_decode.kernels.pick import BadLogits
-from edge_decode.meter import Meter
 from edge_decode.prefixes.kept import Prefixes, Span
 from edge_decode.sequences import common_length
 from edge_decode.session import Halted, Read, Session

@@ -20,9 +20,9 @@ from edge_automata.tools.formats import own_format
 from edge_automata.vocabulary import Vocabulary
 from edge_decode.bundle import Bundle
 from edge_decode.errors import BundleError, RequestError
-from edge_decode.latest import Latest
-from edge_decode.prompt import Framing
+from edge_decode.preparing.latest import Latest
 from edge_decode.prompting.describe import descriptions, worded
+from edge_decode.prompting.encoder import Framing
 from edge_decode.readers import Reader, reader_of
 
 GrammarLike = Spec | Grammar | str | type[Any] | dict[str, Any]

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from edge_decode.errors import ContextError
-from edge_decode.forms import Form
-from edge_decode.prompt import Framing, PromptEncoder
+from edge_decode.preparing.forms import Form
+from edge_decode.prompting.encoder import Framing, PromptEncoder
 from edge_decode.prompting.messages import Prompt
 
 _CHARS_PER_TOKEN = 16

@@ -48,6 +48,8 @@ def _real_bundle(request, precision):
     ready = os.environ.get("EDGE_DECODE_TEST_BUNDLES")
     if ready and Path(ready, precision).is_dir():
         return Path(ready, precision)
+    reason = f"needs the [export] extra, or a bundle in $EDGE_DECODE_TEST_BUNDLES/{precision}"
+    pytest.importorskip("torch", reason=reason)
     from edge_export import ExportOptions, export_bundle
 
     source = request.getfixturevalue("model_folder")

@@ -35,9 +35,9 @@ class GraphEntry:
     role: str
     """"decoder": tokens in, logits out."""
     provider: str
-    """The device that it is built for: "cpu" or "cuda"."""
+    """The device that it is built for: "cpu", "cuda" or "tensorrt"."""
     interface: str
-    """Its inputs and outputs: "tuned" or "plain"."""
+    """Its inputs and outputs: a key of `graphs.INTERFACES`."""
     precision: str
     path: str
     min_onnxruntime: str
@@ -48,6 +48,13 @@ class GraphEntry:
 class FileEntry:
     size: int
     sha256: str
+
+
+@dataclass(frozen=True)
+class ProfileEntry:
+    name: str
+    settings: Mapping[str, Any]
+    """As in a profile's file."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +72,8 @@ class Manifest:
     """The fingerprint that its grammars must have. The first bundles lack it."""
     added: Mapping[str, FileEntry] = field(default_factory=dict)
     """Every other file, as of the latest change: grammars and prefixes above all."""
+    profile: ProfileEntry | None = None
+    """The device profile that it was exported for. The first bundles lack it."""
 
     def write(self, folder: Path) -> None:
         document = {"format": FORMAT, "version": VERSION, **asdict(self)}
@@ -148,7 +157,14 @@ def _parse(document: dict[str, Any]) -> Manifest:
         files=files,
         vocabulary=_checksum(document, "vocabulary") if has_vocabulary else None,
         added=added,
+        profile=_parse_profile(document.get("profile")),
     )
+
+
+def _parse_profile(entry: object) -> ProfileEntry | None:
+    if entry is None:
+        return None
+    return ProfileEntry(_field(entry, "name", str), _field(entry, "settings", dict))
 
 
 def _parse_files(

@@ -6,16 +6,13 @@ from itertools import pairwise
 
 import numpy as np
 
-import edge_devices
-from edge_decode.bundle import Bundle
+from edge_decode.bundle import Bundle, StrPath
 from edge_decode.errors import DeviceError, RequestError
-from edge_decode.graphs import INTERFACES, Cache, Graph, Logits, Read, Tokens
-from edge_decode.manifest import GraphEntry, Manifest, damaged
+from edge_decode.graphs import CHUNK, Cache, Logits, Read, Tokens
+from edge_decode.manifest import GraphEntry, Manifest
+from edge_decode.opening import open_best
 
 __all__ = ["CHUNK", "Halted", "Read", "Session"]
-
-CHUNK = 256
-"""The most tokens in one pass. More would take more scratch memory, and be no faster."""
 
 
 class Halted(Exception):
@@ -25,21 +22,22 @@ class Halted(Exception):
 class Session:
     """Not for several threads at once.
 
-    `device` is the one in use, `context` the most positions, `length` the positions cached.
+    `device` is the provider in use, and `choice` says why.
+    `context` is the most positions, and `length` the positions cached.
     `few` is the most ids in `Read.allowed` for which naming them saves time, and may be 0.
     What `save` returns, where `can_save`, is valid in any session with the same `cache_key`.
     """
 
-    def __init__(self, bundle: Bundle, device: str = "auto", threads: int | None = None) -> None:
-        self.context = bundle.manifest.context
+    def __init__(
+        self, bundle: Bundle, device: StrPath = "auto", threads: int | None = None
+    ) -> None:
+        self.choice, self._graph = open_best(bundle, device, threads)
+        entry = self.choice.candidate.graph
+        self.context = self.choice.candidate.context
         self.width = bundle.manifest.logits_width
         self.length = 0
         self._bundle = bundle
         self._logits: Logits = np.zeros((1, self.width), np.float32)
-        try:
-            entry, self._graph = _open_best(bundle, device, threads)
-        except edge_devices.ProviderError as error:
-            raise DeviceError(str(error)) from error
         self.device = entry.provider
         self.few = self._graph.few
         self.can_save = self._graph.cache is not None
@@ -136,52 +134,3 @@ def _cache_key(manifest: Manifest, graph: GraphEntry) -> str:
     stem = graph.path.rpartition(".")[0] + "."
     hashes = [file.sha256 for path, file in sorted(manifest.files.items()) if path.startswith(stem)]
     return f"{graph.provider}-{hashlib.sha256(''.join(hashes).encode()).hexdigest()[:32]}"
-
-
-def _open_best(bundle: Bundle, asked: str, threads: int | None) -> tuple[GraphEntry, Graph]:
-    """Only "auto" has several candidates, so only it moves on from a device that fails."""
-    graphs = [
-        graph
-        for device in edge_devices.candidates(asked)
-        for graph in bundle.manifest.graphs
-        if (graph.role, graph.provider) == ("decoder", device)
-    ]
-    if not graphs:
-        device = "cpu" if asked == "auto" else asked
-        raise DeviceError(
-            f"{bundle.path}: the bundle has no graph for device {device}. Export one with "
-            f"`edge-decode export MODEL -o {bundle.path} --device {device}`."
-        )
-    for graph in graphs[:-1]:
-        try:
-            return graph, _open(bundle, graph, threads)
-        except edge_devices.ProviderError:
-            continue
-    return graphs[-1], _open(bundle, graphs[-1], threads)
-
-
-def _open(bundle: Bundle, graph: GraphEntry, threads: int | None) -> Graph:
-    if graph.interface not in INTERFACES:
-        raise edge_devices.ProviderError(
-            f"{bundle.path}: {graph.path} has the interface {graph.interface!r}, which this "
-            "edge-decode does not know. Upgrade edge-decode."
-        )
-    installed = edge_devices.runtime_version()
-    if installed < tuple(map(int, graph.min_onnxruntime.split("."))):
-        raise edge_devices.ProviderError(
-            f"{bundle.path}: {graph.path} needs ONNX Runtime {graph.min_onnxruntime} or later, "
-            f"and this is {installed[0]}.{installed[1]}. Upgrade ONNX Runtime."
-        )
-    path, as_written = bundle.path / graph.path, graph.interface == "shortlist"
-    try:
-        with bundle.checking_weights(graph):
-            session = edge_devices.open_graph(path, graph.provider, threads, as_written=as_written)
-    except edge_devices.GraphError as error:
-        raise damaged(bundle.path, f"ONNX Runtime cannot load {graph.path} ({error})") from error
-    try:
-        return INTERFACES[graph.interface](session, graph.provider, bundle.manifest.context)
-    except (MemoryError, OSError, RuntimeError) as error:
-        raise edge_devices.ProviderError(
-            f"{bundle.path}: no room on device {graph.provider} for a cache of "
-            f"{bundle.manifest.context} positions ({error}). Free memory, or use a smaller model."
-        ) from error

@@ -1,60 +1,59 @@
-"""Opens a graph on exactly the device that was named, or says why not."""
+"""Opens a graph on exactly the provider that was named, or says why not."""
 
 import contextlib
 import io
 import warnings
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from edge_devices.options import Options, as_text
 from edge_devices.runtime import GraphError, ProviderError, onnxruntime
-from edge_devices.threads import default_threads
 
-_PROVIDERS = {"cuda": "CUDAExecutionProvider", "cpu": "CPUExecutionProvider"}
+RUNTIME_NAMES = {
+    "tensorrt": "TensorrtExecutionProvider",
+    "cuda": "CUDAExecutionProvider",
+    "cpu": "CPUExecutionProvider",
+}
 _FATAL_ONLY = 4  # every error also arrives as an exception
 
-DEVICES = tuple(_PROVIDERS)
-"""Best first. The names are also ONNX Runtime's for the memory of each."""
 
-MAX_THREADS = 1024
+@dataclass(frozen=True)
+class Target:
+    """Where a graph is to run, and how."""
+
+    provider: str
+    threads: int = 1
+    options: Options = field(default_factory=dict)
+    trace: Path | None = None
+    """If given, ONNX Runtime records each node that runs, in a file whose path starts so."""
+
+    @property
+    def memory(self) -> str:
+        """ONNX Runtime's name for the memory that the provider computes in."""
+        return "cpu" if self.provider == "cpu" else "cuda"
 
 
-def candidates(device: str) -> tuple[str, ...]:
-    """The devices to try, in order, for what the user asked."""
-    if device == "auto":
-        return DEVICES
-    if device not in DEVICES:
-        raise ProviderError(f"unknown device {device!r}. Use auto, cpu or cuda.")
-    return (device,)
-
-
-def open_graph(path: Path, device: str, threads: int | None, *, as_written: bool = False) -> Any:
-    """An `InferenceSession` whose first provider is the one for `device`.
+def open_graph(path: Path, target: Target, *, as_written: bool = False) -> Any:
+    """An `InferenceSession` whose first provider is the target's.
 
     `as_written` is for a graph that is fused already: it loads sooner without the optimizer.
     """
-    if threads is None:
-        threads = default_threads()
-    if not isinstance(threads, int) or not 1 <= threads <= MAX_THREADS:
-        raise ProviderError(f"threads is {threads!r}. Give a whole number from 1 to {MAX_THREADS}.")
     runtime = onnxruntime()
-    provider = _PROVIDERS[device]
+    device, provider = target.provider, RUNTIME_NAMES[target.provider]
     if provider not in runtime.get_available_providers():
         raise ProviderError(
             f"device {device}: this build of ONNX Runtime has no {provider}. Uninstall onnxruntime "
             "and install edge-decode[gpu] (on a Jetson, JetPack's build), or use device cpu."
         )
-    options = runtime.SessionOptions()
-    options.intra_op_num_threads = threads
-    options.log_severity_level = _FATAL_ONLY
-    if as_written:
-        options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.enable_mem_pattern = False  # it would plan anew for each shape of pass
-    if device == "cuda":
+    options = _session_options(target, as_written)
+    providers = [(provider, {} if device == "cpu" else as_text(target.options))]
+    if device != "cpu":
         _preload_cuda(runtime)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            session = runtime.InferenceSession(str(path), options, [provider], enable_fallback=0)
+            session = runtime.InferenceSession(str(path), options, providers, enable_fallback=0)
     except Exception as error:  # ONNX Runtime's errors share no narrower base
         if device == "cpu":
             raise GraphError(str(error)) from error
@@ -66,6 +65,22 @@ def open_graph(path: Path, device: str, threads: int | None, *, as_written: bool
     return session
 
 
+def _session_options(target: Target, as_written: bool) -> Any:
+    runtime = onnxruntime()
+    options = runtime.SessionOptions()
+    options.intra_op_num_threads = target.threads
+    options.log_severity_level = _FATAL_ONLY
+    if target.provider == "cpu":  # which takes its options from the session's
+        for name, value in as_text(target.options).items():
+            options.add_session_config_entry(f"session.intra_op.{name}", value)
+    if as_written:
+        options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.enable_mem_pattern = False  # it would plan anew for each shape of pass
+    if target.trace:
+        options.enable_profiling, options.profile_file_prefix = True, str(target.trace)
+    return options
+
+
 def _preload_cuda(runtime: Any) -> None:
     """Find CUDA and cuDNN where NVIDIA's wheels put them. Failures are printed, not raised."""
     with contextlib.redirect_stdout(io.StringIO()):
@@ -74,6 +89,6 @@ def _preload_cuda(runtime: Any) -> None:
 
 def _did_not_start(device: str, cause: str) -> ProviderError:
     return ProviderError(
-        f"device {device}: {_PROVIDERS[device]} did not start ({cause}). Check the driver with "
+        f"device {device}: {RUNTIME_NAMES[device]} did not start ({cause}). Check the driver with "
         "nvidia-smi, and that CUDA and cuDNN suit this ONNX Runtime, or use device cpu."
     )

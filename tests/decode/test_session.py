@@ -139,7 +139,7 @@ def test_cuda_with_a_cpu_bundle_says_how_to_export(opened):
 
 
 def test_bad_options(opened):
-    with pytest.raises(DeviceError, match=r"'tpu'.*auto, cpu or cuda"):
+    with pytest.raises(DeviceError, match=r"'tpu'.*cpu, cuda, .*toml file"):
         Session(opened, "tpu")
     for threads in (0, -2, 1.5, 10**9):
         with pytest.raises(DeviceError, match="threads is"):

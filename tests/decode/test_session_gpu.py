@@ -10,7 +10,7 @@ import pytest
 
 import edge_devices
 from edge_decode.bundle import Bundle
-from edge_decode.graphs import Read, TunedGraph
+from edge_decode.graphs import Place, Read, TunedGraph
 from edge_decode.session import Session
 
 pytestmark = pytest.mark.gpu
@@ -69,7 +69,9 @@ def test_the_whole_tuned_graph_runs_on_the_gpu(opened, tmp_path):
     options.enable_profiling, options.profile_file_prefix = True, str(tmp_path / "profile")
     session = runtime.InferenceSession(opened.path / entry.path, options, ["CUDAExecutionProvider"])
     logits = np.empty((1, opened.manifest.logits_width), np.float32)
-    TunedGraph(session, "cuda", opened.manifest.context).run(np.arange(5), 0, [Read(4)], logits)
+    TunedGraph(session, Place("cuda", opened.manifest.context)).run(
+        np.arange(5), 0, [Read(4)], logits
+    )
     events = [
         event.get("args", {}) for event in json.loads(Path(session.end_profiling()).read_bytes())
     ]

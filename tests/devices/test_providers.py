@@ -39,14 +39,17 @@ def test_a_provider_that_is_listed_but_dropped_is_an_error(tiny_bundle, monkeypa
         lambda path, *_, **__: real(path, None, ["CPUExecutionProvider"]),
     )
     with pytest.raises(edge_devices.ProviderError, match="did not start"):
-        edge_devices.open_graph(tiny_bundle / "graphs" / "decoder-cpu.onnx", "cuda", 1)
+        edge_devices.open_graph(
+            tiny_bundle / "graphs" / "decoder-cpu.onnx", edge_devices.Target("cuda")
+        )
 
 
-def test_threads_reach_the_session(tiny_bundle):
+def test_threads_and_options_reach_the_session(tiny_bundle):
     path = tiny_bundle / "graphs" / "decoder-cpu.onnx"
-    for asked, used in ((3, 3), (None, edge_devices.default_threads())):
-        options = edge_devices.open_graph(path, "cpu", asked).get_session_options()
-        assert options.intra_op_num_threads == used
+    target = edge_devices.Target("cpu", 3, {"allow_spinning": False})
+    options = edge_devices.open_graph(path, target).get_session_options()
+    assert options.intra_op_num_threads == 3
+    assert options.get_session_config_entry("session.intra_op.allow_spinning") == "0"
 
 
 def test_sibling_cpus_count_as_one_core(tmp_path):

@@ -1,0 +1,59 @@
+"""Loads the first of a bundle's graphs that the device will run."""
+
+import edge_devices
+from edge_decode.bundle import Bundle, StrPath
+from edge_decode.choosing import Candidate, Choice, candidates, choice_of
+from edge_decode.errors import DeviceError
+from edge_decode.graphs import INTERFACES, Graph, Place
+from edge_decode.graphs.replayed import ReplayedGraph
+from edge_decode.manifest import GraphEntry, damaged
+from edge_devices import GraphError, ProviderError
+
+
+def open_best(bundle: Bundle, device: StrPath, threads: int | None) -> tuple[Choice, Graph]:
+    """Only "auto", or a profile that lists several providers, moves on from one that fails."""
+    failures: list[ProviderError] = []
+    for candidate in candidates(bundle, device, threads):
+        try:
+            graph = open_candidate(bundle, candidate)
+        except ProviderError as error:
+            failures.append(error.with_traceback(None))  # which would keep its model in memory
+        else:
+            return choice_of(bundle, device, candidate, list(map(str, failures))), graph
+    raise DeviceError(str(failures[-1])) from failures[-1]
+
+
+def open_candidate(bundle: Bundle, candidate: Candidate) -> Graph:
+    """Raises ProviderError."""
+    entry, target = candidate.graph, candidate.target
+    require_runnable(bundle, entry)
+    path, as_written = bundle.path / entry.path, entry.interface == "shortlist"
+    try:
+        with bundle.checking_weights(entry):
+            session = edge_devices.open_graph(path, target, as_written=as_written)
+    except GraphError as error:
+        raise damaged(bundle.path, f"ONNX Runtime cannot load {entry.path} ({error})") from error
+    kind = ReplayedGraph if candidate.replays else INTERFACES[entry.interface]
+    try:
+        return kind(session, Place(target.memory, candidate.context))
+    except (MemoryError, OSError, RuntimeError) as error:
+        raise ProviderError(
+            f"{bundle.path}: device {target.provider} could not set up a cache of "
+            f"{candidate.context} positions ({error}). Free memory, or use a smaller model or a "
+            "profile with a shorter context."
+        ) from error
+
+
+def require_runnable(bundle: Bundle, graph: GraphEntry) -> None:
+    """Raises ProviderError if this installation is too old for the graph."""
+    if graph.interface not in INTERFACES:
+        raise ProviderError(
+            f"{bundle.path}: {graph.path} has the interface {graph.interface!r}, which this "
+            "edge-decode does not know. Upgrade edge-decode."
+        )
+    installed = edge_devices.runtime_version()
+    if installed < tuple(map(int, graph.min_onnxruntime.split("."))):
+        raise ProviderError(
+            f"{bundle.path}: {graph.path} needs ONNX Runtime {graph.min_onnxruntime} or later, "
+            f"and this is {installed[0]}.{installed[1]}. Upgrade ONNX Runtime."
+        )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 _ALL_LEVERS = Levers()
+_log = logging.getLogger("edge_decode")
 
 
 class Engine:
@@ -60,18 +62,24 @@ class Engine:
     def load(
         cls,
         bundle: StrPath,
-        device: str = "auto",
+        device: StrPath = "auto",
         threads: int | None = None,
         *,
         trusted_key: StrPath | None = None,
     ) -> Engine:
-        """`device` is "auto", "cpu" or "cuda". One that is named and missing is an error.
+        """`device` is "auto", "cpu", "cuda", "tensorrt", or a profile's name or file.
 
+        One that is named and missing is an error. "auto" logs a warning if it leaves a GPU unused.
         With `trusted_key`, a public key's PEM file, only a bundle signed with it loads.
         """
         return load_whole(
             bundle, trusted_key, lambda opened: engine_on(opened, device, threads, cls)
         )
+
+    @property
+    def device_reason(self) -> str:
+        """A sentence on what runs the model, with which settings, and why."""
+        return str(self._session.choice)
 
     def generate(
         self,
@@ -153,10 +161,11 @@ class Engine:
 
 
 def engine_on(
-    bundle: Bundle, device: str, threads: int | None, kind: type[Engine] = Engine
+    bundle: Bundle, device: StrPath, threads: int | None, kind: type[Engine] = Engine
 ) -> Engine:
     """`Engine.load` for a bundle that is open already."""
     session, vocabulary = load_parts(bundle, device, threads)
+    _log.log(logging.WARNING if session.choice.is_second_best else logging.INFO, session.choice)
     return kind(bundle, session, vocabulary=vocabulary)
 
 

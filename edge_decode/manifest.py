@@ -75,6 +75,11 @@ class Manifest:
     profile: ProfileEntry | None = None
     """The device profile that it was exported for. The first bundles lack it."""
 
+    def files_of(self, graph: GraphEntry) -> list[FileEntry]:
+        """The graph's and its weights', whose paths differ only in their suffix."""
+        stem = graph.path.rpartition(".")[0] + "."
+        return [file for path, file in sorted(self.files.items()) if path.startswith(stem)]
+
     def write(self, folder: Path) -> None:
         document = {"format": FORMAT, "version": VERSION, **asdict(self)}
         (folder / FILE_NAME).write_bytes(_dump(document))

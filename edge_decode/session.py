@@ -130,7 +130,5 @@ class Session:
 
 
 def _cache_key(manifest: Manifest, graph: GraphEntry) -> str:
-    """Covers the graph and its weights, whose files differ only in their suffix."""
-    stem = graph.path.rpartition(".")[0] + "."
-    hashes = [file.sha256 for path, file in sorted(manifest.files.items()) if path.startswith(stem)]
+    hashes = [file.sha256 for file in manifest.files_of(graph)]
     return f"{graph.provider}-{hashlib.sha256(''.join(hashes).encode()).hexdigest()[:32]}"

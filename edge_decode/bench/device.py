@@ -14,13 +14,13 @@ from edge_decode.bundle import Bundle
 from edge_decode.engine import Engine
 from edge_decode.prompting.encoder import PromptEncoder
 from edge_decode.session import Session
-from edge_devices import default_threads
 
 
 @dataclass(frozen=True)
 class DeviceReport:
     model: str
     device: str
+    device_reason: str
     threads: int
     processor: str
     load_seconds: float
@@ -36,6 +36,7 @@ class DeviceReport:
         lines = [
             f"Model: {self.model}",
             f"Device: {self.device}, threads: {self.threads}, {self.processor}",
+            self.device_reason,
             f"Load: {self.load_seconds:.2f} s",
             f"First answer after that: {self.first_answer_seconds:.2f} s",
             *self.rates.lines(),
@@ -57,7 +58,6 @@ def measure_device(
     progress: Callable[[str], None],
 ) -> DeviceReport:
     progress("Loading")
-    threads = threads or default_threads()
     start = perf_counter()
     bundle = Bundle.open(path)
     session = Session(bundle, device, threads)
@@ -83,12 +83,13 @@ def measure_device(
     return DeviceReport(
         model=bundle.manifest.model,
         device=session.device,
-        threads=threads,
+        device_reason=str(session.choice),
+        threads=session.choice.candidate.target.threads,
         processor=processor(),
         load_seconds=load_seconds,
         first_answer_seconds=first_answer.seconds,
         peak_memory_bytes=peak,
-        rates=measure_rates(bundle, session, threads),
+        rates=measure_rates(bundle, session),
         workloads=[summarize(group) for group in grouped(samples)],
         skipped=[name for name in workloads if name not in fitting],
     )

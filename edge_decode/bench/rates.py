@@ -1,7 +1,6 @@
 """How fast the model alone reads and writes, and how near that is to the memory's limit."""
 
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 from statistics import median
 from time import perf_counter
 
@@ -37,7 +36,7 @@ class Rates:
         return [f"Prefill of {self.prompt_tokens} tokens: {prefill}", decode]
 
 
-def measure_rates(bundle: Bundle, session: Session, threads: int) -> Rates:
+def measure_rates(bundle: Bundle, session: Session) -> Rates:
     """Overwrites the session's cache, so no engine may use the session afterwards."""
     length = min(_PROMPT_TOKENS, session.context // 2)
     prompt = [token % session.width for token in range(length)]
@@ -46,8 +45,9 @@ def measure_rates(bundle: Bundle, session: Session, threads: int) -> Rates:
         session.trim(0)
         prefills.append(_seconds(session, prompt))
         steps += [_seconds(session, [token]) for token in prompt[:_STEPS]]
-    decode, weights = 1 / median(steps), _weight_bytes(bundle, session.device)
-    bandwidth = memory_bandwidth(threads) if session.device == "cpu" else None
+    decode, ran = 1 / median(steps), session.choice.candidate
+    weights = sum(file.size for file in bundle.manifest.files_of(ran.graph))  # read once in a step
+    bandwidth = memory_bandwidth(ran.target.threads) if session.device == "cpu" else None
     share = decode * weights / bandwidth if bandwidth else None
     return Rates(length, length / median(prefills), decode, weights, bandwidth, share)
 
@@ -56,11 +56,3 @@ def _seconds(session: Session, tokens: list[int]) -> float:
     start = perf_counter()
     session.forward(tokens)
     return perf_counter() - start
-
-
-def _weight_bytes(bundle: Bundle, device: str) -> int:
-    """The size of the device's graph with its data file, which a step reads about once."""
-    graph = next(g for g in bundle.manifest.graphs if (g.role, g.provider) == ("decoder", device))
-    stem = PurePosixPath(graph.path).with_suffix("")
-    files = bundle.manifest.files
-    return sum(files[name].size for name in files if name.startswith(f"{stem}."))

@@ -1,5 +1,7 @@
 """From what was typed to an engine and a request."""
 
+import logging
+import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -33,6 +35,9 @@ def load(path: Path, options: RequestOptions) -> Loaded:
     """Files and options are checked first, since the model is slow to load."""
     request = _request(options)
     source = _source(path, options.grammar)
+    if sys.stderr.isatty():  # elsewhere the choice of device is told only if it is a warning
+        logging.basicConfig(format="%(message)s")
+        logging.getLogger("edge_decode").setLevel(logging.INFO)
     engine = Engine.load(path, options.device, options.threads, trusted_key=options.trusted_key)
     grammar = source.grammar(engine.vocabulary, precompute=False) if source else options.grammar
     loaded = Loaded(path, options.trusted_key, engine, replace(request, grammar=grammar))

@@ -8,6 +8,8 @@ from typing import Any
 
 import click
 
+from edge_decode.cli.devices import DEVICE, THREADS
+
 
 @dataclass(frozen=True)
 class RequestOptions:
@@ -105,8 +107,8 @@ _OPTIONS = (
     repeated("--bias", metavar="WORD=N", type=_bias_of(str), help="Add to a word's logit."),
     repeated("--bias-token", metavar="ID=N", type=_bias_of(int), help="Add to a token's logit."),
     repeated("--stop", metavar="TEXT", help="End the answer before this text."),
-    click.option("--device", default="auto", help="auto, cpu or cuda."),
-    click.option("--threads", type=click.IntRange(min=1), help="CPU threads for the model."),
+    DEVICE,
+    THREADS,
     click.option(
         "--trusted-key", metavar="PEM", type=Path, help="Demand this public key's signature."
     ),

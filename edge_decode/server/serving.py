@@ -41,7 +41,7 @@ class ServeOptions:
 def serve(path: Path, options: ServeOptions) -> None:
     """Until SIGTERM or SIGINT. The key and the address are checked before the model loads."""
     logging.basicConfig(format="%(asctime)s %(message)s")
-    log.setLevel(logging.INFO)
+    logging.getLogger("edge_decode").setLevel(logging.INFO)
     # uvicorn takes these over while it runs, and raises them again once it has drained.
     for stop in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop, lambda *_: sys.exit(0))

@@ -1,4 +1,4 @@
-"""The tuned graph for CUDA, and for fp32 and int4: weights unchanged, or quantized in blocks."""
+"""The tuned graph for CUDA, and for fp32 and int4: weights as floats, or quantized in blocks."""
 
 from typing import Any
 

@@ -19,7 +19,7 @@ _SINGLE_STEPS = 4
 
 # The least top-1 agreement and the most KL divergence. They catch a wrong graph or a model that
 # quantizes badly, and leave room for near ties, which any rounding flips.
-_LIMITS = {"fp32": (0.97, 0.001), "int8": (0.8, 0.05), "int4": (0.4, 0.8)}
+_LIMITS = {"fp32": (0.97, 0.001), "fp16": (0.95, 0.005), "int8": (0.8, 0.05), "int4": (0.4, 0.8)}
 
 
 @dataclass(frozen=True)

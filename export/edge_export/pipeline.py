@@ -15,10 +15,12 @@ from edge_export.blockwise import BlockwiseDecoder
 from edge_export.calibration import observe
 from edge_export.check import check, reference
 from edge_export.decoder import obstacle
+from edge_export.fitting import fits, profile_entry
+from edge_export.halves import require_half_range
 from edge_export.integer import IntegerDecoder
 from edge_export.layout import GRAPHS
 from edge_export.options import ExportOptions
-from edge_export.plain import plain_graph
+from edge_export.plain import plain_graph, trace
 from edge_export.quiet import quietly
 from edge_export.report import ExportReport
 from edge_export.source import Source, load_source, write_tokenizer
@@ -26,21 +28,26 @@ from edge_export.tape import save
 
 _MIN_ONNXRUNTIME = "1.23"
 
+_Precisions = dict[str, str]
+"""By provider."""
+
 
 def build_bundle(
     model: str, folder: Path, options: ExportOptions, tell: Callable[[str], None]
 ) -> ExportReport:
+    profile, wanted = options.profile, options.precisions()
     with quietly(f"Loading {model}", tell):
-        source = load_source(model)
+        source = load_source(model, profile.context)
         write_tokenizer(source, folder)
         expected = reference(source)  # first: writing a graph alters the model
+        if options.providers != ("cpu",) and profile.precision != "fp32":
+            require_half_range(source, expected.tokens)
 
-    with quietly(f"Writing the {options.precision} graph", tell):
-        devices = ("cpu",) if options.device == "cpu" else (options.device, "cpu")
+    with quietly(f"Writing the {profile.precision} graph", tell):
         untuned_reason = obstacle(source)
         (folder / GRAPHS).mkdir()
         write = _write_tuned if untuned_reason is None else _write_plain
-        graphs = write(source, folder, options.precision, devices)
+        graphs = write(source, folder, wanted)
         Manifest(
             model=source.name,
             architecture=source.model.config.model_type,
@@ -48,20 +55,23 @@ def build_bundle(
             logits_width=expected.logits.shape[1],
             graphs=graphs,
             files=_describe_files(folder),
+            profile=profile_entry(profile),
         ).write(folder)
 
     with quietly("Comparing it with PyTorch", tell):
         bundle = Bundle.open(folder)
         distinct = {graph.path: graph for graph in graphs}.values()
-        found = [check(bundle, graph, expected) for graph in distinct]
+        checked = {graph: check(bundle, graph, expected) for graph in distinct}
+    found = [each for graph, each in checked.items() if graph.precision == profile.precision]
     return ExportReport(
         model=source.name,
-        precision=options.precision,
-        devices=devices,
+        precision=profile.precision,
+        devices=options.providers,
         top1_agreement=min(agreement.top1 for agreement in found),
         kl_divergence=max(0.0, *(agreement.kl for agreement in found)),
         positions=found[0].positions,
         untuned_reason=untuned_reason,
+        memory=fits(bundle, profile),
     )
 
 
@@ -77,36 +87,37 @@ def _one_thread() -> Iterator[None]:
 
 
 @_one_thread()
-def _write_tuned(
-    source: Source, folder: Path, precision: str, devices: tuple[str, ...]
-) -> tuple[GraphEntry, ...]:
-    samples = {} if precision == "fp32" else observe(source)
+def _write_tuned(source: Source, folder: Path, wanted: _Precisions) -> tuple[GraphEntry, ...]:
+    samples = {} if set(wanted.values()) == {"fp32"} else observe(source)
     grown = balance(source.model, samples) if samples else None
     graphs = []
-    for device in devices:
+    for provider, precision in wanted.items():
         decoder = (
             IntegerDecoder(source, samples)
-            if (precision, device) == ("int8", "cpu")
-            else BlockwiseDecoder(source, precision, device)
+            if (precision, provider) == ("int8", "cpu")
+            else BlockwiseDecoder(source, precision, provider)
         )
-        graphs.append(_entry(device, decoder.interface, precision, f"decoder-{device}"))
+        graphs.append(_entry(provider, decoder.interface, precision, f"decoder-{provider}"))
         save(decoder.write(grown), folder / graphs[-1].path)
     return tuple(graphs)
 
 
-def _write_plain(
-    source: Source, folder: Path, precision: str, devices: tuple[str, ...]
-) -> tuple[GraphEntry, ...]:
-    """One graph serves every device: CUDA has float32 kernels for its operators."""
-    graphs = tuple(_entry(device, "plain", precision, "decoder") for device in devices)
+def _write_plain(source: Source, folder: Path, wanted: _Precisions) -> tuple[GraphEntry, ...]:
+    """One graph serves all the providers of its precision."""
+    graphs = tuple(
+        _entry(provider, "plain", precision, "decoder-fp16" if precision == "fp16" else "decoder")
+        for provider, precision in wanted.items()
+    )
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        save(plain_graph(source, precision, Path(scratch)), folder / graphs[0].path)
+        traced = trace(source, Path(scratch))
+        for path, precision in {graph.path: graph.precision for graph in graphs}.items():
+            save(plain_graph(source, traced, precision), folder / path)
     return graphs
 
 
-def _entry(device: str, interface: str, precision: str, name: str) -> GraphEntry:
+def _entry(provider: str, interface: str, precision: str, name: str) -> GraphEntry:
     path = f"{GRAPHS}/{name}.onnx"
-    return GraphEntry("decoder", device, interface, precision, path, _MIN_ONNXRUNTIME)
+    return GraphEntry("decoder", provider, interface, precision, path, _MIN_ONNXRUNTIME)
 
 
 def _describe_files(folder: Path) -> dict[str, FileEntry]:

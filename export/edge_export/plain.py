@@ -1,4 +1,4 @@
-"""optimum's graph of any other decoder, with only its weights quantized."""
+"""optimum's graph of any other decoder, with only its products narrowed to the precision."""
 
 from pathlib import Path
 
@@ -15,19 +15,8 @@ from edge_export.tape import CONTRIB, Tape
 _INPUTS = ("input_ids", "attention_mask", "position_ids")
 
 
-def plain_graph(source: Source, precision: str, scratch: Path) -> ir.Model:
-    """The result may read its weights from `scratch` until it is saved."""
-    model = _trace(source, scratch)
-    _require_known_inputs(source, model.graph)
-    if precision != "fp32":
-        _quantize(model, BITS[precision], source.model.config.vocab_size)
-    passes.RemoveUnusedNodesPass()(model)
-    passes.TopologicalSortPass()(model)
-    passes.ClearMetadataAndDocStringPass()(model)
-    return model
-
-
-def _trace(source: Source, scratch: Path) -> ir.Model:
+def trace(source: Source, scratch: Path) -> Path:
+    """Writes optimum's graph, in float32, into the folder `scratch`."""
     from optimum.exporters.onnx import onnx_export_from_model
 
     try:
@@ -45,7 +34,19 @@ def _trace(source: Source, scratch: Path) -> ir.Model:
             f"{source.name}: optimum cannot export this {source.model.config.model_type} model "
             f"({gist(error)}). Choose a Llama, Qwen2 or Qwen3 model."
         ) from error
-    return ir.load(scratch / "model.onnx")
+    return scratch / "model.onnx"
+
+
+def plain_graph(source: Source, traced: Path, precision: str) -> ir.Model:
+    """The result may read its weights from beside `traced` until it is saved."""
+    model = ir.load(traced)
+    _require_known_inputs(source, model.graph)
+    if precision != "fp32":
+        _narrow(model, BITS[precision], source.model.config.vocab_size)
+    passes.RemoveUnusedNodesPass()(model)
+    passes.TopologicalSortPass()(model)
+    passes.ClearMetadataAndDocStringPass()(model)
+    return model
 
 
 def _require_known_inputs(source: Source, graph: ir.Graph) -> None:
@@ -60,10 +61,11 @@ def _require_known_inputs(source: Source, graph: ir.Graph) -> None:
             )
 
 
-def _quantize(model: ir.Model, bits: int, width: int) -> None:
+def _narrow(model: ir.Model, bits: int, width: int) -> None:
     model.graph.opset_imports[CONTRIB] = 1
     tape = Tape(model.graph)
-    products = Products(tape, np.float32, "cpu")
+    work_type = np.float16 if bits == 16 else np.float32
+    products = Products(tape, work_type, "cpu")
     for index, node in enumerate(list(model.graph)):
         weight = _stored_weight(node)
         # The head stays exact: in GPT-2 a few huge channels drown the rest of its 8-bit input.
@@ -71,7 +73,9 @@ def _quantize(model: ir.Model, bits: int, width: int) -> None:
             continue
         x, _, *bias = node.inputs
         assert x is not None
-        y = products.multiply(x, products.store(f"product.{index}", weight, bits))
+        matrix = products.store(f"product.{index}", weight, bits)
+        y = products.multiply(tape.cast(x, np.float32, work_type), matrix)
+        y = tape.cast(y, work_type, np.float32)
         if bias:
             y = tape.op("Add", y, *bias)
         ir.convenience.replace_nodes_and_values(model.graph, node, [node], [], node.outputs, [y])

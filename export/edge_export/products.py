@@ -8,7 +8,7 @@ import onnx_ir as ir
 from edge_export.quantize import Floats, quantize_blocks
 from edge_export.tape import Tape
 
-BITS = {"fp32": 32, "int8": 8, "int4": 4}
+BITS = {"fp32": 32, "fp16": 16, "int8": 8, "int4": 4}
 
 _BLOCK = 32  # quantized weights that share a scale
 _INT8_ACTIVATIONS = 4  # MatMulNBits' accuracy_level; the CPU's other levels expand the weights
@@ -35,8 +35,8 @@ class Products:
 
     def store(self, name: str, weight: Floats, bits: int) -> Matrix:
         outputs, inputs = weight.shape
-        if bits == 32:
-            return Matrix(outputs, inputs, bits, self._tape.weight(name, weight.T))
+        if bits >= 16:
+            return Matrix(outputs, inputs, bits, self._tape.weight(name, weight.T, self._dtype))
         blocks = quantize_blocks(weight, bits, _BLOCK)
         codes = self._tape.weight(f"{name}.codes", blocks.codes)
         scales = self._tape.weight(f"{name}.scales", blocks.scales, self._dtype)
@@ -58,7 +58,7 @@ class Products:
         )
 
     def look_up(self, ids: ir.Value, matrix: Matrix) -> ir.Value:
-        """Rows of a matrix of 8 or 32 bits, so that a tied head and embedding are stored once."""
+        """Rows of a matrix of 8 bits or more, so that a tied head and embedding are stored once."""
         op, constant = self._tape.op, self._tape.constant
         if matrix.scales is None:
             return op("Transpose", op("Gather", matrix.values, ids, axis=1), perm=[1, 2, 0])

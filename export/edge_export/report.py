@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+from edge_export.fitting import Fit
+
 
 @dataclass(frozen=True)
 class ExportReport:
-    """Where a bundle has several graphs, the figures are the worst of them."""
+    """The figures are the worst of the graphs that have the precision."""
 
     model: str
     precision: str
@@ -17,6 +19,13 @@ class ExportReport:
     positions: int
     untuned_reason: str | None
     """Why the bundle holds optimum's plain graph, if it does."""
+    memory: tuple[Fit, ...] = ()
+
+    @property
+    def fits(self) -> bool | None:
+        """Whether weights and cache fit the profile's memory budget. None if it has none."""
+        verdicts = [fit.fits for fit in self.memory if fit.fits is not None]
+        return all(verdicts) if verdicts else None
 
     @property
     def tuned(self) -> bool:
@@ -31,6 +40,6 @@ class ExportReport:
             f"Against PyTorch on {self.positions} tokens: top-1 agreement "
             f"{self.top1_agreement:.1%}, KL divergence {self.kl_divergence:.2g}"
         )
-        if "cuda" in self.devices:
-            lines.append("The CUDA graph was checked on the CPU.")
-        return "\n".join(lines)
+        if self.devices != ("cpu",):
+            lines.append("It was checked on the CPU. On the device, run `edge-decode qualify`.")
+        return "\n".join([*lines, *map(str, self.memory)])

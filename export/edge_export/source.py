@@ -16,8 +16,6 @@ from edge_automata.errors import VocabularyError
 from edge_export.errors import ExportError, gist
 from edge_export.layout import TOKENIZER_FILES
 
-DEFAULT_CONTEXT = 4096
-
 
 @dataclass(frozen=True)
 class Source:
@@ -25,11 +23,13 @@ class Source:
     """The name on the Hub, or the last part of the folder's path."""
     model: Any
     tokenizer: Any
+    most_context: int
+    """The device profile's."""
 
     @property
     def context(self) -> int:
         config = self.model.config
-        limits = [DEFAULT_CONTEXT, getattr(config, "max_position_embeddings", None)]
+        limits = [self.most_context, getattr(config, "max_position_embeddings", None)]
         scaling = getattr(config, "rope_scaling", None) or {}
         if scaling.get("rope_type", scaling.get("type")) == "longrope":
             # Past this length the frequencies change, and with them every cached key.
@@ -47,12 +47,12 @@ class Source:
         return [token for token in dict.fromkeys(tokens) if token is not None and 0 <= token < size]
 
 
-def load_source(model: str) -> Source:
+def load_source(model: str, most_context: int) -> Source:
     config = _load_config(model)
     _require_decoder(model, config)
     tokenizer = _load_tokenizer(model)
     name = Path(model).resolve().name if Path(model).is_dir() else model
-    source = Source(name, _load_weights(model, config), tokenizer)
+    source = Source(name, _load_weights(model, config), tokenizer, most_context)
     if not source.end_tokens:
         raise ExportError(
             f"{model}: names no end token. Set eos_token_id in its generation_config.json."

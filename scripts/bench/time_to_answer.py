@@ -42,7 +42,7 @@ def measure(model: Model, options: Options) -> Results:
         model=model.name,
         machine=f"8-bit weights, threads: {threads}, {processor()}",
         samples=samples,
-        rates=measure_rates(bundle, session, threads),
+        rates=measure_rates(bundle, session),
         starts=measure_starts(model, bundle.path, threads, prompts, samples[0].task),
     )
 

@@ -78,12 +78,15 @@ def test_int4(tmp_path, case):
     assert_passes_do_not_matter(Session(bundle, "cpu", threads=1), TOKENS)
 
 
-@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 0.005), ("int8", 0.08)])
-@pytest.mark.parametrize("case", ["biases", "qwen3"])
+@pytest.mark.parametrize(
+    ("precision", "tolerance"), [("fp32", 0.005), ("fp16", 0.01), ("int8", 0.08), ("int4", 0.5)]
+)
+@pytest.mark.parametrize("case", ["biases", "tied", "qwen3", "this is gpt2"])
 def test_the_cuda_graph_run_on_the_cpu(tmp_path, case, precision, tolerance):
-    expected, bundle, report = export(tmp_path, *TUNED[case], precision, "cuda")
+    expected, bundle, report = export(tmp_path, *(TUNED | PLAIN)[case], precision, "cuda")
     cuda, cpu = bundle.manifest.graphs
     assert (cuda.provider, cpu.provider) == report.devices == ("cuda", "cpu")
+    assert (cuda.precision, cpu.precision) == (precision, precision.replace("fp16", "int8"))
     manifest = replace(bundle.manifest, graphs=(replace(cuda, provider="cpu"),))
     assert error(replace(bundle, manifest=manifest), expected) < tolerance
 

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import click
 
+from edge_decode.cli.devices import DEVICE, THREADS
 from edge_decode.cli.progress import progress_line
 
 
 @click.command("bench", short_help="Measure a bundle's speed on this device.")
 @click.argument("bundle", type=Path)
-@click.option("--device", default="auto", help="auto, cpu or cuda.")
-@click.option("--threads", type=click.IntRange(min=1), help="CPU threads for the model.")
+@DEVICE
+@THREADS
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 def command(bundle: Path, device: str, threads: int | None, as_json: bool) -> None:
     """Time the model in BUNDLE on built-in tool calls, intents and extractions.

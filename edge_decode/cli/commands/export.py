@@ -12,15 +12,22 @@ from edge_decode.cli.progress import progress_line
 @click.option(
     "-o", "--output", metavar="BUNDLE", type=Path, required=True, help="The folder to write."
 )
-@click.option("--device", default="cpu", help="The device that the bundle is for: cpu or cuda.")
+@click.option(
+    "--device",
+    metavar="PROFILE",
+    default="cpu",
+    help="What the bundle is for: cpu, x86-64, raspberry-pi-5, cuda, cuda-desktop, "
+    "jetson-orin-nano, jetson-agx-orin, tensorrt, or a .toml file.",
+)
 @click.option(
     "--precision",
-    type=click.Choice(["int8", "int4", "fp32"], case_sensitive=False),
-    default="int8",
-    help="The type of the weights.",
+    type=click.Choice(["int8", "int4", "fp16", "fp32"], case_sensitive=False),
+    help="The type of the weights. The default is the profile's.",
 )
 @click.option("--grammars", metavar="DIR", help="Compile this folder's grammars into the bundle.")
-def command(model: str, output: Path, device: str, precision: str, grammars: str | None) -> None:
+def command(
+    model: str, output: Path, device: str, precision: str | None, grammars: str | None
+) -> None:
     """Turn MODEL, a name on the Hugging Face Hub or a folder, into a bundle.
 
     Needs the [export] extra. If it fails, a bundle that is already there stays as it was.

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from edge_decode.cli.devices import DEVICE, THREADS
 from edge_decode.server.limits import Limits
 
 _EXTRA = ("prometheus_client", "starlette", "uvicorn")
@@ -31,8 +32,8 @@ _EXTRA = ("prometheus_client", "starlette", "uvicorn")
     default=Limits.compile_seconds,
     help="The time that a grammar may take to compile, or add to an answer.",
 )
-@click.option("--device", default="auto", help="auto, cpu or cuda.")
-@click.option("--threads", type=click.IntRange(min=1), help="CPU threads for the model.")
+@DEVICE
+@THREADS
 @click.option("--trusted-key", metavar="PEM", type=Path, help="Demand this public key's signature.")
 def command(bundle: Path, **options: Any) -> None:
     """Serve the model in BUNDLE to OpenAI's clients, until SIGTERM or Ctrl-C."""

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
+from edge_devices.probing.files import ROOT, text_of
+
 _NO_MEMORY_LIMIT = 1 << 60  # cgroups 1 writes a huge number for none
 
 
-def cpu_quota(root: Path = Path("/")) -> float | None:
+def cpu_quota(root: Path = ROOT) -> float | None:
     """In cores."""
     pairs = [
         _words(group / "cpu.max")
@@ -17,7 +19,7 @@ def cpu_quota(root: Path = Path("/")) -> float | None:
     return min((int(quota) / int(period) for quota, period in numbers), default=None)
 
 
-def memory_limit(root: Path = Path("/")) -> int | None:
+def memory_limit(root: Path = ROOT) -> int | None:
     """In bytes."""
     limits = [
         int(word)
@@ -33,7 +35,7 @@ def _groups(root: Path, controller: str) -> Iterator[Path]:
 
     A container often has its own group mounted as the top one, under the host's name for it.
     """
-    for line in _text(root / "proc/self/cgroup").splitlines():
+    for line in text_of(root / "proc/self/cgroup").splitlines():
         _, controllers, name = line.split(":", 2)
         if not controllers or controller in controllers.split(","):
             top = root / "sys/fs/cgroup" / (controller if controllers else "")
@@ -42,11 +44,4 @@ def _groups(root: Path, controller: str) -> Iterator[Path]:
 
 
 def _words(path: Path) -> list[str]:
-    return _text(path).split()
-
-
-def _text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8", errors="surrogateescape")
-    except OSError:
-        return ""
+    return text_of(path).split()

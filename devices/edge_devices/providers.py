@@ -3,6 +3,7 @@
 import contextlib
 import io
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ RUNTIME_NAMES = {
     "cpu": "CPUExecutionProvider",
 }
 _FATAL_ONLY = 4  # every error also arrives as an exception
+_WARNINGS = 2  # the default, since the level in force cannot be read
 
 
 @dataclass(frozen=True)
@@ -42,16 +44,14 @@ def open_graph(path: Path, target: Target, *, as_written: bool = False) -> Any:
     runtime = onnxruntime()
     device, provider = target.provider, RUNTIME_NAMES[target.provider]
     if provider not in runtime.get_available_providers():
-        raise ProviderError(
-            f"device {device}: this build of ONNX Runtime has no {provider}. Uninstall onnxruntime "
-            "and install edge-decode[gpu] (on a Jetson, JetPack's build), or use device cpu."
-        )
+        from edge_devices.probing.explaining import not_built
+
+        raise ProviderError(not_built(device, provider))
     options = _session_options(target, as_written)
     providers = [(provider, {} if device == "cpu" else as_text(target.options))]
-    if device != "cpu":
-        _preload_cuda(runtime)
+    starting = contextlib.nullcontext() if device == "cpu" else _starting_gpu(runtime)
     try:
-        with warnings.catch_warnings():
+        with starting, warnings.catch_warnings():
             warnings.simplefilter("ignore")
             session = runtime.InferenceSession(str(path), options, providers, enable_fallback=0)
     except Exception as error:  # ONNX Runtime's errors share no narrower base
@@ -60,7 +60,7 @@ def open_graph(path: Path, target: Target, *, as_written: bool = False) -> Any:
         raise _did_not_start(device, str(error).strip()) from error
     # A provider whose libraries are missing is dropped, even with fallback off.
     if session.get_providers()[0] != provider:
-        raise _did_not_start(device, "ONNX Runtime dropped it; its log says why")
+        raise _did_not_start(device, "ONNX Runtime dropped it")
     session.disable_fallback()
     return session
 
@@ -81,14 +81,22 @@ def _session_options(target: Target, as_written: bool) -> Any:
     return options
 
 
-def _preload_cuda(runtime: Any) -> None:
-    """Find CUDA and cuDNN where NVIDIA's wheels put them. Failures are printed, not raised."""
+@contextlib.contextmanager
+def _starting_gpu(runtime: Any) -> Iterator[None]:
+    """Finds CUDA and cuDNN where NVIDIA's wheels put them, and keeps the failures quiet.
+
+    They are printed or logged for the whole process, and our error explains them.
+    """
     with contextlib.redirect_stdout(io.StringIO()):
         runtime.preload_dlls()
+    runtime.set_default_logger_severity(_FATAL_ONLY)
+    try:
+        yield
+    finally:
+        runtime.set_default_logger_severity(_WARNINGS)
 
 
 def _did_not_start(device: str, cause: str) -> ProviderError:
-    return ProviderError(
-        f"device {device}: {RUNTIME_NAMES[device]} did not start ({cause}). Check the driver with "
-        "nvidia-smi, and that CUDA and cuDNN suit this ONNX Runtime, or use device cpu."
-    )
+    from edge_devices.probing.explaining import not_started
+
+    return ProviderError(not_started(device, RUNTIME_NAMES[device], cause))

@@ -20,12 +20,12 @@ def onnxruntime() -> Any:
     os.environ.setdefault("ORT_GQA_DISABLE_FLASH_ATTENTION", "1")
     try:
         import onnxruntime as module
-    except ImportError as error:
-        raise ProviderError(
-            f"running a model needs ONNX Runtime, which did not load ({error}). "
-            "Install edge-decode[cpu], or edge-decode[gpu] for CUDA."
-        ) from error
-    module.disable_telemetry_events()  # for a program that had imported it already
+
+        module.disable_telemetry_events()  # for a program that had imported it already
+    except Exception as error:  # a damaged installation may raise any
+        from edge_devices.probing.explaining import failed_import
+
+        raise ProviderError(failed_import(error)) from error
     return module
 
 

@@ -1,0 +1,38 @@
+"""The words for a failure of ONNX Runtime on this machine. Imported only once there is one."""
+
+import re
+
+from edge_devices.probing import obstacles
+from edge_devices.probing.gpus import driver
+from edge_devices.probing.machine import machine
+from edge_devices.probing.obstacles import Obstacle
+from edge_devices.probing.wheels import installation
+
+
+def failed_import(error: Exception) -> str:
+    found = obstacles.import_obstacle(str(error), installation(), machine(driver()))
+    return f"running a model needs ONNX Runtime, which {found}."
+
+
+def not_built(provider: str, runtime_name: str) -> str:
+    lack = f"this build of ONNX Runtime has no {runtime_name}"
+    return _refusal(provider, obstacles.build_obstacle(lack, installation(), machine(driver())))
+
+
+def not_started(provider: str, runtime_name: str, error: str) -> str:
+    """`error` is in ONNX Runtime's words, which stand where nothing better is found."""
+    found = obstacles.start_obstacle(provider, installation(), machine(driver()))
+    found = found or Obstacle(gist(error), "See what `edge-decode doctor` finds")
+    return _refusal(
+        provider, Obstacle(f"{runtime_name} did not start: {found.cause}", found.remedy)
+    )
+
+
+def gist(error: str) -> str:
+    """ONNX Runtime buries a CUDA library's error in the signatures of its own templates."""
+    failure = re.search(r"\w+ failure \d+: [^;]*", error)
+    return (failure[0] if failure else error).strip()
+
+
+def _refusal(provider: str, obstacle: Obstacle) -> str:
+    return f"device {provider}: {obstacle}, or use device cpu."

@@ -1,0 +1,81 @@
+"""The facts that decide which ONNX Runtime and which profile fit a machine."""
+
+import platform
+from dataclasses import dataclass
+from pathlib import Path
+
+from edge_devices.probing.board import Board, board
+from edge_devices.probing.files import ROOT
+from edge_devices.probing.gpus import Driver
+from edge_devices.probing.libraries import Libraries, driver_release, installed_libraries, numbers
+
+OLDEST_RUNTIME = "1.23"
+OLDEST_JETPACK = 6
+OLDEST_CUDA = 12
+
+_CUDA_13_RUNTIME = "1.27"  # from this release on, the published GPU wheels need CUDA 13
+_CUDA_13_CAPABILITY = (7, 5)  # CUDA 13 dropped older GPUs
+
+
+@dataclass(frozen=True)
+class Machine:
+    system: str
+    """Such as "Linux" or "Darwin"."""
+    architecture: str
+    board: Board
+    driver_release: str | None
+    driver: Driver
+    libraries: Libraries
+
+    @property
+    def has_old_jetpack(self) -> bool:
+        jetpack = self.board.jetpack
+        return jetpack is not None and numbers(jetpack)[0] < OLDEST_JETPACK
+
+    @property
+    def newest_cuda(self) -> int:
+        """The newest major release that both the driver and the GPUs run. 0 without a driver."""
+        newest = numbers(self.driver.cuda or "0")[0]
+        is_old = any(numbers(gpu.capability) < _CUDA_13_CAPABILITY for gpu in self.driver.gpus)
+        return min(newest, 12) if is_old else newest
+
+    @property
+    def suits_cuda(self) -> bool:
+        """Whether the right wheel would run on a GPU here."""
+        if self.board.is_jetson:
+            return not self.has_old_jetpack
+        return bool(self.driver.gpus) and self.newest_cuda >= OLDEST_CUDA
+
+    @property
+    def profile(self) -> str:
+        """The name of the built-in profile that fits best."""
+        model = self.board.model or ""
+        if self.board.is_jetson and self.suits_cuda:
+            return "jetson-agx-orin" if "AGX" in model else "jetson-orin-nano"
+        if self.suits_cuda:
+            return "cuda-desktop"
+        if model.startswith(("Raspberry Pi 5", "Raspberry Pi Compute Module 5")):
+            return "raspberry-pi-5"
+        return "x86-64" if self.architecture == "x86_64" else "cpu"
+
+    @property
+    def install_command(self) -> str:
+        """For the ONNX Runtime that fits. JETSON_WHEEL stands for a file; see docs/jetson.md."""
+        if not self.suits_cuda:
+            return f'pip install "onnxruntime>={OLDEST_RUNTIME}"'
+        if self.board.is_jetson:
+            needs_numpy_1 = (self.board.jetpack or "").startswith("6")
+            return "pip install JETSON_WHEEL" + ' "numpy<2"' * needs_numpy_1
+        ceiling = f",<{_CUDA_13_RUNTIME}" if self.newest_cuda == 12 else ""
+        return f'pip install "onnxruntime-gpu[cuda,cudnn]>={OLDEST_RUNTIME}{ceiling}"'
+
+
+def machine(driver: Driver, root: Path = ROOT) -> Machine:
+    return Machine(
+        platform.system(),
+        platform.machine(),
+        board(root),
+        driver_release(root),
+        driver,
+        installed_libraries(root),
+    )

@@ -1,0 +1,27 @@
+"""The main memory that this process may have, in a container or a service too."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from edge_devices.cgroups import memory_limit
+from edge_devices.probing.files import ROOT, text_of
+
+
+@dataclass(frozen=True)
+class Memory:
+    """In bytes. Each is None outside Linux."""
+
+    total: int | None
+    limit: int | None
+    """The control group's, if it has one."""
+    available: int | None
+    """What a process can take without swapping, and within the limit."""
+
+
+def memory(root: Path = ROOT) -> Memory:
+    listed = re.findall(r"^(\w+): +(\d+) kB", text_of(root / "proc/meminfo"), re.MULTILINE)
+    sizes = {name: 1024 * int(size) for name, size in listed}
+    limit = memory_limit(root)
+    bounds = [bound for bound in (sizes.get("MemAvailable"), limit) if bound is not None]
+    return Memory(sizes.get("MemTotal"), limit, min(bounds, default=None))

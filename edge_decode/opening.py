@@ -1,5 +1,7 @@
 """Loads the first of a bundle's graphs that the device will run."""
 
+from typing import Any
+
 import edge_devices
 from edge_decode.bundle import Bundle, StrPath
 from edge_decode.choosing import Candidate, Choice, candidates, choice_of
@@ -26,13 +28,7 @@ def open_best(bundle: Bundle, device: StrPath, threads: int | None) -> tuple[Cho
 def open_candidate(bundle: Bundle, candidate: Candidate) -> Graph:
     """Raises ProviderError."""
     entry, target = candidate.graph, candidate.target
-    require_runnable(bundle, entry)
-    path, as_written = bundle.path / entry.path, entry.interface == "shortlist"
-    try:
-        with bundle.checking_weights(entry):
-            session = edge_devices.open_graph(path, target, as_written=as_written)
-    except GraphError as error:
-        raise damaged(bundle.path, f"ONNX Runtime cannot load {entry.path} ({error})") from error
+    session = open_session(bundle, candidate)
     kind = ReplayedGraph if candidate.replays else INTERFACES[entry.interface]
     try:
         return kind(session, Place(target.memory, candidate.context))
@@ -42,6 +38,18 @@ def open_candidate(bundle: Bundle, candidate: Candidate) -> Graph:
             f"{candidate.context} positions ({error}). Free memory, or use a smaller model or a "
             "profile with a shorter context."
         ) from error
+
+
+def open_session(bundle: Bundle, candidate: Candidate) -> Any:
+    """Its `InferenceSession`. Raises ProviderError."""
+    entry, target = candidate.graph, candidate.target
+    require_runnable(bundle, entry)
+    path, as_written = bundle.path / entry.path, entry.interface == "shortlist"
+    try:
+        with bundle.checking_weights(entry):
+            return edge_devices.open_graph(path, target, as_written=as_written)
+    except GraphError as error:
+        raise damaged(bundle.path, f"ONNX Runtime cannot load {entry.path} ({error})") from error
 
 
 def require_runnable(bundle: Bundle, graph: GraphEntry) -> None:

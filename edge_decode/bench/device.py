@@ -10,7 +10,7 @@ from edge_decode.bench.race import Ours, race, warm_up
 from edge_decode.bench.rates import Rates, measure_rates
 from edge_decode.bench.summary import HEADINGS, Summary, grouped, summarize, table
 from edge_decode.bench.tasks import Task
-from edge_decode.bundle import Bundle
+from edge_decode.bundle import Bundle, StrPath
 from edge_decode.engine import Engine
 from edge_decode.prompting.encoder import PromptEncoder
 from edge_decode.session import Session
@@ -52,7 +52,7 @@ class DeviceReport:
 
 def measure_device(
     path: Path,
-    device: str,
+    device: StrPath,
     threads: int | None,
     workloads: Mapping[str, Sequence[Task]],
     progress: Callable[[str], None],

@@ -13,13 +13,13 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from peers import genai
-from peers.install import ROOT
 from peers.models import DEFAULT_MODEL, OURS, Model
 from peers.worker import Worker, started
 from tokenizers import Tokenizer
 
 from edge_decode.bench.machine import processor
 from edge_decode.bench.race import SETTLE_SECONDS
+from edge_decode.qualifying.agreement import check_text
 from edge_devices import default_threads
 
 PEER_BLOCKS = (genai.DEFAULT_BLOCK, 64)  # larger blocks can be faster, and keep fewer top-1 tokens
@@ -46,7 +46,7 @@ def main() -> None:
             genai.weights(model, block),
         )
 
-    text = (ROOT / "export/edge_export/check_text.txt").read_text(encoding="utf-8")
+    text = check_text()
     tokens = Tokenizer.from_file(str(model.download() / "tokenizer.json")).encode(text * 4).ids
     rates = measure(engines, tokens, args.threads, args.rounds)
     print(f"{args.model}, int8, threads: {args.threads}, rounds: {args.rounds}, {processor()}\n")

@@ -76,8 +76,13 @@ class Bundle:
         for graph in list(self._unchecked):
             checks.hashed(self._folder, self._unchecked[graph])
             del self._unchecked[graph]
-        for name, entry in self.manifest.added.items():
-            checks.matches(self.path, name, self.describe(name), entry)
+        if self.is_signed:
+            # No change is pending in it. A file that is read by its path, such as a chat template,
+            # must not pass on the strength of a copy among the committed files.
+            checks.hashed(self._folder, self.manifest.added)
+        else:
+            for name, entry in self.manifest.added.items():
+                checks.matches(self.path, name, self.describe(name), entry)
 
     @contextmanager
     def checking_weights(self, graph: GraphEntry) -> Iterator[None]:

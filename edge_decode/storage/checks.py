@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -75,7 +75,7 @@ def exported_files(folder: Folder, manifest: Manifest) -> dict[str, Files]:
     return weights
 
 
-def hashed(folder: Folder, files: Files) -> None:
+def hashed(folder: Folder, files: Mapping[str, FileEntry]) -> None:
     for name, entry in files.items():
         with reading(folder.path, name), folder.open(name) as file:
             matches(folder.path, name, describe(file), entry)
@@ -100,6 +100,7 @@ def _weights(folder: Folder, graph: str, manifest: Manifest) -> Files:
     except ValueError as error:
         raise damaged(folder.path, f"{graph} is no ONNX graph ({error})") from None
     weights = {posixpath.join(posixpath.dirname(graph), location) for location in named}
-    for name in sorted(weights.difference(manifest.files)):
-        raise damaged(folder.path, f"{graph} takes weights from {name[:200]!r}, no file of its own")
+    if foreign := weights.difference(manifest.files):
+        cause = f"{graph} takes weights from {min(foreign)[:200]!r}, no file of its own"
+        raise damaged(folder.path, cause)
     return {name: manifest.files[name] for name in sorted(weights)}

@@ -7,6 +7,7 @@ import pytest
 from edge_automata import Vocabulary
 from edge_decode.bundle import Bundle
 from edge_decode.errors import BundleError
+from edge_decode.storage.folder import COMMITTED
 from edge_decode.storage.keys import make_key
 from edge_decode.updates.change import changing
 from edge_decode.updates.sign import sign
@@ -80,6 +81,17 @@ ALTERATIONS = {
 def test_an_altered_bundle_does_not_open(signed, keys, message):
     ALTERATIONS[message](signed)
     with pytest.raises(BundleError, match=message):
+        Bundle.open(signed, trusted_key=keys[1])
+
+
+def test_a_hidden_copy_does_not_vouch_for_an_altered_file(signed, keys):
+    settings = signed / "special_tokens_map.json"
+    settings.write_text("{}")
+    sign(signed, keys[0])
+    (signed / COMMITTED).mkdir()
+    shutil.copy(settings, signed / COMMITTED)
+    settings.write_text('{"eos_token": "a"}')
+    with pytest.raises(BundleError, match=r"special_tokens_map\.json has 18 bytes"):
         Bundle.open(signed, trusted_key=keys[1])
 
 

@@ -84,13 +84,19 @@ def _try(named: Path, folder: Path, trusted_key: Path | None) -> None:
 def _check_target(target: Path) -> None:
     if target.name in ("", "..") or (target.is_symlink() and _current(target) is None):
         raise BundleError(f"{target}: stands for another folder. Give that folder's own name.")
-    if target.exists() and not target.is_symlink() and (target.is_file() or any(target.iterdir())):
+    if not target.is_symlink():  # so nothing shows that the numbered folders are ours
+        for path in (target, *(_versions(target) / str(number) for number in _numbers(target))):
+            _check_replaceable(path)
+
+
+def _check_replaceable(path: Path) -> None:
+    if path.exists() and (path.is_file() or any(path.iterdir())):
         try:
-            parse_envelope(target, read_content(Folder(target)))
+            parse_envelope(path, read_content(Folder(path)))
         except (BundleError, OSError) as error:
             raise BundleError(
-                f"{target}: holds something other than a bundle, so install will not replace it. "
-                "Choose a new name."
+                f"{path}: holds something other than a bundle, so install will not replace it. "
+                "Move it, or give the target a new name."
             ) from error
 
 

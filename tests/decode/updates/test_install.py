@@ -97,6 +97,22 @@ def test_only_a_bundle_or_an_empty_folder_is_replaced(release, tmp_path):
     assert answers(tmp_path / "empty") == {"a": "one"}
 
 
+def test_numbered_folders_of_the_user_s_are_not_taken_for_versions(release, target):
+    notes = target.with_name("current.versions") / "1" / "notes.txt"
+    notes.parent.mkdir(parents=True)
+    notes.write_text("mine")
+    with pytest.raises(BundleError, match=r"current\.versions/1: holds something other"):
+        install(release("one"), target)
+    assert notes.read_text() == "mine"
+
+
+def test_a_target_whose_link_was_deleted_is_installed_again(release, target):
+    install(release("one"), target)
+    target.unlink()
+    install(release("two"), target)
+    assert answers(target) == {"a": "two"}
+
+
 @pytest.mark.parametrize("how", ["install", "export"])
 def test_an_engine_keeps_its_bundle_until_it_ends(release, target, how):
     def update(name):

@@ -122,7 +122,8 @@ class Bundle:
         with checks.reading(self.path, name):
             file = self._folder.open_latest(name)
         with file:
-            found = describe(file)
+            with checks.reading(self.path, name):
+                found = describe(file)
             if name.startswith(f"{GRAMMARS}/") and not self.is_signed:
                 self._refuse_misplaced(name, found)
             elif name in listed:

@@ -25,7 +25,10 @@ def reading(bundle: Path, name: str) -> Iterator[None]:
     except FileNotFoundError:
         raise damaged(bundle, f"{name} is missing") from None
     except OSError as error:
-        raise BundleError(f"{bundle / name}: cannot be read: {error.strerror}.") from None
+        raise BundleError(
+            f"{bundle / name}: cannot be read: {error.strerror}. Check its permissions and its "
+            "disk, or copy the bundle again."
+        ) from None
 
 
 def stays_inside(folder: Folder, names: list[str]) -> None:

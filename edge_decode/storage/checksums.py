@@ -1,21 +1,24 @@
 """The size and SHA-256 of a file."""
 
 import hashlib
-import mmap
 import os
 from typing import BinaryIO
 
 from edge_decode.manifest import FileEntry
 
-_WINDOW = 8 << 20
+_WINDOW = 4 << 20
+"""Few enough reads to run beside busy Python, and too small to raise its peak of memory."""
 
 
 def describe(file: BinaryIO) -> FileEntry:
-    """Hashes mapped windows: few enough to run beside busy Python, too small to raise its peak."""
-    size = os.fstat(file.fileno()).st_size
-    digest = hashlib.sha256()
-    for start in range(0, size, _WINDOW):
-        length = min(_WINDOW, size - start)
-        with mmap.mmap(file.fileno(), length, access=mmap.ACCESS_READ, offset=start) as window:
-            digest.update(window)
+    """Of a file at its start, which is left there.
+
+    It is read, since a mapped file on a failing disk kills the process instead of raising OSError.
+    """
+    window = memoryview(bytearray(min(_WINDOW, os.fstat(file.fileno()).st_size)))
+    digest, size = hashlib.sha256(), 0
+    while length := file.readinto(window):  # type: ignore[attr-defined]
+        digest.update(window[:length])
+        size += length
+    file.seek(0)
     return FileEntry(size, digest.hexdigest())

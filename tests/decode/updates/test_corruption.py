@@ -1,5 +1,7 @@
 """Damage to a bundle gives a clear error, or lies where it changes no answer."""
 
+import errno
+import io
 import os
 import random
 import shutil
@@ -12,6 +14,7 @@ from edge_decode import Engine
 from edge_decode.bundle import Bundle
 from edge_decode.errors import BundleError
 from edge_decode.storage.external_data import locations
+from edge_decode.storage.folder import Folder
 from edge_decode.updates.install import install
 from edge_decode.updates.sign import sign
 from edge_decode.updates.verify import verify
@@ -75,6 +78,21 @@ def test_seeded_corruptions(tmp_path, keys, is_trusted):
 @pytest.fixture
 def folder(tmp_path):
     return make_bundle(tmp_path / "bundle", a="one", b="two")
+
+
+@pytest.mark.parametrize("name", ["graphs/decoder-cpu.data", "grammars/a.grammar"])
+def test_a_failing_disk_is_an_error_that_names_the_file(folder, name, monkeypatch):
+    class Failing(io.FileIO):
+        def readinto(self, buffer):
+            raise OSError(errno.EIO, "Input/output error")
+
+    opened = Folder.open
+    monkeypatch.setattr(
+        Folder, "open", lambda own, it: Failing(folder / it) if it == name else opened(own, it)
+    )
+    for check in (verify, lambda folder: all_answers(folder, None)):
+        with pytest.raises(BundleError, match=f"{name}: cannot be read: Input/output error"):
+            check(folder)
 
 
 def test_two_grammars_under_each_other_s_names(folder):

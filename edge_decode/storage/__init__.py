@@ -1,1 +1,1 @@
-"""How the files of a bundle are read, checked and replaced. Knows nothing of what they mean."""
+"""How the files of a bundle are read, checked and replaced."""

@@ -18,17 +18,21 @@ _Key = TypeVar("_Key")
 
 def make_key(path: Path) -> Path:
     """Writes a private key to `path`. Returns the path of its public key, which lies beside it."""
-    public = path.with_name(f"{path.name}.pub")
-    for taken in filter(os.path.lexists, (path, public)):
+    public = Path(f"{path}.pub")
+    if taken := next(filter(os.path.lexists, (path, public)), None):
         raise BundleError(f"{taken}: exists already. Give the new key another name.")
     key, pem = Ed25519PrivateKey.generate(), serialization.Encoding.PEM
-    path.touch(0o600, exist_ok=False)
-    path.write_bytes(
-        key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    )
-    public.write_bytes(
-        key.public_key().public_bytes(pem, serialization.PublicFormat.SubjectPublicKeyInfo)
-    )
+    secret = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    shared = key.public_key().public_bytes(pem, serialization.PublicFormat.SubjectPublicKeyInfo)
+    try:
+        path.touch(0o600, exist_ok=False)
+        path.write_bytes(secret)
+        public.write_bytes(shared)
+    except OSError as error:
+        raise BundleError(
+            f"{path}: the key cannot be written: {error.strerror}. Name a new file in a folder "
+            "that you may write to."
+        ) from None
     return public
 
 

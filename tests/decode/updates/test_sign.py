@@ -1,6 +1,7 @@
 import json
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -49,6 +50,16 @@ def test_from_a_new_key_to_a_trusted_bundle(tmp_path, cli):
         "unlisted": [],
         "signature": "trusted",
     }
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [(".", "exists already"), ("absent/key.pem", "cannot be written")],
+)
+def test_a_new_key_needs_the_name_of_a_new_file(tmp_path, monkeypatch, name, message):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(BundleError, match=message):
+        make_key(Path(name))
 
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")

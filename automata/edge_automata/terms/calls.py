@@ -5,6 +5,7 @@ from dataclasses import replace
 from edge_automata.automaton.algebra import Dfa
 from edge_automata.automaton.rules import RuleAutomaton
 from edge_automata.automaton.symbols import CALL, TOKEN
+from edge_automata.automaton.work import pass_time
 
 
 def sharing_leaves(rules: list[RuleAutomaton]) -> list[RuleAutomaton]:
@@ -30,13 +31,16 @@ def sharing_leaves(rules: list[RuleAutomaton]) -> list[RuleAutomaton]:
 
 def following_bytes(rules: list[RuleAutomaton]) -> list[list[int]]:
     """The bytes that can come after each rule. Counts are ignored, so there may be too many."""
-    returns = {
-        (number, target, low - CALL)
-        for number, rule in enumerate(rules)
-        for edges in rule.dfa.edges
-        for low, _, target, _ in edges
-        if low >= CALL
-    }
+    # In the order of the callers, what follows a rule reaches all its callees in one round.
+    returns = sorted(
+        {
+            (number, target, low - CALL)
+            for number, rule in enumerate(rules)
+            for edges in rule.dfa.edges
+            for low, _, target, _ in edges
+            if low >= CALL
+        }
+    )
     firsts, follows = [0] * len(rules), [0] * len(rules)  # sets of bytes, as bits
 
     def next_bytes(number: int, state: int) -> int:
@@ -51,6 +55,7 @@ def following_bytes(rules: list[RuleAutomaton]) -> list[list[int]]:
 
     before = None
     while before != firsts + follows:
+        pass_time(len(rules) + len(returns))
         before = firsts + follows
         for number in reversed(range(len(rules))):
             firsts[number] = next_bytes(number, 0)

@@ -11,7 +11,7 @@ from edge_automata.automaton.algebra import Dfa, Edge
 from edge_automata.automaton.catalog import catalog_dfa
 from edge_automata.automaton.plan import NEVER, plan_rules
 from edge_automata.automaton.rules import UNBOUNDED, RuleAutomaton
-from edge_automata.automaton.work import STATE_STEPS, Work
+from edge_automata.automaton.work import STATE_STEPS, Work, pass_time
 from edge_automata.tables.automaton import lay_out
 from edge_automata.tables.layout import ROOT_RULE
 from edge_automata.terms.readings import json_content
@@ -43,6 +43,7 @@ def list_filler(slot: Filler, values: Iterable[str]) -> Filler | None:
     least, most, distinct = slot.traits
 
     def fits(text: bytes) -> bool:
+        pass_time(len(text) // 4)
         state = count = 0
         for byte in text:
             if (step := steps[state].get(byte)) is None:
@@ -50,7 +51,7 @@ def list_filler(slot: Filler, values: Iterable[str]) -> Filler | None:
             state, count = step[0], count + step[1]
         return least <= count <= most  # nothing but its end follows a string's closing quote
 
-    texts = filter(fits, {f'"{json_content(value)}"'.encode() for value in values})
+    texts = filter(fits, (f'"{json_content(value)}"'.encode() for value in set(values)))
     spelled = [text.decode("latin-1") for text in texts]  # a symbol for each byte
     if not spelled:
         return None

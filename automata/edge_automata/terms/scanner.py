@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 
 from edge_automata.automaton.symbols import CALL, TOKEN
+from edge_automata.automaton.work import pass_time
 from edge_automata.tables.layout import Ints
 from edge_automata.terms.phrases import MOST_REQUIRED, Phrases
 from edge_automata.terms.product import Step
@@ -67,6 +68,7 @@ class Scanner:
         self._rows += [self._rows[home]] * (phrases.size - 1)  # holds their places
         endings: dict[bytes, Ints] = {}
         for char in [*phrases.chars, *reading.escaped]:
+            pass_time(100 + phrases.size // 16)
             steps = phrases.steps(char)
             moved = states[steps >> MOST_REQUIRED] << MOST_REQUIRED | steps & _FOUND
             for spelling in reading.spellings(char):
@@ -92,6 +94,7 @@ class Scanner:
         markup = self._after(home, start)
         usual = np.full(256, REFUSE) if markup == REFUSE else _as_steps(self._markup[markup])
         rows = np.empty((max(map(len, columns.values()), default=1), 256), np.int32)
+        pass_time(30 + len(rows))
         rows[:] = usual
         for byte, steps in columns.items():
             rows[:, byte] = steps

@@ -7,6 +7,7 @@ capitals have words here, since the others may have no spaces, or join particles
 from collections.abc import Iterable, Iterator
 from unicodedata import category
 
+from edge_automata.automaton.work import pass_time
 from edge_automata.terms.record import TermsError
 
 MOST_CHARACTERS = 100_000
@@ -42,6 +43,7 @@ class Spans:
 def _symbols(text: str) -> Iterator[_Symbol]:
     before = ""
     for char in text:
+        pass_time(4)
         kind = category(char)
         continues = (
             kind[0] == "M"

@@ -5,8 +5,15 @@ from random import Random
 import pytest
 
 from edge_automata import Choice, Gbnf, JsonSchema, Terms, compile_grammar
-from edge_automata.terms import TermsError
+from edge_automata.automaton.work import interruptible
+from edge_automata.terms import TermsError, roles
 from edge_automata.terms.binder import Binder
+from edge_automata.terms.fillers import list_filler
+from edge_automata.terms.phrases import Phrases, Wording
+from edge_automata.terms.readings import READINGS
+from edge_automata.terms.scanner import Scanner
+from edge_automata.terms.spans import Spans
+from edge_automata.terms.splice import Filler
 from tests.automata.masks import text_tokens
 from tests.automata.terms.walks import walks
 from tests.families import family_vocabulary
@@ -16,6 +23,7 @@ SCHEMA = {
     "properties": {"name": {"type": "string", "x-edge-list": "names"}, "note": {"type": "string"}},
     "required": ["name", "note"],
 }
+HAN_WORDS = tuple(chr(code) + chr(code + 1) for code in range(0x4E00, 0x4E80))
 
 
 @pytest.fixture
@@ -99,3 +107,26 @@ def test_malformed_terms_name_their_place(given, place):
     with pytest.raises(TermsError) as caught:
         Terms(**given)
     assert caught.value.place == place
+
+
+@pytest.mark.parametrize(
+    "stage",
+    [
+        lambda _: Spans(("word " * 2_000,)),
+        lambda slot: list_filler(slot, (f"name {number}" for number in range(5_000))),
+        lambda _: Scanner(Phrases(Wording(HAN_WORDS, (), False)), READINGS[roles.JSON]),
+    ],
+    ids=["spans", "list", "phrases"],
+)
+def test_a_check_stops_each_long_stage(vocabulary, stage, monkeypatch):
+    class Stop(Exception):
+        pass
+
+    def stop():
+        raise Stop
+
+    tables = compile_grammar(JsonSchema({"type": "string"}), vocabulary)._tables
+    slot = Filler.of(tables.automaton, len(tables.automaton.rules) - 1)
+    monkeypatch.delattr("edge_automata.terms.fillers.catalog_dfa")  # which comes after the filter
+    with pytest.raises(Stop), interruptible(stop):
+        stage(slot)

@@ -39,7 +39,12 @@ def _dump(spec: Spec) -> bytes:
 
 
 def load_spec(dumped: bytes) -> Spec:
-    return _from_record(json.loads(dumped))
+    try:
+        return _from_record(json.loads(dumped))
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise GrammarError(
+            "the source that the grammar embeds is damaged, or of a later release; compile it again"
+        ) from error
 
 
 def _record(spec: Spec) -> dict[str, Any]:

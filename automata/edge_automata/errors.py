@@ -9,6 +9,10 @@ class VocabularyError(EdgeDecodeError):
     """A tokenizer that cannot be read, or whose tokens have no exact bytes."""
 
 
+class MatcherError(EdgeDecodeError, ValueError):
+    """An argument that a matcher cannot take."""
+
+
 class GrammarError(EdgeDecodeError):
     """A grammar that cannot be compiled or loaded.
 

@@ -140,7 +140,10 @@ def grammar_from(stored: file.StoredGrammar, vocabulary: Vocabulary, place: str)
     source, _, second_line = stored.source.partition(b"\n")
     is_stale = stored.compiler < REVISION
     if is_stale or not _suits(stored.automaton, stored.control_tokens, lexicon):
-        return compile_grammar(load_spec(source), vocabulary)
+        try:
+            return compile_grammar(load_spec(source), vocabulary)
+        except GrammarError as error:
+            raise GrammarError(str(error), place) from error
     slots = _read_slots(second_line, len(stored.automaton.rules))
     if (fault := find_fault(stored.automaton, stored.rows, lexicon)) or slots is None:
         raise GrammarError(f"its table of {fault or 'slots'} is damaged; compile it again", place)

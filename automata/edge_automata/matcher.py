@@ -9,6 +9,7 @@ from operator import index
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_automata.errors import MatcherError
 from edge_automata.kernels import earley, forced, masks, pinned
 from edge_automata.kernels.earley import REFUSED
 from edge_automata.kernels.jit import ChartFull, RowMissing, entry_point
@@ -70,7 +71,7 @@ class Matcher:
         """Takes back the last `n` tokens."""
         taken = len(self._positions) - 1
         if not 0 <= n <= taken:
-            raise ValueError(f"cannot take back {n} tokens: {taken} were taken")
+            raise MatcherError(f"cannot take back {n} tokens: {taken} were taken")
         del self._positions[taken + 1 - n :]
 
     def fork(self) -> Matcher:
@@ -94,7 +95,7 @@ class Matcher:
             and len(out) >= words
             and out.flags.carray
         ):
-            raise ValueError(
+            raise MatcherError(
                 f"a mask is a writable, contiguous int32 array of {words} or more words"
             )
         self._checked, self._checked_shape = out, out.shape

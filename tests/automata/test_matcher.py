@@ -6,7 +6,8 @@ from random import Random
 import numpy as np
 import pytest
 
-from edge_automata import Choice, GrammarError, JsonSchema, Regex, compile_grammar
+from edge_automata import Choice, EdgeDecodeError, GrammarError, JsonSchema, Regex, compile_grammar
+from edge_automata.errors import MatcherError
 from edge_automata.matcher import witness_of
 from edge_automata.tables import tables
 from tests.automata.masks import allowed
@@ -65,8 +66,9 @@ def test_rollback_and_fork_cover_counters(vocabulary):
     assert not matcher.is_accepting
     fork.rollback(2)
     assert [fork.advance(x) for _ in range(3)] == [True, True, False]
-    with pytest.raises(ValueError, match="3 were taken"):
-        matcher.rollback(4)
+    for kind in (ValueError, EdgeDecodeError):
+        with pytest.raises(kind, match="3 were taken"):
+            matcher.rollback(4)
 
 
 def test_deep_nesting_grows_the_chart(vocabulary):
@@ -96,7 +98,7 @@ def test_a_wider_mask_is_cleared_and_a_wrong_one_refused(vocabulary):
     matcher.fill_mask(wide)
     assert not wide[-(-len(vocabulary) // 32) :].any()
     for wrong in (wide[:2], wide.astype(np.int64), wide[::2], wide.reshape(1, -1), [0] * 100):
-        with pytest.raises(ValueError, match="int32 array"):
+        with pytest.raises(MatcherError, match="int32 array"):
             matcher.fill_mask(wrong)
 
 

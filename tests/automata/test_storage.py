@@ -8,8 +8,17 @@ from random import Random
 import numpy as np
 import pytest
 
-from edge_automata import Grammar, GrammarError, JsonSchema, Regex, Vocabulary, compile_grammar
-from edge_automata.tables import layout
+from edge_automata import (
+    Grammar,
+    GrammarError,
+    JsonSchema,
+    Regex,
+    Terms,
+    Vocabulary,
+    compile_grammar,
+)
+from edge_automata.compiler import REVISION
+from edge_automata.tables import file, layout
 from edge_automata.tables.validate import find_fault
 from tests.automata.masks import advancing, allowed
 from tests.families import family_folder, family_vocabulary
@@ -57,10 +66,9 @@ def test_a_stored_grammar_is_mapped_and_needs_no_further_rows(vocabulary, path):
     assert not len(grammar._tables.overlay.parts)
 
 
-@pytest.mark.parametrize("version", [1])
-def test_every_released_format_opens(version, tiny_bundle):
+def test_format_1_opens(tiny_bundle):
     vocabulary = Vocabulary.load(tiny_bundle)
-    check_whole(Grammar.load(FIXTURES / f"format-v{version}.grammar", vocabulary), vocabulary)
+    check_whole(Grammar.load(FIXTURES / "format-v1.grammar", vocabulary), vocabulary)
 
 
 def test_the_same_source_gives_the_same_bytes(vocabulary, path, tmp_path, monkeypatch):
@@ -141,6 +149,17 @@ def test_missing_places_are_named(vocabulary, tmp_path):
         with pytest.raises(GrammarError, match="cannot be written"):
             compile_grammar(SPEC, vocabulary).save(tmp_path / place)
     assert [path.name for path in tmp_path.iterdir()] == ["file"]
+
+
+@pytest.mark.parametrize("source", [b"", b"[]", b'{"kind": "later"}', b'{"kind": "regex", "a": 1}'])
+def test_a_source_that_cannot_be_read_is_an_error(vocabulary, path, source):
+    tables = Grammar.load(path, vocabulary)._tables
+    file.write(path, tables, source, REVISION)
+    with pytest.raises(GrammarError, match=r"the source .* is damaged"):
+        Grammar.load(path, vocabulary).matcher(Terms(ban=["a"]))
+    file.write(path, tables, source, REVISION - 1)
+    with pytest.raises(GrammarError, match=r"a\.grammar: the source .* is damaged"):
+        Grammar.load(path, vocabulary)
 
 
 def test_tables_of_an_older_compiler_are_compiled_again(vocabulary, path, monkeypatch):

@@ -94,6 +94,11 @@ def test_encode_spells_the_text_without_control_tokens(name):
     check()
 
 
+def test_a_lone_surrogate_is_refused_with_its_place():
+    with pytest.raises(VocabularyError, match="character 2 of the text is a lone surrogate"):
+        family_vocabulary("small_bytes").encode("a\ud800")
+
+
 def test_added_tokens_are_text_unless_special_or_markers():
     vocabulary = family_vocabulary("small_bytes")
     assert {vocabulary.token_bytes[token] for token in vocabulary.control_tokens} == {

@@ -102,7 +102,12 @@ class Vocabulary:
 
         They spell exactly the text, less any bytes that the vocabulary has no token for.
         """
-        data = text.encode()
+        try:
+            data = text.encode()
+        except UnicodeEncodeError as error:
+            raise VocabularyError(
+                f"character {error.start + 1} of the text is a lone surrogate. Remove it"
+            ) from error
         ids: list[int] = self._pipelines.continuing.encode(text, add_special_tokens=False).ids
         table = self.token_bytes
         if self.control_tokens.isdisjoint(ids) and b"".join([table[i] for i in ids]) == data:

@@ -32,11 +32,6 @@ def build(spec: Spec, vocabulary: Vocabulary, alphabet: Alphabet) -> list[RuleAu
         raise GrammarError("the grammar nests too deeply; flatten it") from None
 
 
-def compile_rule(root: ir.Rule, vocabulary: Vocabulary, precompute: bool) -> Tables:
-    rules = build_rules(root, vocabulary, lexicon_of(vocabulary).alphabet)
-    return assemble(*plan(rules, vocabulary), vocabulary, precompute)
-
-
 def plan(
     rules: list[RuleAutomaton], vocabulary: Vocabulary
 ) -> tuple[list[RuleAutomaton], list[Plan]]:

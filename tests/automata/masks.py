@@ -3,8 +3,10 @@
 import numpy as np
 
 from edge_automata import Grammar
-from edge_automata.compiler import compile_rule
+from edge_automata.automaton.rules import build_rules
+from edge_automata.compiler import assemble, plan
 from edge_automata.grammar import Compiled
+from edge_automata.tables.lexicon import lexicon_of
 
 
 def allowed(matcher, vocabulary):
@@ -32,4 +34,6 @@ def text_tokens(vocabulary):
 
 
 def grammar_of(rule, vocabulary, precompute=False):
-    return Grammar(Compiled(compile_rule(rule, vocabulary, precompute)), b"", vocabulary)
+    rules = build_rules(rule, vocabulary, lexicon_of(vocabulary).alphabet)
+    tables = assemble(*plan(rules, vocabulary), vocabulary, precompute)
+    return Grammar(Compiled(tables), b"", vocabulary)

@@ -11,8 +11,8 @@ import numpy as np
 from edge_automata.automaton.alphabet import Alphabet
 from edge_automata.automaton.symbols import TOKEN
 from edge_automata.errors import VocabularyError
-from edge_automata.kernels.trie import fill_children, fill_nodes
-from edge_automata.tables.layout import CHILD, NODE, Trie, read_only
+from edge_automata.tables.layout import Trie
+from edge_automata.tables.trie import new_trie
 from edge_automata.vocabulary import Vocabulary
 
 _LEXICONS: WeakKeyDictionary[Vocabulary, Lexicon] = WeakKeyDictionary()
@@ -56,11 +56,4 @@ class Lexicon:
         np.cumsum(np.fromiter(map(len, spellings), np.int32, self.size), out=offsets[1:])
         symbols = np.frombuffer(b"".join(spellings), np.uint8).astype(np.int32)
         symbols[offsets[control]] = TOKEN + control
-        tokens = np.array(texts + self.control_tokens, np.int32)
-        longest = int(np.diff(offsets).max())
-        nodes = np.zeros(len(symbols) + 1, NODE)
-        size = fill_nodes(nodes, np.zeros(longest, np.int32), tokens, symbols, offsets)
-        nodes, children = nodes[:size], np.empty(2 * size, CHILD)  # unused pages take no memory
-        children = children[: fill_children(nodes, children)]
-        arrays = (nodes, children, tokens, symbols, offsets, np.array(end_tokens, np.int32))
-        return Trie._make([*map(read_only, arrays), longest])
+        return new_trie(texts + self.control_tokens, symbols, offsets, end_tokens)

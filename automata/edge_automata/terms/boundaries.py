@@ -8,13 +8,10 @@ that a grammar can have a path for it that neither starts nor stops within it.
 from collections.abc import Iterable, Mapping
 from copy import copy
 
-import numpy as np
-
 from edge_automata.automaton.catalog import catalog_dfa
 from edge_automata.automaton.symbols import TOKEN
-from edge_automata.kernels.trie import fill_children, fill_nodes
-from edge_automata.tables.layout import CHILD, NODE, read_only
 from edge_automata.tables.lexicon import Lexicon
+from edge_automata.tables.trie import new_trie
 from edge_automata.terms.marked import LAST, WITHIN
 from edge_automata.terms.product import Step
 
@@ -59,16 +56,6 @@ def respelled(lexicon: Lexicon, spellings: Mapping[int, str]) -> Lexicon:
         symbols[offsets[token] : offsets[token + 1]] = list(map(ord, spelling))
     listed = symbols.tolist()
     order = sorted(trie.tokens.tolist(), key=lambda it: listed[offsets[it] : offsets[it + 1]])
-    tokens, nodes = np.array(order, np.int32), np.zeros(len(symbols) + 1, NODE)
-    path = np.zeros(trie.longest, np.int32)
-    nodes = nodes[: fill_nodes(nodes, path, tokens, symbols, trie.offsets.copy())]
-    children = np.empty(2 * len(nodes), CHILD)
-    children = children[: fill_children(nodes, children)]
     other = copy(lexicon)
-    other.trie = trie._replace(
-        nodes=read_only(nodes),
-        children=read_only(children),
-        tokens=read_only(tokens),
-        symbols=read_only(symbols),
-    )
+    other.trie = new_trie(order, symbols, trie.offsets.copy(), trie.ends.tolist())
     return other

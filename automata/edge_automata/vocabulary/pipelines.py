@@ -1,7 +1,7 @@
 """The tokenizer's own pipeline, in the variants that we need, none matching a control token.
 
 The variants share one model, which is the part that is slow to load and large. Each is built
-when first used, so compiling a grammar does not pay for it.
+when first used, since loading a grammar and masking by it need none.
 """
 
 import json

@@ -81,17 +81,10 @@ class Vocabulary:
             ) from error
 
         ids = pieces | {token.content: token.id for token in added}
-        named: list[object]
-        if isinstance(end_tokens, Iterable) and not isinstance(end_tokens, str | bytes):
-            named = list(end_tokens)
-        elif end_tokens is not None:
-            named = [end_tokens]
-        elif given.is_dir():
+        if end_tokens is None and given.is_dir():
             eos = settings.special_tokens.get("eos_token")
-            named = read_end_ids(given) + ([eos] if eos in ids else [])
-        else:
-            named = []
-        ends = dict.fromkeys(_end_token(name, ids, token_bytes, given) for name in named)
+            end_tokens = read_end_ids(given) + ([eos] if eos in ids else [])
+        ends = dict.fromkeys(_end_token(it, ids, token_bytes, given) for it in _listed(end_tokens))
         return cls(token_bytes, added, list(ends), pipelines, settings)
 
     def __len__(self) -> int:
@@ -151,6 +144,12 @@ def _token_bytes(
         elif pieces.get(token.content) != token.id:
             table[token.id] = token.content.replace(space, " ").encode()
     return table
+
+
+def _listed(given: object) -> list[object]:
+    if isinstance(given, Iterable) and not isinstance(given, str | bytes):
+        return list(given)
+    return [] if given is None else [given]
 
 
 def _end_token(name: object, ids: dict[str, int], token_bytes: list[bytes], path: Path) -> int:

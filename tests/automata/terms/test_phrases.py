@@ -6,8 +6,9 @@ from random import Random
 import pytest
 
 from edge_automata import Choice, Gbnf, JsonSchema, Regex, Terms, compile_grammar
+from edge_automata.matcher import witness_of
 from edge_automata.terms import TermsError
-from tests.automata.terms.walks import answers, witness
+from tests.automata.terms.walks import answers
 from tests.families import SMALL_FAMILIES, family_vocabulary
 
 STRING = JsonSchema({"type": "string"})
@@ -129,7 +130,7 @@ def test_keys_and_literals_are_no_text(vocabulary):
 @pytest.mark.parametrize("phrase", ["Thank you", "Привет, мир", 'a "b"'])
 def test_the_witness_has_a_missing_phrase_as_it_was_typed(vocabulary, phrase):
     grammar = compile_grammar(JsonSchema({"type": "string", "maxLength": 30}), vocabulary)
-    tokens = witness(grammar.matcher(Terms(require=[phrase])), vocabulary)
+    tokens = witness_of(grammar.matcher(Terms(require=[phrase])))
     assert json.loads(b"".join(vocabulary.token_bytes[token] for token in tokens)) == phrase
 
 

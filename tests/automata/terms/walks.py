@@ -2,20 +2,10 @@
 
 from random import Random
 
-from edge_automata.kernels.witness import witness_tokens
-from edge_automata.matcher import Matcher
+from edge_automata.matcher import Matcher, witness_of
 from edge_automata.parse import Parse
 from edge_automata.terms.binder import Binder
 from tests.automata.masks import advancing, allowed
-
-
-def witness(matcher, vocabulary):
-    parse, at = matcher._parse, matcher._positions[-1]
-    trie, tokens = parse.tables.lexicon.trie, []
-    for _ in range(parse.run(witness_tokens, at, trie, 10_000)):
-        tokens.append(int(parse._chart.marks[at]["token"]))
-        at += int(trie.offsets[tokens[-1] + 1] - trie.offsets[tokens[-1]])
-    return tokens
 
 
 def walks(grammar, terms, vocabulary, liked="", count=25):
@@ -33,7 +23,7 @@ def walks(grammar, terms, vocabulary, liked="", count=25):
                 break
             tokens.append(rng.choice(sorted((rng.random() < 0.85 and mask & tempting) or mask)))
             assert matcher.advance(tokens[-1])
-        rest = witness(matcher, vocabulary)
+        rest = witness_of(matcher)
         assert all(map(matcher.advance, rest))
         assert matcher.is_accepting
         yield tokens + rest

@@ -34,7 +34,7 @@ SCHEMA = {
 }
 SPEC = JsonSchema(SCHEMA, whitespace="compact")
 VALID = '{"zone":"café","note":"a \\"b\\"","next":[{"zone":"hall"}]}'
-FIXTURES = Path(__file__).parent.parent / "fixtures"
+FIXTURES = Path(__file__).parents[2] / "fixtures"
 
 
 @pytest.fixture

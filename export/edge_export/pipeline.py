@@ -8,8 +8,7 @@ from pathlib import Path
 import torch
 
 from edge_decode.bundle import Bundle
-from edge_decode.manifest import FileEntry, GraphEntry, Manifest
-from edge_decode.storage.checksums import describe
+from edge_decode.manifest import GraphEntry, Manifest
 from edge_export.balance import balance
 from edge_export.blockwise import BlockwiseDecoder
 from edge_export.calibration import observe
@@ -18,7 +17,7 @@ from edge_export.decoder import obstacle
 from edge_export.fitting import fits, profile_entry
 from edge_export.halves import require_half_range
 from edge_export.integer import IntegerDecoder
-from edge_export.layout import GRAPHS
+from edge_export.layout import GRAPHS, describe_files
 from edge_export.options import ExportOptions
 from edge_export.plain import plain_graph, trace
 from edge_export.quiet import quietly
@@ -54,7 +53,7 @@ def build_bundle(
             context=source.context,
             logits_width=expected.logits.shape[1],
             graphs=graphs,
-            files=_describe_files(folder),
+            files=describe_files(folder),
             profile=profile_entry(profile),
         ).write(folder)
 
@@ -118,13 +117,3 @@ def _write_plain(source: Source, folder: Path, wanted: _Precisions) -> tuple[Gra
 def _entry(provider: str, interface: str, precision: str, name: str) -> GraphEntry:
     path = f"{GRAPHS}/{name}.onnx"
     return GraphEntry("decoder", provider, interface, precision, path, _MIN_ONNXRUNTIME)
-
-
-def _describe_files(folder: Path) -> dict[str, FileEntry]:
-    paths = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*")}
-    return {name: _describe(path) for name, path in sorted(paths.items()) if path.is_file()}
-
-
-def _describe(path: Path) -> FileEntry:
-    with path.open("rb") as file:
-        return describe(file)

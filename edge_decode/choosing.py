@@ -24,6 +24,7 @@ class Candidate:
     target: Target
     context: int
     profile: str
+    """Its name, or empty for a bundle that has none."""
     threads_reason: str
 
     @property
@@ -32,7 +33,9 @@ class Candidate:
         return bool(self.target.options.get("enable_cuda_graph"))
 
     def __str__(self) -> str:
-        facts = [self.graph.precision, f"profile {self.profile}"]
+        facts = [self.graph.precision]
+        if self.profile:
+            facts.append(f"profile {self.profile}")
         if self.replays:
             facts.append("CUDA graphs")
         if self.target.provider == "cpu":
@@ -51,7 +54,7 @@ class Choice:
         return f"Running on {self.candidate}: {self.reason}"
 
 
-def profile_for(bundle: Bundle, device: StrPath) -> Profile:
+def _profile_for(bundle: Bundle, device: StrPath) -> Profile:
     """For "auto" or a provider's name, the settings are those that the bundle was exported with."""
     name = str(device).lower()
     if name != AUTO and name not in PROVIDERS:
@@ -66,7 +69,7 @@ def candidates(bundle: Bundle, device: StrPath, threads: int | None) -> list[Can
     if threads is not None and not (isinstance(threads, int) and threads in THREADS):
         raise DeviceError(f"threads is {threads!r}. Give a whole number from 1 to {THREADS[-1]}.")
     try:
-        profile = profile_for(bundle, device)
+        profile = _profile_for(bundle, device)
     except ProviderError as error:
         raise DeviceError(str(error)) from error
     found = [
@@ -108,7 +111,7 @@ def _is_auto(device: StrPath) -> bool:
 def _own_profile(bundle: Bundle) -> Profile:
     manifest = bundle.manifest
     if manifest.profile is None:
-        return Profile("none", PROVIDERS, context=manifest.context)
+        return Profile("", PROVIDERS, context=manifest.context)
     try:
         return parse_profile(manifest.profile.name, manifest.profile.settings)
     except SettingError as error:

@@ -44,6 +44,12 @@ def tiny_bundle():
     return Path(__file__).parent / "fixtures" / "bundle-v1"
 
 
+@pytest.fixture(scope="session")
+def jetson_bundle():
+    """The same, exported for jetson-orin-nano: fp16 for CUDA, and int8 for the CPU."""
+    return Path(__file__).parent / "fixtures" / "bundle-jetson"
+
+
 def _real_bundle(request, precision):
     ready = os.environ.get("EDGE_DECODE_TEST_BUNDLES")
     if ready and Path(ready, precision).is_dir():

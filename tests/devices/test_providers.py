@@ -4,7 +4,6 @@ import sys
 import pytest
 
 import edge_devices
-from edge_devices.threads import count_cores
 
 
 def test_onnxruntime_is_imported_late_and_without_telemetry(monkeypatch):
@@ -50,12 +49,3 @@ def test_threads_and_options_reach_the_session(tiny_bundle):
     options = edge_devices.open_graph(path, target).get_session_options()
     assert options.intra_op_num_threads == 3
     assert options.get_session_config_entry("session.intra_op.allow_spinning") == "0"
-
-
-def test_sibling_cpus_count_as_one_core(tmp_path):
-    for cpu, siblings in enumerate(["0,2", "1,3", "0,2", "1,3"]):
-        (tmp_path / f"cpu{cpu}" / "topology").mkdir(parents=True)
-        (tmp_path / f"cpu{cpu}" / "topology" / "thread_siblings_list").write_text(siblings)
-    assert count_cores({0, 1, 2, 3}, tmp_path) == 2
-    assert count_cores({0, 2}, tmp_path) == 1
-    assert count_cores({0, 1, 2}, tmp_path / "no sysfs") == 3

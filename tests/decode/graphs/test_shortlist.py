@@ -11,7 +11,7 @@ from edge_decode.bundle import Bundle
 from edge_decode.session import Read, Session
 from tests.decode.passes import assert_passes_do_not_matter
 
-FIXTURE = Path(__file__).parents[1] / "fixtures" / "bundle-shortlist"
+FIXTURE = Path(__file__).parents[2] / "fixtures" / "bundle-shortlist"
 TOKENS = random.Random(0).choices(range(265), k=320)
 
 

@@ -1,0 +1,72 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+import edge_devices
+from edge_decode.bundle import Bundle
+from edge_decode.choosing import candidates
+from edge_decode.cli import main
+from edge_decode.qualifying import placement
+from edge_decode.qualifying.agreement import Agreement, compare
+from edge_decode.session import Session
+
+
+def qualify(bundle, tmp_path, device):
+    path = tmp_path / "report.json"
+    done = CliRunner().invoke(main, ["qualify", str(bundle), "--device", device, "-o", str(path)])
+    report = json.loads(path.read_bytes())
+    assert done.exit_code == (0 if report["passed"] else 1)
+    return done.stdout, report, {check["name"]: check["passed"] for check in report["checks"]}
+
+
+def test_the_cpu_passes_and_is_measured(jetson_bundle, tmp_path):
+    printed, report, checks = qualify(jetson_bundle, tmp_path, "cpu")
+    assert checks == {"start": True, "parity": True, "placement": True}
+    assert report["benchmark"]["rates"]["decode_tokens_per_second"] > 0
+    assert report["versions"]["onnxruntime"] == edge_devices.onnxruntime().__version__
+    assert "on CPUExecutionProvider" in printed
+
+
+@pytest.mark.parametrize("device", ["cuda", "auto"])
+def test_an_unused_gpu_fails_with_a_report(jetson_bundle, tmp_path, monkeypatch, device):
+    runtime = edge_devices.onnxruntime()
+    monkeypatch.setattr(runtime, "get_available_providers", lambda: ["CPUExecutionProvider"])
+    printed, report, checks = qualify(jetson_bundle, tmp_path, device)
+    assert (checks["start"], report["benchmark"]) == (False, None)
+    assert printed.startswith("FAILED start: ")
+    assert "CUDAExecutionProvider" in printed
+
+
+def test_wrong_logits_in_short_passes_fail_parity(jetson_bundle, tmp_path, monkeypatch):
+    real = Session.score
+
+    def score(session, tokens):
+        logits = real(session, tokens)
+        return -logits if len(tokens) < 20 else logits
+
+    monkeypatch.setattr(Session, "score", score)
+    assert not qualify(jetson_bundle, tmp_path, "cpu")[2]["parity"]
+
+
+def test_nodes_on_another_provider_are_named(jetson_bundle, monkeypatch):
+    bundle = Bundle.open(jetson_bundle)
+    (candidate,) = candidates(bundle, "cpu", 1)
+    assert placement.placement(bundle, candidate).strays == {}
+    monkeypatch.setattr(placement, "RUNTIME_NAMES", {"cpu": "CUDAExecutionProvider"})
+    assert placement.placement(bundle, candidate).strays["GroupQueryAttention"] == 2
+
+
+def test_agreement_is_top_1_and_kl_divergence():
+    expected, actual = np.log([[[0.75, 0.25], [0.6, 0.4]], [[0.75, 0.25], [0.4, 0.6]]])
+    found = compare(expected + 5, actual - 2)
+    assert (found.top1, found.kl) == (0.5, pytest.approx(0.1 * np.log(1.5)))
+
+
+def test_the_coarser_precision_sets_the_limits():
+    agreement = Agreement(0.9, 0.01, 100)
+    assert agreement.shortfall("fp16", "int8") is None
+    assert "at least 95% wanted" in agreement.shortfall("fp16", "fp32")
+    assert replace(agreement, kl=float("nan")).shortfall("int4")

@@ -1,0 +1,63 @@
+import pytest
+
+from edge_decode.bundle import Bundle
+from edge_decode.session import Session
+from edge_export import ExportError, ExportOptions, export_bundle
+from edge_export.fitting import fits
+from tests.export.tiny import tiny_model
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("model")
+    tiny_model(folder, max_position_embeddings=8192)
+    return str(folder)
+
+
+def own_options(tmp_path, context, budget):
+    path = tmp_path / "own.toml"
+    path.write_text(f'providers = ["cpu"]\ncontext = {context}\nmemory_mb = {budget}')
+    return ExportOptions(device=str(path))
+
+
+def test_the_profile_gives_the_precision_unless_one_is_named():
+    assert ExportOptions().precision == ExportOptions(device="cuda").precision == "int8"
+    assert ExportOptions(device="jetson-agx-orin").precisions() == {"cuda": "fp16", "cpu": "int8"}
+    assert ExportOptions("int4", "jetson-agx-orin").precisions() == {"cuda": "int4", "cpu": "int4"}
+
+
+def test_the_profile_sets_the_context_and_the_cache_is_counted(model, tmp_path):
+    report = export_bundle(model, tmp_path / "bundle", own_options(tmp_path, 6000, 1000))
+    assert report.fits
+    assert "which fits the 1,000 MB of own" in str(report)
+    session = Session(Bundle.open(tmp_path / "bundle"))
+    session.read([5] * 6000, [])
+    (fit,) = report.memory
+    assert fit.needs.cache == 2 * session.save(0, 6000).nbytes  # and as much in kept prefixes
+    assert fit.needs.weights == sum(f.stat().st_size for f in tmp_path.glob("bundle/graphs/*"))
+
+
+def test_a_bundle_that_is_too_large_is_written_with_a_context_that_fits(model, tmp_path):
+    roomy = export_bundle(model, tmp_path / "bundle", own_options(tmp_path, 8192, 1000))
+    budget = roomy.memory[0].needs.total // 1_000_000 - 2
+    (fit,) = fits(Bundle.open(tmp_path / "bundle"), own_options(tmp_path, 8192, budget).profile)
+    assert "does NOT fit" in str(fit)
+    context = int(str(fit).split("context = ")[1].split(",")[0])
+    for length, verdict in ((context, True), (context + 200, False)):
+        options = own_options(tmp_path, length, budget)
+        assert export_bundle(model, tmp_path / "bundle", options).fits is verdict
+
+
+def test_fp16_needs_a_gpu(model, tmp_path):
+    with pytest.raises(ExportError, match="fp16 is for a GPU"):
+        export_bundle(model, tmp_path / "bundle", ExportOptions("fp16", "raspberry-pi-5"))
+
+
+def test_values_too_large_for_float16_are_refused_on_a_gpu_alone(tmp_path):
+    loud = tiny_model(tmp_path / "model")
+    loud.model.layers[1].mlp.down_proj.weight *= 30_000
+    loud.save_pretrained(tmp_path / "model")
+    paths = str(tmp_path / "model"), tmp_path / "bundle"
+    with pytest.raises(ExportError, match=r"layers\.1\.mlp\.down_proj.*--precision fp32"):
+        export_bundle(*paths, ExportOptions(device="cuda-desktop"))
+    assert export_bundle(*paths, ExportOptions("fp32", "cuda-desktop")).top1_agreement > 0.97

@@ -15,6 +15,7 @@ from edge_devices.threads import THREADS, thread_limit
 
 AUTO = "auto"
 
+_RECORD = "enable_cuda_graph"
 _RECORDABLE = "tuned"  # the one interface whose shapes and addresses can be held fixed
 
 
@@ -30,7 +31,11 @@ class Candidate:
     @property
     def replays(self) -> bool:
         """Whether its short passes are CUDA graphs."""
-        return bool(self.target.options.get("enable_cuda_graph"))
+        return bool(self.target.options.get(_RECORD))
+
+    def unrecorded(self) -> "Candidate":
+        options = {name: value for name, value in self.target.options.items() if name != _RECORD}
+        return replace(self, target=replace(self.target, options=options))
 
     def __str__(self) -> str:
         facts = [self.graph.precision]
@@ -48,7 +53,7 @@ class Choice:
     candidate: Candidate
     reason: str
     is_second_best: bool
-    """Whether a GPU that the user may be counting on is left unused."""
+    """Whether a GPU that the user may be counting on is left unused, or runs without its CUDA graphs."""
 
     def __str__(self) -> str:
         return f"Running on {self.candidate}: {self.reason}"
@@ -121,10 +126,9 @@ def _own_profile(bundle: Bundle) -> Profile:
 def _candidate(
     bundle: Bundle, graph: GraphEntry, profile: Profile, threads: int | None
 ) -> Candidate:
-    options = dict(profile.options.get(graph.provider, {}))
-    if graph.interface != _RECORDABLE:
-        options.pop("enable_cuda_graph", None)
     most = profile.threads if graph.provider == "cpu" else 1  # more would only spin beside a GPU
     threads, reason = (threads, "as asked") if threads else thread_limit(most)
     context = min(bundle.manifest.context, profile.context)
-    return Candidate(graph, Target(graph.provider, threads, options), context, profile.name, reason)
+    target = Target(graph.provider, threads, profile.options.get(graph.provider, {}))
+    candidate = Candidate(graph, target, context, profile.name, reason)
+    return candidate if graph.interface == _RECORDABLE else candidate.unrecorded()

@@ -7,22 +7,27 @@ from edge_decode.bundle import Bundle, StrPath
 from edge_decode.choosing import Candidate, Choice, candidates, choice_of
 from edge_decode.errors import DeviceError
 from edge_decode.graphs import INTERFACES, Graph, Place
-from edge_decode.graphs.replayed import ReplayedGraph
+from edge_decode.graphs.replayed import RecordingError, ReplayedGraph
 from edge_decode.manifest import GraphEntry, damaged
 from edge_devices import GraphError, ProviderError
 
 
 def open_best(bundle: Bundle, device: StrPath, threads: int | None) -> tuple[Choice, Graph]:
     """Only "auto", or a profile that lists several providers, moves on from one that fails."""
-    failures: list[ProviderError] = []
-    for candidate in candidates(bundle, device, threads):
+    pending = candidates(bundle, device, threads)
+    failures: list[str] = []  # not the errors, whose tracebacks would keep a model in memory
+    while True:
+        candidate = pending.pop(0)
         try:
             graph = open_candidate(bundle, candidate)
         except ProviderError as error:
-            failures.append(error.with_traceback(None))  # which would keep its model in memory
+            if isinstance(error, RecordingError):
+                pending.insert(0, candidate.unrecorded())
+            if not pending:
+                raise DeviceError(str(error)) from error
+            failures.append(str(error))
         else:
-            return choice_of(bundle, device, candidate, list(map(str, failures))), graph
-    raise DeviceError(str(failures[-1])) from failures[-1]
+            return choice_of(bundle, device, candidate, failures), graph
 
 
 def open_candidate(bundle: Bundle, candidate: Candidate) -> Graph:

@@ -26,6 +26,16 @@ _TRIAL_PAST = 3
 _TOLERANCE = 0.1  # of the logits' spread. Rounding gives a hundredth, and a stale input about one
 
 
+class RecordingError(ProviderError):
+    """CUDA graphs do not work here, though plain passes may."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(
+            f"CUDA graphs are off, since recording one failed ({cause}). A profile with "
+            "enable_cuda_graph = false does not try."
+        )
+
+
 class ReplayedGraph:
     few = 0
 
@@ -41,8 +51,11 @@ class ReplayedGraph:
         ]
         # ONNX Runtime keeps recordings by thread, and never frees those of one that has ended.
         self._thread = ThreadPoolExecutor(1, "edge-decode-gpu")
-        for recording in self._recordings:
-            self._thread.submit(self._record, recording).result()
+        try:
+            for recording in self._recordings:
+                self._thread.submit(self._record, recording).result()
+        except RuntimeError as error:
+            raise RecordingError(str(error)) from error
 
     def run(self, tokens: Tokens, past: int, reads: Sequence[Read], out: Logits) -> None:
         fitting = (r for r in self._recordings if len(tokens) <= r.length <= self._context - past)
@@ -57,11 +70,8 @@ class ReplayedGraph:
         self._tuned.run(tokens[:_TRIAL_PAST], 0, [], expected[:0])
         recording.run(tokens[_TRIAL_PAST:], _TRIAL_PAST, reads, replayed)
         self._tuned.run(tokens[_TRIAL_PAST:], _TRIAL_PAST, reads, expected)
-        if (replayed - expected).std() > _TOLERANCE * expected.std():
-            raise ProviderError(
-                f"device cuda: a CUDA graph of {recording.length} tokens gives other logits than "
-                "a plain pass. Use a profile with enable_cuda_graph = false."
-            )
+        if not (replayed - expected).std() <= _TOLERANCE * expected.std():  # NaN fails too
+            raise RecordingError(f"its replay of {recording.length} tokens gave other logits")
 
 
 class _Recording:

@@ -30,7 +30,7 @@ class Placement:
 
 def placement(bundle: Bundle, candidate: Candidate) -> Placement:
     """Raises ProviderError."""
-    events = json.loads(_trace(bundle, candidate))
+    events = json.loads(_trace(bundle, candidate.unrecorded()))  # a replay shows no nodes
     nodes = {e["name"]: e["args"] for e in events if "provider" in e.get("args", {})}.values()
     wanted = RUNTIME_NAMES[candidate.target.provider]
     strays = (
@@ -42,10 +42,8 @@ def placement(bundle: Bundle, candidate: Candidate) -> Placement:
 
 
 def _trace(bundle: Bundle, candidate: Candidate) -> bytes:
-    """Without CUDA graphs, since a replay runs no node that ONNX Runtime could see."""
-    options = {k: v for k, v in candidate.target.options.items() if k != "enable_cuda_graph"}
     with tempfile.TemporaryDirectory() as scratch:
-        target = replace(candidate.target, options=options, trace=Path(scratch, "trace"))
+        target = replace(candidate.target, trace=Path(scratch, "trace"))
         session = open_session(bundle, replace(candidate, target=target))
         place = Place(target.memory, candidate.context)
         graph = INTERFACES[candidate.graph.interface](session, place)

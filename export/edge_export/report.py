@@ -1,6 +1,6 @@
 """What an export found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from edge_export.fitting import Fit
 
@@ -19,7 +19,7 @@ class ExportReport:
     positions: int
     untuned_reason: str | None
     """Why the bundle holds optimum's plain graph, if it does."""
-    memory: tuple[Fit, ...] = ()
+    memory: tuple[Fit, ...] = field(default=(), compare=False)
 
     @property
     def fits(self) -> bool | None:

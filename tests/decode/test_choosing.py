@@ -5,9 +5,10 @@ from pathlib import Path
 import pytest
 
 import edge_devices
-from edge_decode import BundleError, DeviceError, Engine
+from edge_decode import BundleError, DeviceError, Engine, opening
 from edge_decode.bundle import Bundle
 from edge_decode.choosing import candidates
+from edge_decode.graphs.replayed import RecordingError
 from edge_decode.manifest import ProfileEntry
 from edge_decode.session import Session
 
@@ -94,6 +95,20 @@ def test_the_choice_is_told_and_an_unused_gpu_is_a_warning(
     assert caplog.record_tuples == [("edge_decode", level, engine.device_reason)]
     assert engine.device_reason.startswith("Running on cpu (int8;")
     assert reason in engine.device_reason
+
+
+def test_cuda_graphs_that_fail_leave_plain_passes_on_the_gpu(opened, monkeypatch):
+    real = opening.open_candidate
+
+    def open_on_the_cpu(bundle, candidate):
+        if candidate.replays:
+            raise RecordingError("no capture")
+        return real(bundle, replace(candidate, target=edge_devices.Target("cpu")))
+
+    monkeypatch.setattr(opening, "open_candidate", open_on_the_cpu)
+    choice = Session(opened, "cuda").choice
+    assert choice.is_second_best
+    assert str(choice).startswith("Running on cuda (fp16; profile jetson-orin-nano): CUDA graphs")
 
 
 def test_a_bundles_profile_is_held_to_the_same_options(opened):

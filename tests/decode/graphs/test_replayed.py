@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from edge_decode.graphs import Place, Read
-from edge_decode.graphs.replayed import LENGTHS, ReplayedGraph
+from edge_decode.graphs.replayed import LENGTHS, RecordingError, ReplayedGraph
 from edge_decode.graphs.tuned import TunedGraph
-from edge_devices import ProviderError, Target, open_graph
+from edge_devices import Target, open_graph
 
 CONTEXT, WIDTH = 320, 272
 PLACE = Place("cpu", CONTEXT)
@@ -77,5 +77,5 @@ def test_a_replay_that_keeps_a_recorded_input_is_refused(session):
             binding.bind_cpu_input("last_position", np.array([graph_id - 1], np.int32))
 
     watch(session, keep_the_first_position)
-    with pytest.raises(ProviderError, match="enable_cuda_graph = false"):
+    with pytest.raises(RecordingError, match="gave other logits"):
         ReplayedGraph(session, PLACE)

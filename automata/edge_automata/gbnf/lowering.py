@@ -10,12 +10,11 @@ from edge_automata.errors import GrammarError
 from edge_automata.gbnf.literals import lower_class, lower_string
 from edge_automata.gbnf.parser import check_depth, place_of
 from edge_automata.limits import LIMITS
-from edge_automata.regex.bounds import repeat_bounds
+from edge_automata.regex.bounds import OPERATORS, Bounds, repeat_bounds
 
 _Tree: TypeAlias = Any
 """A node of lark's tree. The grammar in parser.py fixes what its children are."""
 
-_OPERATORS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 _NEGATED_ID = re.compile(r"!<\[([0-9]{1,10})\]>")
 _ID_SPAN = re.compile(r"([0-9]{1,10})(?:-([0-9]{1,10}))?")
 
@@ -119,14 +118,14 @@ def _negated_token(term: _Tree) -> list[_Tree] | None:
     return [atom, *repeats] if atom.startswith("!") else None
 
 
-def _bounds(repeat: Token) -> tuple[int, int | None]:
+def _bounds(repeat: Token) -> Bounds:
     if repeat.type == "OPERATOR":
-        return _OPERATORS[repeat.value]
+        return OPERATORS[repeat.value]
     least, comma, most = "".join(repeat[1:-1].split()).partition(",")
     return repeat_bounds(least, most if comma else least, place_of(repeat))
 
 
-def _text_without(atom: Token, bounds: tuple[int, int | None]) -> ir.Expr:
+def _text_without(atom: Token, bounds: Bounds) -> ir.Expr:
     """A run of tokens other than one. Only here does the way that text is split not matter."""
     by_id = _NEGATED_ID.fullmatch(atom)
     if (atom.startswith("!<[") and not by_id) or bounds not in ((0, None), (1, None)):

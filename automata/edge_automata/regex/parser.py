@@ -11,7 +11,7 @@ from edge_automata.automaton.work import pass_time
 from edge_automata.limits import LIMITS
 from edge_automata.ranges import Ranges
 from edge_automata.regex import characters
-from edge_automata.regex.bounds import repeat_bounds
+from edge_automata.regex.bounds import QUANTIFIER, quantifier_bounds
 from edge_automata.regex.scanner import Scanner, error_at
 from edge_automata.regex.syntax import (
     ANY,
@@ -30,9 +30,8 @@ _LEADING_FLAGS = re.compile(r"\(\?([ims]+)\)")
 _MODIFIERS = re.compile(r"\?([ims]*)(?:-([ims]+|(?<=[ims]-)))?:")
 _LOOK = re.compile(r"\?(<?)([=!])")
 _NAME = re.compile(r"\?P?<(?!\d)[\w$]+>")
-_QUANTIFIER = re.compile(r"(?:([*+?])|\{([0-9]+)(,([0-9]*))?\})\??")
+_QUANTIFIER = re.compile(rf"(?:{QUANTIFIER.pattern})\??")
 _NO_LOWER_BOUND = re.compile(r"\{,[0-9]+\}")
-_BOUNDS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 
 
 def parse_pattern(pattern: str) -> Node:
@@ -60,7 +59,6 @@ class _Parser:
         leading = self._scanner.scan(_LEADING_FLAGS)
         self._groups = [_Group(0, frozenset(leading[1] if leading else ""))]
         self._empty_class_at: int | None = None
-        self._ranges_made = 0
 
     def parse(self) -> Node:
         scanner, groups = self._scanner, self._groups
@@ -151,23 +149,11 @@ class _Parser:
         else:
             member = characters.read_escape(scanner, ignore_case) if char == "\\" else ord(char)
             ranges = characters.matched_by(member, ignore_case)
-        self._ranges_made += len(ranges)
-        if self._ranges_made > LIMITS.pattern_ranges:
-            raise error_at(
-                start,
-                f"the pattern holds over {LIMITS.pattern_ranges:,} characters and ranges; "
-                "use counted repeats, or a choice list for a catalog",
-            )
-        return CharSet(ranges)
+        return CharSet(scanner.counted(ranges, start))
 
     def _quantified(self, item: Node) -> Node:
         found = self._scanner.scan(_QUANTIFIER)
-        if not found:
-            return item
-        if found[1]:
-            return Quantified(item, *_BOUNDS[found[1]])
-        most = found[4] if found[3] else found[2]
-        return Quantified(item, *repeat_bounds(found[2], most, f"column {found.start() + 1}"))
+        return Quantified(item, *quantifier_bounds(found)) if found else item
 
 
 def _line_edge(behind: bool) -> Node:

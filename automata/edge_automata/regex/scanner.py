@@ -3,12 +3,15 @@
 import re
 
 from edge_automata.errors import GrammarError
+from edge_automata.limits import LIMITS
+from edge_automata.ranges import Ranges
 
 
 class Scanner:
     def __init__(self, pattern: str) -> None:
         self.pattern = pattern
         self.at = 0
+        self._ranges = 0
 
     @property
     def done(self) -> bool:
@@ -35,6 +38,17 @@ class Scanner:
         if found:
             self.at = found.end()
         return found
+
+    def counted(self, ranges: Ranges, start: int) -> Ranges:
+        """Counts the set read from `start` on: a short escape may stand for hundreds of ranges."""
+        self._ranges += len(ranges)
+        if self._ranges > LIMITS.pattern_ranges:
+            raise error_at(
+                start,
+                f"the pattern holds over {LIMITS.pattern_ranges:,} characters and ranges; "
+                "use counted repeats, or a choice list for a catalog",
+            )
+        return ranges
 
 
 def error_at(offset: int, reason: str) -> GrammarError:

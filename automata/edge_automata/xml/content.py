@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from edge_automata import ir
-from edge_automata.regex.bounds import repeat_bounds
+from edge_automata.regex.bounds import Bounds, repeat_bounds
 from edge_automata.xml.subset import Node, place_of, setting
 
 _UNROLLED = 8
@@ -24,7 +24,7 @@ def one_of(parts: list[Piece]) -> Piece:
     return Piece(ir.alt(*(part.expr for part in parts)), any(part.may_be_empty for part in parts))
 
 
-def occurs(particle: Node) -> tuple[int, int | None]:
+def occurs(particle: Node) -> Bounds:
     least, most = (setting(particle, name, "1") for name in ("minOccurs", "maxOccurs"))
     return repeat_bounds(least, "" if most == "unbounded" else most, place_of(particle))
 

@@ -4,13 +4,11 @@ import re
 
 from edge_automata import ir
 from edge_automata.limits import LIMITS
-from edge_automata.regex.bounds import repeat_bounds
+from edge_automata.regex.bounds import QUANTIFIER, quantifier_bounds
 from edge_automata.regex.scanner import Scanner, error_at
 from edge_automata.xml import classes
 from edge_automata.xml.classes import Class
 
-_QUANTIFIER = re.compile(r"([*+?])|\{([0-9]+)(,([0-9]*))?\}")
-_BOUNDS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 _PROPERTY = re.compile(r"([pP])\{([^}]{1,80})\}")
 _LITERALS = {"n": "\n", "r": "\r", "t": "\t", **{mark: mark for mark in "\\|.?*+(){}-[]^"}}
 _DOT = ~classes.exactly((0x0A, 0x0A), (0x0D, 0x0D))
@@ -36,13 +34,8 @@ def _branches(scanner: Scanner, depth: int) -> ir.Expr:
 
 
 def _quantified(scanner: Scanner, item: ir.Expr) -> ir.Expr:
-    found = scanner.scan(_QUANTIFIER)
-    if not found:
-        return item
-    if found[1]:
-        return ir.Repeat(item, *_BOUNDS[found[1]])
-    most = found[4] if found[3] else found[2]
-    return ir.Repeat(item, *repeat_bounds(found[2], most, f"column {found.start() + 1}"))
+    found = scanner.scan(QUANTIFIER)
+    return ir.Repeat(item, *quantifier_bounds(found)) if found else item
 
 
 def _atom(scanner: Scanner, depth: int) -> ir.Expr:
@@ -57,8 +50,10 @@ def _atom(scanner: Scanner, depth: int) -> ir.Expr:
     if (mark := scanner.pattern[start]) in "*+?{]":
         raise error_at(start, f"this {mark} is out of place; write \\{mark} for the character")
     if scanner.take("["):
-        return ir.Chars(_class(scanner).surely)
-    return ir.Chars((_DOT if scanner.take(".") else _as_class(_member(scanner))).surely)
+        members = _class(scanner)
+    else:
+        members = _DOT if scanner.take(".") else _as_class(_member(scanner))
+    return ir.Chars(scanner.counted(members.surely, start))
 
 
 def _class(scanner: Scanner) -> Class:

@@ -19,6 +19,10 @@ def merge(ranges: Iterable[tuple[int, int]]) -> Ranges:
     return tuple(merged)
 
 
+def of_letters(letters: str) -> Ranges:
+    return merge((ord(letter), ord(letter)) for letter in letters)
+
+
 def intersect(first: Ranges, second: Ranges) -> Ranges:
     shared = []
     i = j = 0

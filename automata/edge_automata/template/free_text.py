@@ -9,7 +9,7 @@ from edge_automata import ir, ranges
 def text_before(stop: str, is_line: bool) -> ir.Expr:
     """The texts that, with `stop` after them, hold it only there. Each character ticks."""
     barred = "\n" if is_line else ""
-    others = ranges.complement(ranges.merge((ord(char), ord(char)) for char in stop + barred))
+    others = ranges.complement(ranges.of_letters(stop + barred))
     nodes = range(len(stop) or 1)
     edges: list[tuple[int, ir.Expr, int]] = []
     for node in nodes:

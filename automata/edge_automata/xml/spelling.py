@@ -3,11 +3,11 @@
 `>` is always escaped, so `]]>` cannot arise. A tick follows each character, however it is spelled.
 """
 
-from collections import defaultdict
 from dataclasses import dataclass
 
 from edge_automata import ir, ranges
 from edge_automata.automaton.dfa import minimal_dfa
+from edge_automata.automaton.respelling import respelled
 from edge_automata.ranges import Ranges
 from edge_automata.xml.content import Piece
 from edge_automata.xml.simple import Simple
@@ -39,25 +39,17 @@ class Spelling:
             texts = ir.Alt(tuple(ir.Text(self.literal(text)) for text in values))
             return Piece(ir.Call(ir.Rule(texts, place)), "" in values)
         dfa = minimal_dfa(simple.language(), place)
-        tick = [ir.Tick()] if simple.least or simple.most is not None else []
-        edges = []
-        for state, moves in enumerate(dfa.edges):
-            by_target = defaultdict(list)
-            for low, high, target, _ in moves:
-                by_target[target].append((low, high))
-            for target, members in by_target.items():
-                edges.append((state, ir.seq(self._one_of(tuple(members)), *tick), target))
-        finals = tuple(state for state, final in enumerate(dfa.finals) if final)
-        rule = ir.Rule(ir.Graph(tuple(edges), finals), place, simple.least, simple.most)
+        graph = respelled(dfa, self._one_of, ticks=simple.least > 0 or simple.most is not None)
+        rule = ir.Rule(graph, place, simple.least, simple.most)
         return Piece(ir.Call(rule), dfa.finals[0] and not simple.least)
 
     def _one_of(self, members: Ranges) -> ir.Expr:
-        unsafe = ranges.merge((ord(char), ord(char)) for char in self.escaped)
+        unsafe = ranges.of_letters(self.escaped)
         plain = ranges.intersect(ranges.intersect(members, _XML_CHARS), ranges.complement(unsafe))
         escapes = (
             ir.Text(escape)
             for char, escape in _ESCAPES.items()
-            if ranges.intersect(members, ((ord(char), ord(char)),))
+            if ranges.intersect(members, ranges.of_letters(char))
         )
         return ir.alt(ir.Chars(plain), *escapes)
 

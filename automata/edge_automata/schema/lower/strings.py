@@ -10,6 +10,7 @@ from functools import lru_cache
 
 from edge_automata import ir, ranges
 from edge_automata.automaton.dfa import listed_texts, minimal_dfa
+from edge_automata.automaton.respelling import respelled
 from edge_automata.errors import GrammarError
 from edge_automata.limits import LIMITS
 from edge_automata.ranges import Ranges
@@ -18,7 +19,7 @@ from edge_automata.schema.slots import role_of
 
 
 def chars(letters: str) -> ir.Chars:
-    return ir.Chars(ranges.merge((ord(letter), ord(letter)) for letter in letters))
+    return ir.Chars(ranges.of_letters(letters))
 
 
 def quoted(text: str) -> ir.Text:
@@ -52,7 +53,7 @@ def string_rule(case: Strings) -> ir.Rule:
         case = _repeats_as_length(case)
     content = _content(case)
     if counted or case.supplies:
-        inner: ir.Expr = _graph(content, case.place, ir.Tick() if counted else ir.EMPTY)
+        inner: ir.Expr = _graph(content, case.place, ticks=counted)
     else:
         inner = _escaped(content, case.place)
     return ir.Rule(ir.seq(_QUOTE, inner, _QUOTE), case.place, case.least, case.most, role=role)
@@ -84,7 +85,7 @@ def canonical(language: ir.Expr, place: str) -> ir.Expr:
         return _ANY_CANONICAL
     if isinstance(language, ir.Complement) and (names := listed_texts(language.item)):
         return ir.Intersect((_ANY_CANONICAL, ir.Complement(ir.Alt(tuple(map(quoted, names))))))
-    return ir.seq(_QUOTE, _graph(language, place, ir.EMPTY), _QUOTE)
+    return ir.seq(_QUOTE, _graph(language, place), _QUOTE)
 
 
 def _repeats_as_length(case: Strings) -> Strings:
@@ -117,21 +118,11 @@ def _escaped(expr: ir.Expr, place: str) -> ir.Expr:
             return type(expr)(tuple([_escaped(item, place) for item in items]))
         case ir.Repeat(item, least, most):
             return ir.Repeat(_escaped(item, place), least, most)
-    return _graph(expr, place, ir.EMPTY)
+    return _graph(expr, place)
 
 
-def _graph(language: ir.Expr, place: str, after: ir.Expr) -> ir.Graph:
-    """The automaton of a language, with each character escaped and followed by `after`."""
-    dfa = minimal_dfa(language, place)
-    edges: list[tuple[int, ir.Expr, int]] = []
-    for state, moves in enumerate(dfa.edges):
-        by_target = defaultdict(list)
-        for low, high, target, _ in moves:
-            by_target[target].append((low, high))
-        for target, members in by_target.items():
-            label = _spelling(tuple(members))
-            edges.append((state, label if after is ir.EMPTY else ir.seq(label, after), target))
-    return ir.Graph(tuple(edges), tuple(at for at, final in enumerate(dfa.finals) if final))
+def _graph(language: ir.Expr, place: str, *, ticks: bool = False) -> ir.Graph:
+    return respelled(minimal_dfa(language, place), _spelling, ticks=ticks)
 
 
 @lru_cache(maxsize=1024)

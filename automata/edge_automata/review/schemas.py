@@ -5,6 +5,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from edge_automata.errors import GrammarError
+from edge_automata.places import along, pointer
 from edge_automata.review.loops import UNBOUNDED_TEXT, may_run_on
 from edge_automata.schema import formats
 from edge_automata.schema.algebra import Algebra
@@ -12,7 +13,7 @@ from edge_automata.schema.cases import EVERYTHING, Case
 from edge_automata.schema.keywords import SHAPES
 from edge_automata.schema.nodes import term
 from edge_automata.schema.reader import Reader
-from edge_automata.schema.references import Document, pointer
+from edge_automata.schema.references import Document
 from edge_automata.schema.scalars import Strings
 
 _FREE_IN_SHAPE = (
@@ -52,17 +53,14 @@ def schema_warnings(schema: Any) -> Iterator[GrammarError]:
 
 def _follow(schema: Any, place: str) -> tuple[Any, list[str]]:
     """What stands at a place, and the keywords on the way there, without names and indexes."""
-    keywords, is_name = [""], False
-    for step in place.split("/")[1:]:
-        key = step.replace("~1", "/").replace("~0", "~")
-        if isinstance(schema, list):
-            schema = schema[int(key)]
-            continue
-        schema = schema[key]
-        if not is_name:
-            keywords.append(key)
-        is_name = not is_name and key in _MAPS
-    return schema, keywords
+    part, keywords, is_name = schema, [""], False
+    for step, value in along(schema, place):
+        part = value
+        if isinstance(step, str):
+            if not is_name:
+                keywords.append(step)
+            is_name = not is_name and step in _MAPS
+    return part, keywords
 
 
 def _unknown(kind: str, name: str, known: Iterable[str]) -> str:

@@ -16,8 +16,9 @@ from typing import Any
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
 from edge_automata.errors import GrammarError
+from edge_automata.places import along, pointer
 from edge_automata.schema.drafts import Draft, draft_of
-from edge_automata.schema.references import Document, ElsewhereError, Site, pointer
+from edge_automata.schema.references import Document, ElsewhereError, Site
 
 _MAPS = "properties patternProperties dependencies dependentSchemas"
 _DIRECT = (
@@ -185,12 +186,9 @@ def _children(site: Site) -> Iterator[Site]:
             yield from (site.child(keyword, *steps) for steps in paths)
 
 
-def _drop_identifiers(value: Any, place: str) -> None:
+def _drop_identifiers(root: Any, place: str) -> None:
     """On the way to a place: below an identifier, a pointer would no longer start at the root."""
-    for step in [*place.split("/")[1:], None]:
+    for value in [root, *(value for _, value in along(root, place))]:
         for keyword in ("$id", "id"):
             if isinstance(value, dict) and isinstance(value.get(keyword), str):
                 del value[keyword]
-        if step is not None:
-            key = step.replace("~1", "/").replace("~0", "~")
-            value = value[int(key) if isinstance(value, list) else key]

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from edge_automata.errors import GrammarError
-from edge_automata.schema.references import Site, pointer
+from edge_automata.places import pointer
+from edge_automata.schema.references import Site
 from edge_automata.schema.slots import EXTRACT, LIST
 
 TYPES = ("array", "boolean", "integer", "null", "number", "object", "string")

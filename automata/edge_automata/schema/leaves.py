@@ -9,12 +9,13 @@ from typing import Any
 from edge_automata import ir, regex
 from edge_automata.errors import GrammarError
 from edge_automata.limits import LIMITS
+from edge_automata.places import pointer
 from edge_automata.schema import formats
 from edge_automata.schema.cases import EVERYTHING, Case, intersect, only
 from edge_automata.schema.containers import Arrays, Contains, Members, Objects
 from edge_automata.schema.keywords import TYPES, check_names
 from edge_automata.schema.nodes import FALSE, TRUE, AnyOf, Evaluated, Leaf, Node, negate, term
-from edge_automata.schema.references import Site, pointer
+from edge_automata.schema.references import Site
 from edge_automata.schema.scalars import Bound, Language, Numbers, Strings, tighter
 from edge_automata.schema.slots import Supply, supplies_of
 

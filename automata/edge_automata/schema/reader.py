@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from edge_automata.errors import GrammarError
 from edge_automata.limits import LIMITS
+from edge_automata.places import pointer
 from edge_automata.schema import nodes
 from edge_automata.schema.cases import EVERYTHING, only, where_applicable
 from edge_automata.schema.constants import one_of_values
@@ -16,7 +17,7 @@ from edge_automata.schema.foreign import Uses
 from edge_automata.schema.keywords import check_keywords, check_names, describe
 from edge_automata.schema.leaves import Leaves, Read
 from edge_automata.schema.nodes import FALSE, TRUE, Node
-from edge_automata.schema.references import Document, Site, pointer
+from edge_automata.schema.references import Document, Site
 
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 _GROUPS = {"allOf": nodes.AllOf, "anyOf": nodes.AnyOf, "oneOf": nodes.OneOf}

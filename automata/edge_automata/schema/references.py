@@ -13,6 +13,7 @@ from urllib.parse import unquote
 from referencing import Registry, exceptions
 
 from edge_automata.errors import GrammarError
+from edge_automata.places import along, pointer
 from edge_automata.schema.drafts import UNNAMED, Draft, draft_of
 
 if TYPE_CHECKING:
@@ -24,10 +25,6 @@ _MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 
 class ElsewhereError(GrammarError):
     """A reference to another document."""
-
-
-def pointer(place: str, *steps: str | int) -> str:
-    return place + "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in steps)
 
 
 @dataclass(frozen=True)
@@ -114,10 +111,8 @@ class Document:
 
     def identifiers(self, site: Site) -> list[str]:
         """Those of the subschemas on the way from the root to a site, its own included."""
-        value, found = self.root.schema, []
-        for step in site.place.split("/")[1:]:
-            key = step.replace("~1", "/").replace("~0", "~")
-            value = value[int(key) if isinstance(value, list) else key]
+        found = []
+        for _, value in along(self.root.schema, site.place):
             if isinstance(value, dict):
                 with suppress(*_MALFORMED):
                     found.append(self._positions[id(value)][2].addressing.id_of(value))

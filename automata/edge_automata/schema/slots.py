@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from edge_automata.errors import GrammarError
-from edge_automata.schema.references import Site, pointer
+from edge_automata.places import pointer
+from edge_automata.schema.references import Site
 from edge_automata.terms import roles
 
 LIST = roles.LIST_KEYWORD

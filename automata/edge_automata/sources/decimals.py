@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import Any
 
 from edge_automata.errors import GrammarError
-from edge_automata.schema.references import pointer
+from edge_automata.places import pointer
 
 _BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
 _LISTS = ("enum", "const")

@@ -6,8 +6,9 @@ import re
 from typing import Any
 
 from edge_automata.errors import GrammarError
+from edge_automata.places import line_and_column
 from edge_automata.sources.decimals import read_decimal, refuse_rounded
-from edge_automata.sources.text import MAX_DEPTH, TOO_DEEP, place_of
+from edge_automata.sources.text import MAX_DEPTH, TOO_DEEP
 
 _TOKEN = re.compile(
     r"""(?P<string>"[^"\\]*(?:\\.[^"\\]*)*")(?P<colon>\s*:)?
@@ -24,7 +25,7 @@ def parse_json(text: str) -> Any:
         raise GrammarError(
             f"is not JSON: {error.msg.removesuffix(' at')}. JSON takes double quotes, and has no "
             "comments or trailing commas",
-            place_of(text, error.pos),
+            line_and_column(text, error.pos),
         ) from error
     except (RecursionError, ValueError) as error:
         _check(text)
@@ -53,4 +54,4 @@ def _check(text: str) -> None:
         elif token["number"] and not math.isfinite(float(token["number"])):
             fault = f"{token['number']:.30} is not a finite number. Use one, or leave it out"
         if fault:
-            raise GrammarError(fault, place_of(text, token.start()))
+            raise GrammarError(fault, line_and_column(text, token.start()))

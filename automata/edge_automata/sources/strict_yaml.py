@@ -14,8 +14,9 @@ import yaml
 
 from edge_automata.errors import GrammarError
 from edge_automata.limits import LIMITS
+from edge_automata.places import line_and_column
 from edge_automata.sources.decimals import read_decimal, refuse_rounded
-from edge_automata.sources.text import MAX_DEPTH, TOO_DEEP, place_of
+from edge_automata.sources.text import MAX_DEPTH, TOO_DEEP
 
 _CONSTANTS = {"": None, "~": None} | {
     spelling: value
@@ -49,7 +50,7 @@ def parse_yaml(text: str) -> Any:
     except yaml.reader.ReaderError as error:
         offset = text.find(chr(error.character))
         raise GrammarError(
-            "is not YAML: remove this control character", place_of(text, offset)
+            "is not YAML: remove this control character", line_and_column(text, offset)
         ) from error
 
 

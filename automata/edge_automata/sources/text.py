@@ -4,6 +4,7 @@ from pathlib import Path
 
 from edge_automata.errors import GrammarError
 from edge_automata.limits import LIMITS
+from edge_automata.places import line_and_column
 
 MAX_DEPTH = 3 * LIMITS.nesting
 """Brackets within brackets: each level of schemas takes two, and a constant may add more."""
@@ -54,15 +55,9 @@ def _decoded(path: Path) -> str:
     if "\0" in text:
         raise GrammarError(
             "holds a zero byte, as UTF-16 does. Save the file as UTF-8",
-            place_of(text, text.index("\0")),
+            line_and_column(text, text.index("\0")),
         )
     return text
-
-
-def place_of(text: str, offset: int) -> str:
-    line = text.count("\n", 0, offset) + 1
-    column = offset - text.rfind("\n", 0, offset)
-    return f"line {line}, column {column}"
 
 
 def in_file(error: GrammarError, origin: object) -> SourceError:

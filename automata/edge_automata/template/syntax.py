@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, replace
 
 from edge_automata.errors import GrammarError
+from edge_automata.places import line_and_column
 from edge_automata.specs import Choice, JsonSchema, Regex, SlotSpec, Template, Tools
 
 MAX_SLOTS = 1_000
@@ -71,7 +72,7 @@ def outline_of(template: Template) -> Outline:
     text = template.text
     if surrogate := re.search("[\ud800-\udfff]", text):
         reason = "this is a lone surrogate, which is no character; remove it"
-        raise GrammarError(reason, _place(text, surrogate.start()))
+        raise GrammarError(reason, line_and_column(text, surrogate.start()))
     opening, at = _fixed(text, 0)
     slots: dict[str, Slot] = {}
     while at < len(text):
@@ -97,7 +98,7 @@ def _fixed(text: str, at: int) -> tuple[str, int]:
 
 
 def _slot(template: Template, start: int) -> tuple[Slot, int]:
-    text, place = template.text, _place(template.text, start)
+    text, place = template.text, line_and_column(template.text, start)
     if not (opened := _NAME.match(text, start)):
         reason = "this is no slot; write {name} or {name:type}, or double a brace that is text"
         raise GrammarError(reason, place)
@@ -138,6 +139,7 @@ def _kind(text: str, at: int) -> tuple[Kind, int]:
 
 
 def _json_kind(text: str, at: int) -> tuple[Kind, int]:
+    # Imported here, so that a device that reads answers to other templates never pays for it.
     from edge_automata.sources.strict_json import parse_json
 
     try:
@@ -151,8 +153,3 @@ def _json_kind(text: str, at: int) -> tuple[Kind, int]:
 def _run(pattern: re.Pattern[str], text: str, at: int) -> str:
     found = pattern.match(text, at)
     return found[0] if found else ""
-
-
-def _place(text: str, at: int) -> str:
-    line, line_start = text.count("\n", 0, at) + 1, text.rfind("\n", 0, at) + 1
-    return f"line {line}, column {at - line_start + 1}"

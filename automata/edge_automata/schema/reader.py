@@ -114,18 +114,7 @@ class Reader:
         if "if" in schema:
             then, otherwise = (read(key) if key in schema else TRUE for key in ("then", "else"))
             yield nodes.Branch(read("if"), then, otherwise, site.place + "/if")
-        for keyword in _DEPENDENCIES:
-            for key, value in schema.get(keyword, {}).items():
-                place = pointer(site.place, keyword, key)
-                check_names([key], place)
-                if isinstance(value, list) and keyword != "dependentSchemas":
-                    check_names(value, place)
-                    named = tuple(dict.fromkeys((name, ()) for name in (key, *value)))
-                    needs = tuple((key, name) for name, _ in named[1:])
-                    yield where_applicable(Objects(named, needs=needs))
-                else:
-                    present = only(Objects(((key, ()),), frozenset([key])))
-                    yield nodes.Branch(present, read(keyword, key), TRUE, place)
+        yield from _dependencies(site, read)
 
     def _group(self, site: Site, keyword: str, read: Read) -> Node:
         items = tuple([read(keyword, index) for index in range(len(site.schema[keyword]))])
@@ -148,6 +137,21 @@ class Reader:
                 return TRUE
             return self._alike.setdefault((*node.cases.values(), node.evaluated), node)
         return self._alike.setdefault((type(node), node.parts), node)
+
+
+def _dependencies(site: Site, read: Read) -> Iterator[Node]:
+    for keyword in _DEPENDENCIES:
+        for key, value in site.schema.get(keyword, {}).items():
+            place = pointer(site.place, keyword, key)
+            check_names([key], place)
+            if isinstance(value, list) and keyword != "dependentSchemas":
+                check_names(value, place)
+                named = tuple(dict.fromkeys((name, ()) for name in (key, *value)))
+                needs = tuple((key, name) for name, _ in named[1:])
+                yield where_applicable(Objects(named, needs=needs))
+            else:
+                present = only(Objects(((key, ()),), frozenset([key])))
+                yield nodes.Branch(present, read(keyword, key), TRUE, place)
 
 
 def _refuse_idle_cycles(refs: list[nodes.Ref]) -> None:

@@ -73,6 +73,14 @@ class Numbers:
         """What every number here is a multiple of."""
         return common_multiple(self.step, Fraction(1)) if self.integer else self.step
 
+    @property
+    def mirrored(self) -> Numbers:
+        """The negatives of these numbers."""
+        if self.values is not None:
+            return replace(self, values=frozenset(-value for value in self.values))
+        low, high = (end and Bound(-end.value, end.strict) for end in (self.high, self.low))
+        return replace(self, low=low, high=high)
+
     def admits(self, value: Fraction) -> bool:
         low, high, grid = self.low, self.high, self.grid
         return (

@@ -65,7 +65,7 @@ class Numeric:
         return ir.alt(positive, ir.seq(ir.Text("-"), negative))
 
     def _magnitudes(self, sign: int) -> ir.Expr:
-        case = self.within and (self.within if sign > 0 else _mirrored(self.within))
+        case = self.within and (self.within if sign > 0 else self.within.mirrored)
         case = case and case.intersect(Numbers(low=Bound(_ZERO, strict=sign < 0)))
         if case is None:
             return ir.NOTHING
@@ -97,10 +97,3 @@ def _digits(facet: str, most: int) -> ir.Expr:
     if facet == "totalDigits":
         return ir.seq(_ZEROS, ir.Repeat(ir.seq(ir.optional(_POINT), DIGIT), 0, most))
     return ir.seq(ir.Repeat(DIGIT), ir.optional(ir.seq(_POINT, ir.Repeat(DIGIT, 0, most))))
-
-
-def _mirrored(case: Numbers) -> Numbers:
-    if case.values is not None:
-        return replace(case, values=frozenset(-value for value in case.values))
-    low, high = (end and Bound(-end.value, end.strict) for end in (case.high, case.low))
-    return replace(case, low=low, high=high)

@@ -117,8 +117,8 @@ def _constrained(case: Numbers) -> tuple[ir.Expr, bool]:
 def _machines(case: Numbers) -> Iterator[tuple[str, Digits]]:
     """For each sign, the magnitudes without a fraction and those with one."""
     zero = Bound(Fraction(0))
-    for sign in ("", "-"):
-        low, high = (_mirror(case.high), _mirror(case.low)) if sign else (case.low, case.high)
+    for sign, signed in (("", case), ("-", case.mirrored)):
+        low, high = signed.low, signed.high
         if sign and high and high.value <= 0:  # or -0.0 would be all that follows the sign
             continue
         low = zero if low is None or low.value < 0 else low
@@ -128,10 +128,6 @@ def _machines(case: Numbers) -> Iterator[tuple[str, Digits]]:
             ends = _float_ends(side) if with_point else _integer_ends(side, bool(sign))
             if ends[0].value < _HUGE and (ends[1] is None or ends[0].value <= ends[1].value):
                 yield sign, Digits(*ends, with_point, case.grid, case.off_steps)
-
-
-def _mirror(bound: Bound | None) -> Bound | None:
-    return bound and Bound(-bound.value, bound.strict)
 
 
 def _integer_ends(case: Numbers, negative: bool) -> tuple[Bound, Bound | None]:

@@ -28,6 +28,7 @@ _TOO_MANY_STATES = (
 
 _Names = frozenset[str | None]
 _NONE: _Names = frozenset()
+_Ties = dict[str | None, _Names]
 
 
 class _State(NamedTuple):
@@ -49,6 +50,22 @@ def object_rule(case: Objects, context: Context) -> ir.Rule:
     return _Object(case, context).rule()
 
 
+def _ties(case: Objects, ordered: list[Slot]) -> tuple[_Ties, _Ties]:
+    """By key: the keys that writing it makes owed, and those that passing it over bars.
+
+    Where one key needs another, whichever comes first leaves the mark.
+    """
+    owes: _Ties = defaultdict(frozenset)
+    bars: _Ties = defaultdict(frozenset)
+    positions = {slot.name: at for at, slot in enumerate(ordered)}
+    for key, needed in case.needs:
+        if positions.get(needed, len(ordered)) < positions.get(key, len(ordered)):
+            bars[needed] |= {key}
+        else:
+            owes[key] |= {needed}
+    return owes, bars
+
+
 class _Object:
     def __init__(self, case: Objects, context: Context) -> None:
         self._case, self._context = case, context
@@ -64,21 +81,12 @@ class _Object:
             # required ones are counted.
             self._unnamed = [*map(self._as_distinct, self._loose), *self._unnamed]
             self._least, self._loose = sum(slot.required for slot in self._loose), []
-        ordered = len(self._ordered)
         self._loose_names = {slot.name for slot in self._loose}
         self._loose_required = self._loose_names & case.required
         ends = (at + 1 for at, slot in enumerate(self._ordered) if slot.required)
         self._first_end = max(ends, default=0)
         self._members: dict[tuple[int, tuple[int, ...]], ir.Expr] = {}
-        # Whichever of two keys comes first leaves a mark for the other.
-        self._owes: dict[str | None, _Names] = defaultdict(frozenset)
-        self._bars: dict[str | None, _Names] = defaultdict(frozenset)
-        positions = {slot.name: at for at, slot in enumerate(self._ordered)}
-        for key, needed in case.needs:
-            if positions.get(needed, ordered) < positions.get(key, ordered):
-                self._bars[needed] |= {key}
-            else:
-                self._owes[key] |= {needed}
+        self._owes, self._bars = _ties(case, self._ordered)
 
     @property
     def _is_plain(self) -> bool:

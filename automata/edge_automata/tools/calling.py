@@ -4,10 +4,10 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from types import UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, Union
 
 from edge_automata.specs import is_pydantic_model
-from edge_automata.tools.functions import is_enum, parameters_of, plain
+from edge_automata.tools.functions import is_enum, parameters_of, plain, split_hint
 
 
 def call(function: Callable[..., Any], arguments: Mapping[str, Any]) -> Any:
@@ -18,7 +18,7 @@ def call(function: Callable[..., Any], arguments: Mapping[str, Any]) -> Any:
 
 def _typed(value: Any, hint: Any) -> Any:
     """Raises ValueError if the value is not of that type, which is how a union picks its member."""
-    kind, arguments = get_origin(hint) or hint, get_args(hint)
+    kind, arguments = split_hint(hint)
     if kind is Annotated:
         return _typed(value, arguments[0])
     if kind in (Union, UnionType):

@@ -46,8 +46,8 @@ def parameters_of(function: Callable[..., Any]) -> list[inspect.Parameter]:
     try:
         parameters = inspect.signature(function).parameters.values()
         hints = get_type_hints(function, include_extras=True)
-    except (NameError, TypeError, ValueError) as error:
-        reason = f"its signature cannot be read ({error}); define its types at the top of a module"
+    except Exception as error:  # an annotation in quotes is evaluated, and may raise anything
+        reason = f"its signature cannot be read ({error}); use types that its module defines"
         raise GrammarError(reason, place) from error
     for parameter in parameters:
         if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
@@ -60,12 +60,17 @@ def parameters_of(function: Callable[..., Any]) -> list[inspect.Parameter]:
     return [parameter.replace(annotation=hints[parameter.name]) for parameter in parameters]
 
 
+def split_hint(hint: Any) -> tuple[Any, tuple[Any, ...]]:
+    """A type's kind, such as `list`, and its arguments."""
+    return NoneType if hint is None else get_origin(hint) or hint, get_args(hint)
+
+
 def _schema(hint: Any, definitions: dict[str, Any]) -> dict[str, Any]:
-    kind, arguments = get_origin(hint) or hint, get_args(hint)
+    kind, arguments = split_hint(hint)
     inner = partial(_schema, definitions=definitions)
     if kind is Any:
         return {}
-    if kind in _SCALARS:
+    if isinstance(kind, type) and kind in _SCALARS:
         return {"type": _SCALARS[kind]}
     if kind is Annotated:
         return _annotated_schema(arguments[0], arguments[1:], definitions)
@@ -77,7 +82,7 @@ def _schema(hint: Any, definitions: dict[str, Any]) -> dict[str, Any]:
         return {"anyOf": list(map(inner, arguments))}
     if kind in (list, Sequence):
         return {"type": "array"} | ({"items": inner(arguments[0])} if arguments else {})
-    if kind in (dict, Mapping) and arguments[:1] in ((), (str,)):
+    if kind in (dict, Mapping) and (not arguments or arguments[:-1] == (str,)):
         return {"type": "object", "additionalProperties": inner(arguments[1] if arguments else Any)}
     if is_pydantic_model(kind):
         return _hoisted(JsonSchema(kind).schema, definitions)

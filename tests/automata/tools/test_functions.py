@@ -85,6 +85,7 @@ def test_the_definition_comes_from_signature_and_docstring(function):
         (Annotated[list[Colour], Field(max_length=1)], ["red"], [Colour.RED], ["red", "red"]),
         (Annotated[list[Colour] | None, Field(max_length=1)], ["red"], [Colour.RED], ["red"] * 2),
         (Annotated[Colour, Field(description="A colour")], "red", Colour.RED, "pink"),
+        (list[None], [None], [None], [0]),
         (Literal[1, True], True, True, False),
         (
             list[Node],
@@ -115,6 +116,10 @@ def fielded(x: int = Field(ge=0)): ...
         (variadic, "a call names each argument"),
         (lambda: 1, "not a named function"),
         (taking("Missing"), "signature cannot be read"),
+        (taking("a number"), "signature cannot be read"),
+        (taking("pytest.Missing"), "signature cannot be read"),
+        (taking([int]), "tool function"),
+        (taking(dict[str]), "has no JSON form"),
         (taking(bytes), "tool function, parameter x: .* has no JSON form"),
         (taking(dict[int, str]), "has no JSON form"),
         (taking(Annotated[int, range(5)]), "cannot be enforced"),

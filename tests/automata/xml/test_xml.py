@@ -10,6 +10,7 @@ import yaml
 from lxml import etree
 
 from edge_automata import GrammarError, Xml, compile_grammar
+from edge_automata.xml.pattern import parse_pattern
 from tests.automata.masks import allowed
 from tests.automata.schema.harness import byte_vocabulary
 
@@ -99,6 +100,11 @@ def test_refusals_name_line_and_cause(body, cause):
         compiled(schema_of(body))
     assert caught.value.place.startswith("line 2")
     assert cause in str(caught.value)
+
+
+def test_a_pattern_has_the_limit_on_ranges_of_any_other():
+    with pytest.raises(GrammarError, match=r"^column \d+: the pattern holds over"):
+        parse_pattern(r"\w" * 10_000)
 
 
 def test_an_entity_is_refused_unread(tmp_path):

@@ -4,7 +4,6 @@ Each file goes under the root's `$defs`, and each reference becomes a pointer fr
 path of this machine enters the result, so the same sources give the same bytes anywhere.
 """
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -24,7 +23,7 @@ def embed_references(schema: Any, path: Path, read: Callable[[Path], Any]) -> An
     if not isinstance(schema, dict):
         return schema
     try:
-        files = Files(schema, Path(os.path.normpath(Path(path).absolute())), read)
+        files = Files(schema, path, read)
         files.gather()
         return _merged(files) if len(files.all) > 1 else schema
     except RecursionError:

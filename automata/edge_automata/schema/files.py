@@ -61,7 +61,8 @@ Where = tuple[File, Site]
 
 class Files:
     def __init__(self, schema: Any, path: Path, read: Callable[[Path], Any]) -> None:
-        self._read = read
+        self._read, self._folder = read, path.parent
+        path = Path(os.path.normpath(path.absolute()))
         self.root = File(path, "", Document(schema))
         self.all = [self.root]
         self._by_path = {path: [self.root]}
@@ -112,7 +113,10 @@ class Files:
         if folder is None:
             return None
         other = self._file(folder / unquote(address), site.draft, place)
-        return other, other.document.lookup(other.document.root, "#" + fragment, place)
+        try:
+            return other, other.document.lookup(other.document.root, "#" + fragment, place)
+        except GrammarError as error:
+            raise GrammarError(f"in {other.name!r}, {error.reason}", place) from None
 
     def _identified(self, referrer: File, site: Site) -> Where | None:
         parts = [*referrer.document.identifiers(site), site.schema["$ref"]]
@@ -133,7 +137,8 @@ class Files:
         name = Path(os.path.relpath(path, self.root.path.parent)).as_posix()
         if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises for too long a name)
             raise GrammarError(f"there is no file {name!r}; mend the reference", place)
-        file = File(path, name, Document(self._read(path), draft))
+        schema = self._read(Path(os.path.normpath(self._folder / name)))  # as errors should name it
+        file = File(path, name, Document(schema, draft))
         self.all.append(file)
         self._by_path[path].append(file)
         return file

@@ -11,6 +11,11 @@ from edge_automata.schema.references import Site
 from edge_automata.schema.slots import EXTRACT, LIST
 
 TYPES = ("array", "boolean", "integer", "null", "number", "object", "string")
+_COUNTS = (
+    "minLength maxLength minItems maxItems minContains maxContains minProperties maxProperties"
+)
+NUMERIC = f"minimum maximum exclusiveMinimum exclusiveMaximum multipleOf {_COUNTS}".split()
+"""The keywords that take a number."""
 
 
 def is_number(value: Any) -> bool:
@@ -40,7 +45,7 @@ def _is_type(value: Any) -> bool:
 
 
 _GROUPS: list[tuple[str, Callable[[Any], bool], str]] = [
-    ("type", _is_type, f"one of {', '.join(TYPES)}, or a list of them"),
+    ("type", _is_type, f"one of {', '.join(TYPES)} (as a string), or a list of them"),
     ("enum prefixItems", lambda value: isinstance(value, list), "a list"),
     ("allOf anyOf oneOf", lambda v: isinstance(v, list) and bool(v), "a list of 1 or more schemas"),
     ("items", lambda value: isinstance(value, dict | bool | list), "a schema or a list of them"),
@@ -52,11 +57,7 @@ _GROUPS: list[tuple[str, Callable[[Any], bool], str]] = [
         "a finite number",
     ),
     ("multipleOf", lambda value: is_number(value) and value > 0, "a number above 0"),
-    (
-        "minLength maxLength minItems maxItems minContains maxContains minProperties maxProperties",
-        _is_count,
-        "a whole number, 0 or more",
-    ),
+    (_COUNTS, _is_count, "a whole number, 0 or more"),
     (LIST, lambda value: isinstance(value, str) and bool(value), "the name of a list"),
     (f"uniqueItems {EXTRACT}", lambda value: isinstance(value, bool), "true or false"),
     (

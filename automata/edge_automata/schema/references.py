@@ -93,7 +93,7 @@ class Document:
         except exceptions.Unresolvable:
             raise ElsewhereError(
                 f"{reference!r} is outside this schema, and nothing is fetched; copy it into "
-                "$defs, or compile from a file that refers to it by a relative path",
+                "$defs, or compile a schema file that refers to it by a relative path",
                 place,
             ) from None
         except _MALFORMED:
@@ -103,7 +103,9 @@ class Document:
                 place,
             ) from None
         if not isinstance(found.contents, dict | bool):
-            raise GrammarError(f"{reference!r} leads to something that is no schema", place)
+            raise GrammarError(
+                f"{reference!r} leads to something that is no schema; mend it", place
+            )
         # Booleans have no identity, but only a pointer leads to one.
         written = "#" + unquote(reference.partition("#")[2])
         _, at, draft = self._positions.get(id(found.contents), (None, written, site.draft))

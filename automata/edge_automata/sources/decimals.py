@@ -6,8 +6,8 @@ from typing import Any
 
 from edge_automata.errors import GrammarError
 from edge_automata.places import pointer
+from edge_automata.schema.keywords import NUMERIC
 
-_BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
 _LISTS = ("enum", "const")
 
 
@@ -33,10 +33,12 @@ def refuse_rounded(value: Any, steps: tuple[str | int, ...] = ()) -> None:
         for step, part in value.items() if isinstance(value, dict) else enumerate(value):
             if isinstance(part, dict | list | _Rounded):
                 refuse_rounded(part, (*steps, step))
-    elif isinstance(value, _Rounded) and steps:
-        is_count = str(steps[-1]).startswith(("min", "max"))
-        if is_count or steps[-1] in _BOUNDS or any(step in _LISTS for step in steps):
-            raise GrammarError(
-                f"this fraction is finer than a 64-bit float. Write {value!r} if that is meant",
-                pointer("#", *steps),
-            )
+    elif isinstance(value, _Rounded) and _constrains(steps):
+        raise GrammarError(
+            f"this fraction is finer than a 64-bit float. Write {value!r} if that is meant",
+            pointer("#", *steps),
+        )
+
+
+def _constrains(steps: tuple[str | int, ...]) -> bool:
+    return bool(steps) and (steps[-1] in NUMERIC or any(step in _LISTS for step in steps))

@@ -24,7 +24,7 @@ def imported(reference: str) -> Any:
     except (Exception, SystemExit) as error:  # importing runs the user's code
         raise GrammarError(
             f"cannot be imported ({type(error).__name__}: {error}). "
-            "The module must be installed, or under the current folder"
+            "Leave out .py, and name a module that is installed or under the current folder"
         ) from error
     finally:
         sys.path.remove(folder)

@@ -16,7 +16,12 @@ _TOOL_OPTIONS = {"tools": "tools", "tool_choice": "tool_choice", "parallel_tool_
 
 
 def _read_schema(path: Path) -> Spec:
-    return JsonSchema(embed_references(_read_document(path), path, _read_document))
+    document = _read_document(path)
+    if isinstance(document, list):
+        raise GrammarError(
+            "holds a list, and a JSON Schema is an object. For tools, name it NAME.tools.json"
+        )
+    return JsonSchema(embed_references(document, path, _read_document))
 
 
 def _read_document(path: Path) -> Any:

@@ -17,6 +17,8 @@ from edge_automata.vocabulary import Vocabulary
 STORED = ".grammar"
 
 _FILE_NAME_BYTES = 255
+_MODEL = re.compile(rf"{REFERENCE.pattern}|.+\.py:\w+")
+"""With the usual slip, a file in place of the module, which the import then explains."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ def name_of(reference: str) -> str:
 def read_source(reference: str | os.PathLike[str]) -> Source:
     origin = os.fspath(reference)
     try:
-        if REFERENCE.fullmatch(origin) and not kind_of(origin):
+        if _MODEL.fullmatch(origin) and not kind_of(origin):
             return Source(name_of(origin), origin, JsonSchema(_import_model(origin)))
         return _read_file(origin)
     except GrammarError as error:
@@ -67,11 +69,12 @@ def read_source(reference: str | os.PathLike[str]) -> Source:
 def _read_file(origin: str) -> Source:
     path = Path(origin)
     kind = kind_of(path.name)
-    remedy = f"Give a file that ends in {', '.join(READERS)} or {STORED}, or module:PydanticModel"
     if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on some names)
         raise GrammarError("no such file or folder. Check the path")
     if kind is None:
-        raise GrammarError(f"its extension names no kind of grammar. {remedy}")
+        cause = "is a folder" if path.is_dir() else "its extension names no kind of grammar"
+        endings = f"{', '.join(READERS)} or {STORED}"
+        raise GrammarError(f"{cause}. Give a file that ends in {endings}, or module:PydanticModel")
     name = name_of(path.name)
     if not name or name.startswith(".") or not name.isprintable() or set(name) & set("\\:"):
         raise GrammarError(

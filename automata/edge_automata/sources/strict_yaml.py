@@ -6,6 +6,7 @@ PyYAML's loaders follow YAML 1.1, where `no` is false, `12:30` is 750, a date is
 
 import math
 import re
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -160,10 +161,16 @@ def _scalar(event: Any) -> Any:
         )
     is_decimal = _FLOAT.fullmatch(text)
     if _NOT_FINITE.fullmatch(text) or (is_decimal and not math.isfinite(float(text))):
-        raise _fault(f"{text:.30} is not a finite number. For a string, use quotes", event)
-    if _INTEGER.fullmatch(text):
-        return int(text, 0)
-    return read_decimal(text) if is_decimal else text
+        raise _not_finite(event)
+    if not _INTEGER.fullmatch(text):
+        return read_decimal(text) if is_decimal else text
+    if (number := int(text, 0)).bit_length() > sys.float_info.max_exp:
+        raise _not_finite(event)
+    return number
+
+
+def _not_finite(event: Any) -> GrammarError:
+    return _fault(f"{event.value:.30} is not a finite number. For a string, use quotes", event)
 
 
 def _place(mark: Any) -> str:

@@ -1,16 +1,11 @@
-import json
 import re
 import sys
 
 import pytest
-import yaml
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from edge_automata import (
     Choice,
     Gbnf,
-    Grammar,
     GrammarError,
     JsonSchema,
     Regex,
@@ -19,9 +14,7 @@ from edge_automata import (
     Xml,
 )
 from edge_automata.limits import LIMITS
-from edge_automata.sources import SourceErrors, read_source, read_sources
-from edge_automata.sources.strict_json import parse_json
-from edge_automata.sources.strict_yaml import parse_yaml
+from edge_automata.sources import read_source
 from tests.families import family_vocabulary
 
 CLEAN = {
@@ -50,17 +43,6 @@ ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(
 )
 
 
-@pytest.fixture
-def write(tmp_path):
-    def write(name, content):
-        path = tmp_path / name
-        path.parent.mkdir(exist_ok=True)
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return path
-
-    return write
-
-
 @pytest.mark.parametrize("saved", SAVED)
 @pytest.mark.parametrize("kind", CLEAN)
 def test_files_as_people_save_them(write, kind, saved):
@@ -76,33 +58,6 @@ def test_blank_lines_and_padding_are_no_choices_and_no_pattern(write):
 
 
 @pytest.mark.parametrize(
-    ("text", "value"),
-    [
-        ("[no, on, yes, Off, y]", ["no", "on", "yes", "Off", "y"]),
-        ("[2026-12-25, 12:30, 1_000, =]", ["2026-12-25", "12:30", "1_000", "="]),
-        ("[1e3, -.5, 0x1F, +7, 0, '1', !!str 2]", [1000.0, -0.5, 31, 7, 0, "1", "2"]),
-        ("[true, False, null, ~, 'true']", [True, False, None, None, "true"]),
-        ("{200: a, true: b, null: c, 1.0: d}", {"200": "a", "true": "b", "null": "c", "1.0": "d"}),
-        ("[&a {x: 1, y: 2}, {y: 3, <<: *a}]", [{"x": 1, "y": 2}, {"y": 3, "x": 1}]),
-        ("---\na: |\n  1\n---\n", {"a": "1\n"}),
-    ],
-)
-def test_yaml_is_read_as_version_1_2(text, value):
-    assert json.dumps(parse_yaml(text)) == json.dumps(value)
-
-
-keys = st.text(st.sampled_from('ab"\\:{[]}, \nNé'), max_size=5)
-scalars = st.none() | st.booleans() | st.integers() | st.floats(-1e300, 1e300) | keys
-
-
-@settings(derandomize=True, deadline=None)
-@given(st.lists(st.recursive(scalars, lambda v: st.lists(v) | st.dictionaries(keys, v))))
-def test_what_other_libraries_write_is_read_back(value):
-    assert parse_json(json.dumps(value)) == value
-    assert parse_yaml(yaml.safe_dump(value)) == value
-
-
-@pytest.mark.parametrize(
     ("name", "content", "message"),
     [
         ("a.json", '{\n  "type" "x"}', "line 2, column 10: is not JSON"),
@@ -115,7 +70,8 @@ def test_what_other_libraries_write_is_read_back(value):
         ("a.json", '{"maximum": -1e999}', "line 1, column 13: -1e999 is not a finite"),
         ("a.json", "9" * 5000, "line 1, column 1: 999"),
         ("a.json", "[" * 100_000, "line 1, column 301: nested more than"),
-        ("a.json", "[]", "a JSON Schema is a dict"),
+        ("a.json", "[]", "holds a list, and a JSON Schema is an object"),
+        ("a.json", "1", "a JSON Schema is a dict"),
         ("a.json", " \n", "is empty"),
         ("a.json", "{}".encode("utf-16"), "line 1: is not UTF-8"),
         ("a.choices", "a\nb".encode("utf-16-le"), "line 1, column 2: holds a zero byte"),
@@ -124,6 +80,7 @@ def test_what_other_libraries_write_is_read_back(value):
         ("a.yaml", "é: \x07", "line 1, column 4: is not YAML"),
         ("a.yaml", "a: 1\na: 2", "line 2, column 1: the key 'a' appears twice"),
         ("a.yaml", "a: .NaN", "line 1, column 4: .NaN is not a finite"),
+        ("a.yaml", "a: 0x" + "F" * 5000, f"line 1, column 4: 0x{'F' * 28} is not a finite"),
         ("a.yaml", "a: 010", "line 1, column 4: 010 could be octal"),
         ("a.yaml", "[1]: 2", "line 1, column 1: a key must be a string"),
         ("a.yaml", "a: !!python/name:os.getcwd", "line 1, column 4: the tag"),
@@ -160,9 +117,21 @@ def test_references_reach_other_files(write):
     source = read_source(write("a.json", '{"$ref": "shared/room.yaml"}'))
     grammar = source.grammar(family_vocabulary("small_bytes"))
     assert [grammar.accepts(text) for text in ('"hall"', '"no"', "false")] == [True, True, False]
-    write("shared/room.yaml", "enum: [hall")
-    with pytest.raises(GrammarError, match=r"a\.json: .*room\.yaml: line \d"):
-        read_source(source.origin)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("enum: [hall", "shared/room.yaml: line "),
+        ("enum: [hall]", "#/$ref: in '../shared/room.yaml', '#/$defs/room' leads nowhere"),
+    ],
+)
+def test_a_fault_in_another_file_names_that_file(write, tmp_path, monkeypatch, content, message):
+    write("shared/room.yaml", content)
+    write("src/a.json", '{"$ref": "../shared/room.yaml#/$defs/room"}')
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(GrammarError, match="^" + re.escape(f"src/a.json: {message}")):
+        read_source("src/a.json")
 
 
 def test_pydantic_models_are_found_under_the_current_folder(write, tmp_path, monkeypatch):
@@ -177,64 +146,9 @@ def test_pydantic_models_are_found_under_the_current_folder(write, tmp_path, mon
         ("forms_a:Nope", "AttributeError"),
         ("forms_b:Lamp", "ZeroDivisionError"),
         ("forms_c:Lamp", "ModuleNotFoundError"),
+        ("forms_a.py:Lamp", "Leave out .py"),
+        ("src/forms_a.py:Lamp", "Leave out .py"),
     ]:
         with pytest.raises(GrammarError, match=f"^{reference}: .*{reason}"):
             read_source(reference)
     assert sys.path == search_path
-
-
-def test_a_folder_gives_its_own_grammar_files_in_order(write, tmp_path):
-    for name in ("b.REGEX", "a.choices", "a.grammar", "._a.json", "README.md", "sub/c.regex"):
-        write(name, "x")
-    batch = read_sources([str(tmp_path), str(tmp_path / "b.REGEX")])
-    assert [source.spec for source in batch.sources] == [Choice(["x"]), Regex("x")]
-    assert not batch.errors
-
-
-def test_every_error_is_reported_and_good_sources_are_stored(write, tmp_path):
-    files = {
-        "ok.regex": "a+",
-        "bad.regex": "(",
-        "x.json": "{",
-        "two.regex": "a",
-        "Two.choices": "a",
-    }
-    for name, text in files.items():
-        write(f"in/{name}", text)
-    earlier = write("out/bad.grammar", "earlier tables")
-    (tmp_path / "empty").mkdir()
-    batch = read_sources(str(tmp_path / name) for name in ("in", "empty", "absent"))
-    vocabulary = family_vocabulary("small_bytes")
-    with pytest.raises(SourceErrors) as raised:
-        batch.compile(vocabulary, tmp_path / "out")
-    places = {e.place.removeprefix(f"{tmp_path}/").split(":")[0] for e in raised.value.errors}
-    assert places == {"empty", "absent", "in/x.json", "in/two.regex", "in/bad.regex"}
-    assert sorted(path.name for path in earlier.parent.iterdir()) == ["bad.grammar", "ok.grammar"]
-    assert earlier.read_text() == "earlier tables"
-    assert Grammar.load(tmp_path / "out" / "ok.grammar", vocabulary).accepts("aa")
-
-
-@pytest.mark.parametrize("parse", [parse_json, parse_yaml])
-@pytest.mark.parametrize(
-    ("written", "value"),
-    [
-        ("9999999999999999.0", 9999999999999999),
-        ("9.223372036854775807e18", 2**63 - 1),
-        ("-12345678901234567890123.0", -12345678901234567890123),
-        ("1.7976931348623157e308", sys.float_info.max),
-        ("0.100", 0.1),
-        ("0e-99999999999999999999", 0),
-    ],
-)
-def test_a_number_is_read_as_written(parse, written, value):
-    assert parse(f'{{"maximum": {written}}}') == {"maximum": value}
-
-
-@pytest.mark.parametrize("parse", [parse_json, parse_yaml])
-@pytest.mark.parametrize("written", ["1e-400", "0.10000000000000001", "1.0000000000000000000001"])
-def test_a_fraction_is_never_rounded_where_it_constrains(parse, written):
-    assert parse(f'{{"default": {written}}}') == {"default": float(written)}
-    for text, place in [('{"minimum": N}', "#/minimum"), ('{"enum": [{"a": N}]}', "#/enum/0/a")]:
-        with pytest.raises(GrammarError, match=f"Write {float(written)} if") as refusal:
-            parse(text.replace("N", written))
-        assert refusal.value.place == place

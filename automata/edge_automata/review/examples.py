@@ -1,31 +1,27 @@
 """Texts that a grammar must match, in NAME.accept, and that it must not, in NAME.reject.
 
-A file holds one example a line, and a folder one a file.
+A file holds one example a line, or one JSON or XML document. A folder holds one a file.
 """
 
-import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from lxml import etree
 
 from edge_automata.automaton.symbols import TOKEN
 from edge_automata.errors import GrammarError
 from edge_automata.grammar import Grammar, compile_grammar, compiled_for
 from edge_automata.kernels import earley
 from edge_automata.parse import Parse
+from edge_automata.review.documents import laid_out
 from edge_automata.sources.text import SourceError, in_file, read_text
-from edge_automata.specs import JsonSchema, Xml
+from edge_automata.specs import JsonSchema
 from edge_automata.tables.layout import FIRST, read_only
 from edge_automata.vocabulary import Vocabulary
-from edge_automata.xml.document import parse_xml
 
-_JSON_PART = re.compile(r'("(?:[^"\\]+|\\.)*")|([,:])|\s+')
 _SHOWN = 30
 
 
@@ -49,8 +45,7 @@ class Judge:
         is_folder = path.is_dir()
         for file in _visible(path) if is_folder else [path]:
             try:
-                text = read_text(file)
-                for place, example in [("", text.strip("\n"))] if is_folder else _lines(text):
+                for place, example in self._examples(read_text(file), is_whole=is_folder):
                     fault = self._fault(example)
                     if fault and should_match:
                         yield SourceError(f"should match, but {fault}", str(file), place)
@@ -59,24 +54,33 @@ class Judge:
             except GrammarError as error:
                 yield in_file(error, file)
 
+    def _examples(self, text: str, is_whole: bool) -> list[tuple[str, str]]:
+        """Each with its place in the file."""
+        numbered = enumerate(text.split("\n"), start=1)
+        lines = [(f"line {number}", line) for number, line in numbered if line.strip()]
+        if is_whole or (len(lines) > 1 and laid_out(text, self._grammar.spec)):
+            return [("", text.strip("\n"))]
+        return lines
+
     def _fault(self, example: str) -> str | None:
-        """A document is judged by what it says, so that its layout alone never rejects it."""
-        grammar = self._grammar
-        with suppress(ValueError, RecursionError, GrammarError):  # it is then judged as it stands
-            if isinstance(grammar.spec, JsonSchema):
-                example = _spaced(example)
-            elif isinstance(grammar.spec, Xml):
-                example = _compact(example)
-        fault = self._mismatch(grammar, example)
-        if fault and isinstance(grammar.spec, JsonSchema):
-            return self._mismatch(self._in_any_order, example)
+        spec = self._grammar.spec
+        example = laid_out(example, spec) or example
+        fault = self._mismatch(self._grammar, example)
+        if fault and isinstance(spec, JsonSchema):
+            return self._mismatch(self._lenient, example)
         return fault
 
     @cached_property
-    def _in_any_order(self) -> Grammar:
+    def _lenient(self) -> Grammar:
+        """Spaced, and with keys in any order unless the schema is too large for that."""
         assert isinstance(self._grammar.spec, JsonSchema)
-        spec = replace(self._grammar.spec, whitespace="spaced", key_order="any")
-        return compile_grammar(spec, self._vocabulary, precompute=False)
+        spec = replace(self._grammar.spec, whitespace="spaced")
+        try:
+            return compile_grammar(
+                replace(spec, key_order="any"), self._vocabulary, precompute=False
+            )
+        except GrammarError:
+            return compile_grammar(spec, self._vocabulary, precompute=False)
 
     def _mismatch(self, grammar: Grammar, text: str) -> str | None:
         """Reads a control token's text as that token only where the grammar asks for it."""
@@ -109,31 +113,3 @@ class Judge:
 
 def _visible(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
-
-
-def _lines(text: str) -> list[tuple[str, str]]:
-    numbered = enumerate(text.split("\n"), start=1)
-    return [(f"line {number}", line) for number, line in numbered if line.strip()]
-
-
-def _spaced(document: str) -> str:
-    """As `json.dumps` would write it, but with each number as it stands."""
-
-    def respell(part: re.Match[str]) -> str:
-        if part[1]:
-            return json.dumps(json.loads(part[1]), ensure_ascii=False)
-        return f"{part[2]} " if part[2] else ""
-
-    json.loads(document)
-    return _JSON_PART.sub(respell, document)
-
-
-def _compact(document: str) -> str:
-    root = parse_xml(document)
-    for element in root.iter():
-        texts = [element.text, *(child.tail for child in element)]
-        if len(element) and not "".join(filter(None, texts)).strip(" \t\n"):
-            element.text = None
-            for child in element:
-                child.tail = None
-    return etree.tostring(root, encoding="unicode")

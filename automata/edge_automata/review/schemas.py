@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, NamedTuple
 
 from edge_automata.errors import GrammarError
 from edge_automata.places import along, pointer
@@ -10,6 +10,7 @@ from edge_automata.review.loops import UNBOUNDED_TEXT, may_run_on
 from edge_automata.schema import formats
 from edge_automata.schema.algebra import Algebra
 from edge_automata.schema.cases import EVERYTHING, Case
+from edge_automata.schema.drafts import Draft, draft_of
 from edge_automata.schema.keywords import SHAPES
 from edge_automata.schema.nodes import term
 from edge_automata.schema.reader import Reader
@@ -19,15 +20,29 @@ from edge_automata.schema.scalars import Strings
 _FREE_IN_SHAPE = (
     "const nullable $id id $anchor $dynamicAnchor $recursiveAnchor $defs definitions $vocabulary "
     "$comment title description default examples deprecated readOnly writeOnly "
-    "contentEncoding contentMediaType contentSchema"
+    "contentEncoding contentMediaType contentSchema discriminator"
 )
 _KEYWORDS = sorted({*SHAPES, *_FREE_IN_SHAPE.split()})
+_CONSTRAINTS = {*SHAPES, "const"} - {"$ref", "$schema"}
 _FORMATS = sorted({*formats.STRING_FORMATS, *formats.INTEGER_BITS, "float", "double"})
 
 _MAPS = ("properties", "patternProperties", "$defs", "definitions")
 _VALUES = ("", "properties", "patternProperties", "additionalProperties", "items", "prefixItems")
 """The keywords whose schemas say all that is asked of a value. The root has none."""
 _CONDITIONS = {"not", "if", "then", "else", "contains", "dependencies", "dependentSchemas"}
+
+_BESIDE_REF = (
+    "the draft that $schema names ignores this beside $ref, so it constrains nothing. "
+    "Move the $ref into an allOf"
+)
+
+
+class _Part(NamedTuple):
+    schema: Any
+    place: str
+    draft: Draft
+    keywords: list[str]
+    """On the way from the root, without names and indexes."""
 
 
 def schema_warnings(schema: Any) -> Iterator[GrammarError]:
@@ -36,31 +51,39 @@ def schema_warnings(schema: Any) -> Iterator[GrammarError]:
     reader = Reader(document)
     reader.read()
     for place, node in reader.by_place.items():
-        part, keywords = _follow(document.root.schema, place)
-        if not isinstance(part, dict):
+        part = _part_at(document, place)
+        if not isinstance(part.schema, dict):
             continue
-        for keyword in part:
-            if keyword not in _KEYWORDS:
-                yield GrammarError(_unknown("keyword", keyword, _KEYWORDS), pointer(place, keyword))
-        if isinstance(name := part.get("format"), str) and name not in _FORMATS:
-            yield GrammarError(_unknown("format", name, _FORMATS), pointer(place, "format"))
-        if keywords[-1] in _VALUES and _CONDITIONS.isdisjoint(keywords):
+        yield from _idle_keywords(part)
+        if part.keywords[-1] in _VALUES and _CONDITIONS.isdisjoint(part.keywords):
             cases = algebra.cases(term(node))
             is_typed = {case.kind for case in cases} != EVERYTHING.keys()
             if is_typed and any(map(_is_unbounded, cases)):
                 yield GrammarError(f"{UNBOUNDED_TEXT}. Give it a maxLength", place)
 
 
-def _follow(schema: Any, place: str) -> tuple[Any, list[str]]:
-    """What stands at a place, and the keywords on the way there, without names and indexes."""
-    part, keywords, is_name = schema, [""], False
-    for step, value in along(schema, place):
-        part = value
+def _part_at(document: Document, place: str) -> _Part:
+    schema, draft = document.root.schema, document.root.draft
+    keywords, is_name = [""], False
+    for step, value in along(document.root.schema, place):
+        schema, draft = value, draft_of(value, draft, place)
         if isinstance(step, str):
             if not is_name:
                 keywords.append(step)
             is_name = not is_name and step in _MAPS
-    return part, keywords
+    return _Part(schema, place, draft, keywords)
+
+
+def _idle_keywords(part: _Part) -> Iterator[GrammarError]:
+    is_ignored = "$ref" in part.schema and part.draft.ref_stands_alone
+    for keyword, value in part.schema.items():
+        place = pointer(part.place, keyword)
+        if keyword not in _KEYWORDS:
+            yield GrammarError(_unknown("keyword", keyword, _KEYWORDS), place)
+        elif is_ignored and keyword in _CONSTRAINTS:
+            yield GrammarError(_BESIDE_REF, place)
+        elif keyword == "format" and value not in _FORMATS:
+            yield GrammarError(_unknown("format", value, _FORMATS), place)
 
 
 def _unknown(kind: str, name: str, known: Iterable[str]) -> str:

@@ -9,11 +9,14 @@ from edge_automata.grammar import Grammar, compiled_for
 from edge_automata.review.loops import UNBOUNDED_TEXT, has_text_loop
 from edge_automata.review.schemas import schema_warnings
 from edge_automata.review.survey import Sizes
-from edge_automata.specs import Choice, JsonSchema, Spec, Tools
+from edge_automata.specs import Choice, JsonSchema, Regex, Spec, Template, Tools
 from edge_automata.tables.lexicon import lexicon_of
+from edge_automata.template.syntax import FreeText, Thinking, outline_of
 from edge_automata.vocabulary import Vocabulary
 
 LARGE_TABLE_BYTES = 8_000_000
+
+_BOUND_IT = f"{UNBOUNDED_TEXT}. Bound its length"
 
 
 def warnings_of(grammar: Grammar, vocabulary: Vocabulary) -> Iterator[GrammarError]:
@@ -31,10 +34,28 @@ def _of_spec(spec: Spec, vocabulary: Vocabulary) -> Iterator[GrammarError]:
         yield from schema_warnings(spec.schema)
     elif isinstance(spec, Tools):
         for tool in spec.tools:
-            for warning in schema_warnings(tool["parameters"]):
-                yield GrammarError(warning.reason, f"tool {tool['name']}, {warning.place}")
+            yield from _within(f"tool {tool['name']}", schema_warnings(tool["parameters"]))
+    elif isinstance(spec, Template):
+        yield from _of_template(spec, vocabulary)
     elif not isinstance(spec, Choice):
-        rules = build(spec, vocabulary, lexicon_of(vocabulary).alphabet)
-        endless = (rule for rule in rules if rule.most == UNBOUNDED)
-        for place in dict.fromkeys(rule.place for rule in endless if has_text_loop(rule.dfa)):
-            yield GrammarError(f"{UNBOUNDED_TEXT}. Bound its length", place)
+        yield from _of_rules(spec, vocabulary)
+
+
+def _of_template(spec: Template, vocabulary: Vocabulary) -> Iterator[GrammarError]:
+    for slot in outline_of(spec).slots:
+        match slot.kind:
+            case FreeText(most=None) | Thinking(most=None):
+                yield GrammarError(_BOUND_IT, slot.owner)
+            case JsonSchema() | Tools() | Regex():
+                yield from _within(slot.owner, _of_spec(slot.kind, vocabulary))
+
+
+def _of_rules(spec: Spec, vocabulary: Vocabulary) -> Iterator[GrammarError]:
+    rules = build(spec, vocabulary, lexicon_of(vocabulary).alphabet)
+    endless = (rule for rule in rules if rule.most == UNBOUNDED)
+    for place in dict.fromkeys(rule.place for rule in endless if has_text_loop(rule.dfa)):
+        yield GrammarError(_BOUND_IT, place)
+
+
+def _within(owner: str, warnings: Iterator[GrammarError]) -> Iterator[GrammarError]:
+    return (GrammarError(warning.reason, f"{owner}, {warning.place}") for warning in warnings)

@@ -26,7 +26,7 @@ def lower_template(spec: Template, vocabulary: Vocabulary) -> ir.Rule:
 
 
 def _slot(slot: Slot, vocabulary: Vocabulary) -> ir.Expr:
-    owner = f"{slot.place}, slot {slot.name}"
+    owner = slot.owner
     match kind := slot.kind:
         case FreeText(is_line, most):
             return ir.Call(

@@ -42,6 +42,11 @@ class Slot:
     """The fixed text up to the next slot."""
 
     @property
+    def owner(self) -> str:
+        """How the place of a fault in its type begins."""
+        return f"{self.place}, slot {self.name}"
+
+    @property
     def stop(self) -> str:
         """The start of `after` that ends free text, where it first occurs."""
         stop = self.after[:_STOP_CHARACTERS]

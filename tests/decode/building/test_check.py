@@ -65,6 +65,24 @@ def test_examples_are_judged_by_what_they_say(cli, write, findings):
     assert cli("compile src --bundle b").exit_code == 0
 
 
+def test_a_file_may_hold_one_indented_document(write, findings):
+    for kind in ("accept", "reject"):
+        write(f"src/lamp.{kind}", json.dumps({"room": "hall", "on": True}, indent=2))
+        write(f"src/alarm.{kind}", ALARM.format(100))
+    assert findings("src --tokenizer b") == [
+        ("src/alarm.reject", "", "should not match, but does"),
+        ("src/lamp.reject", "", "should not match, but does"),
+    ]
+
+
+def test_a_schema_too_large_for_any_order_is_judged_in_its_own(write, findings):
+    properties = {key: {"type": "null"} for key in "abcdefghijkl"}
+    write("x/a.json", json.dumps({"properties": properties, "dependentRequired": {"a": ["b"]}}))
+    write("x/a.accept", '{"a":null,"b":null}')
+    write("x/a.reject", '{"a": null}\n{"b": null}')
+    assert findings("x --tokenizer b") == [("x/a.reject", "line 2", "should not match, but does")]
+
+
 def test_examples_may_fill_slots_and_hold_control_tokens(write, findings):
     write("x/who.json", '{"type": "string", "x-edge-list": "names", "maxLength": 3}')
     write("x/who.accept", '"Ann"')
@@ -91,6 +109,16 @@ def test_slips_in_a_schema_are_named_with_the_likely_word(write, findings):
         ("#/requierd", "Did you mean 'required'?"),
     ]
     assert findings("a.tools.json --tokenizer b", "warnings")[0][1] == "tool f, #/propertes"
+    write("a.template", 'N: {n:{"type": "integer", "maxmum": 9, "discriminator": {}}}')
+    ((_, place, _),) = findings("a.template --tokenizer b", "warnings")
+    assert place == "line 1, column 4, slot n, #/maxmum"
+
+
+@pytest.mark.parametrize(("draft", "places"), [("draft-07", ["#/maximum"]), ("draft/2020-12", [])])
+def test_keywords_that_a_draft_ignores_beside_a_reference(write, findings, draft, places):
+    schema = {"$ref": "#/definitions/n", "maximum": 9, "definitions": {"n": {"type": "integer"}}}
+    write("a.json", json.dumps({"$schema": f"http://json-schema.org/{draft}/schema#", **schema}))
+    assert [place for _, place, _ in findings("a.json --tokenizer b", "warnings")] == places
 
 
 @pytest.mark.parametrize(
@@ -106,6 +134,10 @@ def test_slips_in_a_schema_are_named_with_the_likely_word(write, findings):
         ("a.yaml", "{type: array, items: {$ref: '#/$defs/s'}, $defs: {s: {type: string}}}", True),
         ("a.regex", r"\w+", True),
         ("a.regex", r"\w{1,500}\d+", False),
+        ("a.template", "A: {a:int}, {b}", True),
+        ("a.template", "{a:think}", True),
+        ("a.template", "{a:/[a-z]+/}", True),
+        ("a.template", "{a:think(9)} {b:text(9)}, {c:x|y}, {d:number}", False),
         ("a.gbnf", 'root ::= "a" [ \\t]*', True),
     ],
 )

@@ -56,18 +56,24 @@ class Survey:
     samples: list[str]
 
 
+@dataclass(frozen=True)
+class Draws:
+    samples: int
+    seed: int
+
+
 class Surveyor:
     """Samples need no model: tokens are drawn evenly, in free text from those of plain ASCII."""
 
-    def __init__(self, vocabulary: Vocabulary, samples: int, seed: int) -> None:
-        self._vocabulary, self._samples, self._seed = vocabulary, samples, seed
+    def __init__(self, vocabulary: Vocabulary, draws: Draws) -> None:
+        self._vocabulary, self._draws = vocabulary, draws
         texts = vocabulary.token_bytes
         self._is_plain = np.array([it.isascii() and it.decode().isprintable() for it in texts])
 
     def survey(self, name: str, grammar: Grammar) -> Survey:
         tables = compiled_for(grammar, self._vocabulary).tables
-        rng, samples = random.Random(self._seed), []
-        for _ in range(self._samples):
+        rng, samples = random.Random(self._draws.seed), []
+        for _ in range(self._draws.samples):
             with suppress(GrammarError):  # the walk took a branch that is too long to finish
                 samples.append(self._answer(tables, rng, _RANDOM_TOKENS))
         return Survey(

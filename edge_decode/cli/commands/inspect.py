@@ -1,6 +1,5 @@
 """`edge-decode inspect`."""
 
-import os
 from dataclasses import asdict
 from pathlib import Path
 
@@ -29,23 +28,14 @@ def command(
     GRAMMAR is a name in --bundle, or one source as for `compile`. No model runs: samples are
     random walks through the masks.
     """
-    from edge_automata.review.survey import Survey
-    from edge_decode.building import inspecting
-    from edge_decode.bundle import Bundle
+    from edge_automata.review.survey import Draws
+    from edge_decode.building.inspecting import survey_of
+    from edge_decode.cli.inspecting import lines_of
 
-    draws = inspecting.Draws(samples, seed)
-    if not (bundle or tokenizer):
-        bundle = inspecting.bundle_around(subject)
-    survey: inspecting.BundleSurvey | Survey
-    if bundle and not tokenizer:
-        survey = inspecting.survey_grammar(subject, bundle, Bundle.open(bundle), draws)
-    elif tokenizer and not bundle:
-        survey = inspecting.survey_grammar(subject, tokenizer, None, draws)
-    elif bundle or os.path.isfile(subject):  # noqa: PTH113 (Path.is_file raises on some names)
+    survey = survey_of(subject, bundle, tokenizer, Draws(samples, seed))
+    if survey is None:
         raise click.UsageError("With a grammar, give either --bundle or --tokenizer.")
-    else:
-        survey = inspecting.survey_bundle(Path(subject), draws)
     if as_json:
         tables.print_json(asdict(survey))
     else:
-        click.echo("\n".join(inspecting.lines_of(survey)))
+        click.echo("\n".join(lines_of(survey)))

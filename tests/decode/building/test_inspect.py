@@ -54,6 +54,7 @@ def test_slots_are_listed_and_control_characters_escaped(cli, write):
     ("line", "status", "cause"),
     [
         ("src", 1, "not a bundle"),
+        ("src --tokenizer b", 1, "src: is a folder"),
         ("pin --bundle b", 1, "has no grammar 'pin'"),
         ("src/pin.regex", 2, "either --bundle or --tokenizer"),
         ("pin --bundle b --tokenizer b", 2, "either --bundle or --tokenizer"),

@@ -47,4 +47,6 @@ def needs(bundle: Bundle, graph: GraphEntry, context: int) -> Needs:
     # A second cache is that copy, or on the CPU the prefixes that are kept between requests.
     caches = 2 if is_copied or graph.provider == "cpu" else 1
     weights = sum(file.size for file in manifest.files_of(graph))
+    if graph.provider == "tensorrt":  # the parser's copy, and the engine's file while it loads
+        rest += 2 * weights
     return Needs(weights, caches * position * context, rest)

@@ -1,5 +1,6 @@
 """Loads the first of a bundle's graphs that the device will run."""
 
+from functools import partial
 from typing import Any
 
 import edge_devices
@@ -9,7 +10,10 @@ from edge_decode.errors import DeviceError
 from edge_decode.graphs import INTERFACES, Graph, Place
 from edge_decode.graphs.replayed import RecordingError, ReplayedGraph
 from edge_decode.manifest import GraphEntry, damaged
-from edge_devices import GraphError, ProviderError
+from edge_decode.tensorrt.engines import open_engine
+from edge_devices import GraphError, ProviderError, Target
+
+_AS_WRITTEN = ("shortlist", "appending")  # fused already, or for TensorRT to fuse
 
 
 def open_best(bundle: Bundle, device: StrPath, threads: int | None) -> tuple[Choice, Graph]:
@@ -47,9 +51,15 @@ def open_candidate(bundle: Bundle, candidate: Candidate) -> Graph:
 
 def open_session(bundle: Bundle, candidate: Candidate) -> Any:
     """Its `InferenceSession`. Raises ProviderError."""
-    entry, target = candidate.graph, candidate.target
-    require_runnable(bundle, entry)
-    path, as_written = bundle.path / entry.path, entry.interface == "shortlist"
+    require_runnable(bundle, candidate.graph)
+    open_on = partial(_open_checked, bundle, candidate.graph)
+    if candidate.target.provider == "tensorrt":
+        return open_engine(bundle, candidate, open_on)
+    return open_on(candidate.target)
+
+
+def _open_checked(bundle: Bundle, entry: GraphEntry, target: Target) -> Any:
+    path, as_written = bundle.path / entry.path, entry.interface in _AS_WRITTEN
     try:
         with bundle.checking_weights(entry):
             return edge_devices.open_graph(path, target, as_written=as_written)

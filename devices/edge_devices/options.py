@@ -13,7 +13,11 @@ Options = Mapping[str, bool | int | str]
 BYTES = range(1, 1 << 48)
 
 OPTIONS: dict[str, dict[str, Kind]] = {
-    "tensorrt": {},
+    "tensorrt": {
+        "trt_auxiliary_streams": range(33),
+        "trt_builder_optimization_level": range(6),
+        "trt_max_workspace_size": BYTES,
+    },
     "cuda": {
         "arena_extend_strategy": ("kNextPowerOfTwo", "kSameAsRequested"),
         "enable_cuda_graph": bool,

@@ -17,6 +17,7 @@ RUNTIME_NAMES = {
     "cpu": "CPUExecutionProvider",
 }
 _FATAL_ONLY = 4  # every error also arrives as an exception
+_ERRORS = 3
 _WARNINGS = 2  # the default, since the level in force cannot be read
 
 
@@ -49,7 +50,7 @@ def open_graph(path: Path, target: Target, *, as_written: bool = False) -> Any:
         raise ProviderError(not_built(device, provider))
     options = _session_options(target, as_written)
     providers = [(provider, {} if device == "cpu" else as_text(target.options))]
-    starting = contextlib.nullcontext() if device == "cpu" else _starting_gpu(runtime)
+    starting = contextlib.nullcontext() if device == "cpu" else _starting_gpu(runtime, device)
     try:
         with starting, warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -73,6 +74,8 @@ def _session_options(target: Target, as_written: bool) -> Any:
     if target.provider == "cpu":  # which takes its options from the session's
         for name, value in as_text(target.options).items():
             options.add_session_config_entry(f"session.intra_op.{name}", value)
+    if target.provider == "tensorrt":  # or what it turns down would run on the CPU, unnoticed
+        options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
     if as_written:
         options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.enable_mem_pattern = False  # it would plan anew for each shape of pass
@@ -82,14 +85,15 @@ def _session_options(target: Target, as_written: bool) -> Any:
 
 
 @contextlib.contextmanager
-def _starting_gpu(runtime: Any) -> Iterator[None]:
+def _starting_gpu(runtime: Any, device: str) -> Iterator[None]:
     """Finds CUDA and cuDNN where NVIDIA's wheels put them, and keeps the failures quiet.
 
-    They are printed or logged for the whole process, and our error explains them.
+    They are printed or logged for the whole process, and our error explains them. Why TensorRT
+    could not build an engine is only in the log, so its errors stay.
     """
     with contextlib.redirect_stdout(io.StringIO()):
         runtime.preload_dlls()
-    runtime.set_default_logger_severity(_FATAL_ONLY)
+    runtime.set_default_logger_severity(_ERRORS if device == "tensorrt" else _FATAL_ONLY)
     try:
         yield
     finally:

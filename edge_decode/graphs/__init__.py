@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from edge_decode.graphs.appending import AppendingGraph
 from edge_decode.graphs.plain import PlainGraph
 from edge_decode.graphs.protocol import CHUNK, Cache, Graph, Logits, Place, Read, Tokens
 from edge_decode.graphs.tuned import ShortlistGraph, TunedGraph
@@ -13,4 +14,5 @@ INTERFACES: dict[str, Callable[[Any, Place], Graph]] = {
     "tuned": TunedGraph,
     "shortlist": ShortlistGraph,
     "plain": PlainGraph,
+    "appending": AppendingGraph,
 }

@@ -60,7 +60,10 @@ class Decoder(ABC):
             tape.input("last_position", np.int32, [1]),
             tape.input("total_length", np.int32, []),
         )
-        self._rotary = self._rotary_tables(source.context)
+        self._rotary = [
+            tape.weight(name, table, self.cache_type)
+            for name, table in rotary_tables(source).items()
+        ]
 
     def write(self, grown: Floats | None) -> ir.Model:
         """`grown` is what `balance` returned, if the model went through it."""
@@ -166,13 +169,12 @@ class Decoder(ABC):
         heads = op("SimplifiedLayerNormalization", heads, gain, epsilon=norm.variance_epsilon)
         return op("Reshape", heads, constant([0, 0, -1]))
 
-    def _rotary_tables(self, context: int) -> list[ir.Value]:
-        """Cosines and sines of [context, head size / 2] from the model's own code."""
-        tables = self.model.model.rotary_emb(torch.zeros(1), torch.arange(context)[None])
-        return [
-            self.tape.weight(name, table[0, :, : table.shape[2] // 2].numpy(), self.cache_type)
-            for name, table in zip(("cosines", "sines"), tables, strict=True)
-        ]
+
+def rotary_tables(source: Source) -> dict[str, Floats]:
+    """Cosines and sines of [context, head size / 2] from the model's own code."""
+    tables = source.model.model.rotary_emb(torch.zeros(1), torch.arange(source.context)[None])
+    halves = (table[0, :, : table.shape[2] // 2].numpy() for table in tables)
+    return dict(zip(("cosines", "sines"), halves, strict=True))
 
 
 def stacked(*parts: Any) -> Linear:

@@ -11,7 +11,7 @@ from edge_decode.bundle import Bundle
 from edge_decode.manifest import GraphEntry, Manifest
 from edge_export.balance import balance
 from edge_export.blockwise import BlockwiseDecoder
-from edge_export.calibration import observe
+from edge_export.calibration import Samples, observe
 from edge_export.check import check, reference
 from edge_export.decoder import obstacle
 from edge_export.fitting import fits, profile_entry
@@ -23,6 +23,7 @@ from edge_export.plain import plain_graph, trace
 from edge_export.quiet import quietly
 from edge_export.report import ExportReport
 from edge_export.source import Source, load_source, write_tokenizer
+from edge_export.standard import StandardDecoder, require_support
 from edge_export.tape import save
 
 _MIN_ONNXRUNTIME = "1.23"
@@ -37,9 +38,11 @@ def build_bundle(
     profile, wanted = options.profile, options.precisions()
     with quietly(f"Loading {model}", tell):
         source = load_source(model, profile.context)
+        if "tensorrt" in wanted:
+            require_support(source, profile.precision)
         write_tokenizer(source, folder)
         expected = reference(source)  # first: writing a graph alters the model
-        if options.providers != ("cpu",) and profile.precision != "fp32":
+        if "cuda" in wanted and profile.precision != "fp32":
             require_half_range(source, expected.tokens)
 
     with quietly(f"Writing the {profile.precision} graph", tell):
@@ -91,14 +94,20 @@ def _write_tuned(source: Source, folder: Path, wanted: _Precisions) -> tuple[Gra
     grown = balance(source.model, samples) if samples else None
     graphs = []
     for provider, precision in wanted.items():
-        decoder = (
-            IntegerDecoder(source, samples)
-            if (precision, provider) == ("int8", "cpu")
-            else BlockwiseDecoder(source, precision, provider)
-        )
+        decoder = _decoder(source, samples, provider, precision)
         graphs.append(_entry(provider, decoder.interface, precision, f"decoder-{provider}"))
         save(decoder.write(grown), folder / graphs[-1].path)
     return tuple(graphs)
+
+
+def _decoder(
+    source: Source, samples: Samples, provider: str, precision: str
+) -> IntegerDecoder | BlockwiseDecoder | StandardDecoder:
+    if provider == "tensorrt":
+        return StandardDecoder(source)
+    if (precision, provider) == ("int8", "cpu"):
+        return IntegerDecoder(source, samples)
+    return BlockwiseDecoder(source, precision, provider)
 
 
 def _write_plain(source: Source, folder: Path, wanted: _Precisions) -> tuple[GraphEntry, ...]:

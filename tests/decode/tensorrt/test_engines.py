@@ -1,0 +1,194 @@
+"""When an engine is built, and when a cached one is trusted."""
+
+import errno
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from threading import Barrier
+
+import pytest
+from click.testing import CliRunner
+
+from edge_decode.bundle import Bundle
+from edge_decode.choosing import candidates
+from edge_decode.cli.commands.cache_engine import command
+from edge_decode.errors import BundleError, DeviceError
+from edge_decode.session import Session
+from edge_decode.tensorrt import engines
+from edge_decode.tensorrt.ahead import cache_engine
+from edge_decode.tensorrt.cache import cache_root
+from edge_devices import Target
+from tests.decode.tensorrt.stand_in import FIXTURE, TIMINGS, StandIn, session_on_the_cpu
+
+
+@pytest.fixture
+def bundle():
+    return Bundle.open(FIXTURE)
+
+
+@pytest.fixture
+def platform(tmp_path, monkeypatch):
+    """The folder of this GPU's engines."""
+    monkeypatch.setenv("EDGE_DECODE_ENGINE_DIR", str(tmp_path / "engines"))
+    monkeypatch.setattr(engines, "platform_name", lambda: "orin")
+    return tmp_path / "engines" / "orin"
+
+
+@pytest.fixture
+def provider(platform, monkeypatch):
+    stand_in = StandIn()
+    monkeypatch.setattr("edge_devices.open_graph", stand_in)
+    monkeypatch.setattr(Target, "memory", "cpu")
+    return stand_in
+
+
+def profile(folder, text):
+    (folder / "own.toml").write_text(f'providers = ["tensorrt"]\n{text}')
+    return folder / "own.toml"
+
+
+def test_the_first_load_builds_and_says_so(bundle, provider, caplog):
+    sessions = [Session(bundle), Session(bundle, "tensorrt")]
+    expected = session_on_the_cpu(bundle).score([1, 2, 3])
+    for session in sessions:
+        assert session.device == "tensorrt"
+        assert (session.score([1, 2, 3]) == expected).all()
+    assert provider.builds == 1
+    assert [record.levelname for record in caplog.records] == ["WARNING"]
+    assert "Building a TensorRT engine" in caplog.text
+
+
+def test_what_the_provider_is_told(bundle, provider, tmp_path):
+    own = profile(tmp_path, "context = 300\n[options.tensorrt]\ntrt_auxiliary_streams = 0")
+    folder = str(cache_engine(bundle, own))
+    Session(bundle, own)
+    assert provider.options[-1] == {
+        "trt_auxiliary_streams": 0,
+        "trt_profile_min_shapes": "input_ids:1,logit_positions:1,past:1x128",
+        "trt_profile_opt_shapes": "input_ids:8,logit_positions:1,past:300x128",
+        "trt_profile_max_shapes": "input_ids:256,logit_positions:256,past:300x128",
+        "trt_engine_cache_enable": "True",
+        "trt_engine_cache_path": folder,
+        "trt_timing_cache_enable": "True",
+        "trt_timing_cache_path": folder,
+    }
+
+
+@pytest.mark.parametrize("option", ["trt_fp16_enable = true", 'trt_engine_cache_path = "x"'])
+def test_a_profile_cannot_undo_the_types_or_the_cache(bundle, tmp_path, option):
+    with pytest.raises(DeviceError, match=option.split()[0]):
+        Session(bundle, profile(tmp_path, f"[options.tensorrt]\n{option}"))
+
+
+def test_once_built_ahead_a_moved_bundle_loads_without_a_write(provider, platform, tmp_path):
+    result = CliRunner().invoke(command, [str(FIXTURE)])
+    assert result.output.startswith(f"The engine is cached in {platform}")
+    written = {path: path.stat().st_mtime_ns for path in [platform, *platform.rglob("*")]}
+    Session(Bundle.open(shutil.copytree(FIXTURE, tmp_path / "moved")), "tensorrt")
+    assert written == {path: path.stat().st_mtime_ns for path in [platform, *platform.rglob("*")]}
+    assert provider.builds == 1
+
+
+def test_the_key_changes_with_all_that_decides_an_engine(bundle, platform, monkeypatch):
+    (candidate,) = candidates(bundle, "tensorrt", None)
+    target = replace(candidate.target, options={"trt_builder_optimization_level": 5})
+    others = [candidate, replace(candidate, context=64), replace(candidate, target=target)]
+    folders = [engines.engine_folder(bundle, each) for each in others]
+    for name in ("graphs/decoder-tensorrt.onnx", "graphs/decoder-tensorrt.data"):
+        files = {**bundle.manifest.files, name: replace(bundle.manifest.files[name], sha256="0")}
+        changed = replace(bundle, manifest=replace(bundle.manifest, files=files))
+        folders.append(engines.engine_folder(changed, candidate))
+    assert engines.engine_folder(bundle, *candidates(bundle, "tensorrt", 3)) == folders[0]
+    monkeypatch.setattr(engines, "platform_name", lambda: "thor")
+    assert len({*folders, engines.engine_folder(bundle, candidate)}) == 6
+
+
+def test_timings_carry_over_to_the_next_engine(bundle, provider, platform, tmp_path):
+    Session(bundle, "tensorrt")
+    Session(bundle, profile(tmp_path, "context = 64"))
+    assert (platform / TIMINGS).read_bytes() == b"++"
+
+
+def test_what_a_killed_build_left_is_not_used(bundle, provider, platform, tmp_path):
+    provider.after_build = lambda: shutil.copytree(platform, tmp_path / "when killed")
+    folder = cache_engine(bundle, "tensorrt")
+    shutil.rmtree(platform)
+    (tmp_path / "when killed").rename(platform)
+    provider.after_build = lambda: None
+    Session(bundle, "tensorrt")
+    assert provider.builds == 2
+    assert set(platform.iterdir()) == {folder, platform / TIMINGS}
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        ({"written": b"wh"}, "could not deserialize"),
+        ({"parts": 0}, "one engine for the whole graph"),
+        ({"parts": 2}, "one engine for the whole graph"),
+    ],
+)
+def test_a_failed_build_leaves_nothing(bundle, provider, platform, fault, words):
+    vars(provider).update(fault)
+    with pytest.raises(DeviceError, match=words):
+        Session(bundle, "tensorrt")
+    assert list(platform.iterdir()) == []
+
+
+def test_damaged_weights_leave_no_engine(provider, platform, tmp_path):
+    weights = shutil.copytree(FIXTURE, tmp_path / "bundle") / "graphs/decoder-tensorrt.data"
+    weights.write_bytes(weights.read_bytes()[::-1])
+    with pytest.raises(BundleError, match="checksum"):
+        Session(Bundle.open(tmp_path / "bundle"), "tensorrt")
+    assert list(platform.iterdir()) == []
+
+
+def test_a_damaged_engine_is_named_and_a_missing_one_is_built(bundle, provider):
+    folder = cache_engine(bundle, "tensorrt")
+    (folder / "0.engine").write_bytes(b"wh")
+    with pytest.raises(DeviceError, match=f"delete {folder}"):
+        Session(bundle, "tensorrt")
+    (folder / "0.engine").unlink()
+    assert cache_engine(bundle, "tensorrt") == folder
+    assert provider.builds == 2
+
+
+def test_loads_at_the_same_time_build_once(bundle, provider, monkeypatch):
+    barrier, locked = Barrier(2, timeout=30), engines.locked
+    monkeypatch.setattr(engines, "locked", lambda path: (barrier.wait(), locked(path))[1])
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(Session, [bundle] * 2, ["tensorrt"] * 2))
+    assert provider.builds == 1
+
+
+def test_without_an_engine_a_read_only_disk_is_explained(bundle, provider, monkeypatch):
+    def refuse(*_, **__):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    monkeypatch.setattr("pathlib.Path.mkdir", refuse)
+    with pytest.raises(DeviceError, match=r"Read-only.*cache-engine.*EDGE_DECODE_ENGINE_DIR"):
+        Session(bundle, "tensorrt")
+    session = Session(bundle)
+    assert session.device == "cpu"
+    assert "cache-engine" in str(session.choice)
+
+
+def test_without_tensorrt_the_cause_is_the_providers(bundle, monkeypatch):
+    monkeypatch.setattr(engines, "platform_name", lambda: None)
+    monkeypatch.setattr("onnxruntime.get_available_providers", lambda: ["CPUExecutionProvider"])
+    with pytest.raises(DeviceError, match="no TensorrtExecutionProvider"):
+        cache_engine(bundle, "tensorrt")
+
+
+def test_only_tensorrt_has_engines(bundle):
+    with pytest.raises(DeviceError, match="does not run it on TensorRT"):
+        cache_engine(bundle, "cpu")
+
+
+def test_the_default_folder(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("EDGE_DECODE_ENGINE_DIR", "")
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    assert cache_root() == tmp_path / ".cache/edge-decode/engines"
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "caches"))
+    assert cache_root() == tmp_path / "caches/edge-decode/engines"

@@ -53,7 +53,7 @@ class Choice:
     candidate: Candidate
     reason: str
     is_second_best: bool
-    """Whether a GPU that the user may be counting on is left unused, or runs without its CUDA graphs."""
+    """Whether the user may be counting on a GPU, or on CUDA graphs, that it goes without."""
 
     def __str__(self) -> str:
         return f"Running on {self.candidate}: {self.reason}"

@@ -45,7 +45,7 @@ def _is_type(value: Any) -> bool:
 
 
 _GROUPS: list[tuple[str, Callable[[Any], bool], str]] = [
-    ("type", _is_type, f"one of {', '.join(TYPES)} (as a string), or a list of them"),
+    ("type", _is_type, f"one of {', '.join(TYPES)}, or a list of them ('null' in quotes)"),
     ("enum prefixItems", lambda value: isinstance(value, list), "a list"),
     ("allOf anyOf oneOf", lambda v: isinstance(v, list) and bool(v), "a list of 1 or more schemas"),
     ("items", lambda value: isinstance(value, dict | bool | list), "a schema or a list of them"),

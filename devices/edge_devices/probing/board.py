@@ -43,18 +43,16 @@ class Board:
     """The release of Jetson Linux, such as "36.4.3"."""
     jetpack: str | None
     """Such as "6.2", or "6.x" for a release that is not listed."""
-
-    @property
-    def is_jetson(self) -> bool:
-        return self.l4t is not None or "Jetson" in (self.model or "")
+    is_jetson: bool
 
 
 def board(root: Path = ROOT) -> Board:
-    release = _TEGRA_RELEASE.match(text_of(root / "etc/nv_tegra_release"))
-    if release is None:
-        return Board(_model(root), None, None)
-    l4t = f"{release[1]}.{release[2]}"
-    return Board(_model(root), l4t, _JETPACKS.get(l4t, _SERIES.get(release[1])))
+    model = _model(root)
+    if release := _TEGRA_RELEASE.match(text_of(root / "etc/nv_tegra_release")):
+        l4t = f"{release[1]}.{release[2]}"
+        return Board(model, l4t, _JETPACKS.get(l4t, _SERIES.get(release[1])), is_jetson=True)
+    kernel = text_of(root / "proc/sys/kernel/osrelease")  # all that a bare container shows
+    return Board(model, None, None, is_jetson="Jetson" in (model or "") or "-tegra" in kernel)
 
 
 def _model(root: Path) -> str | None:

@@ -4,7 +4,7 @@ import re
 
 from edge_devices.probing import obstacles
 from edge_devices.probing.gpus import driver
-from edge_devices.probing.machine import machine
+from edge_devices.probing.machine import Machine, machine
 from edge_devices.probing.obstacles import Obstacle
 from edge_devices.probing.wheels import installation
 
@@ -14,9 +14,11 @@ def failed_import(error: Exception) -> str:
     return f"running a model needs ONNX Runtime, which {found}."
 
 
-def not_built(provider: str, runtime_name: str) -> str:
+def not_built(provider: str, runtime_name: str, known: Machine | None = None) -> str:
+    """`known` spares this process the driver's library."""
     lack = f"this build of ONNX Runtime has no {runtime_name}"
-    return _refusal(provider, obstacles.build_obstacle(lack, installation(), machine(driver())))
+    found = obstacles.build_obstacle(lack, installation(), known or machine(driver()))
+    return _refusal(provider, found)
 
 
 def not_started(provider: str, runtime_name: str, error: str) -> str:

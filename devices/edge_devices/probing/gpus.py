@@ -4,8 +4,7 @@ import ctypes
 from ctypes import byref, c_char_p, c_int, c_size_t, c_void_p
 from dataclasses import dataclass
 
-DRIVER_LIBRARY = "libcuda.so.1"
-
+_LIBRARY = "libcuda.so.1"
 _INTEGRATED, _CAPABILITY_MAJOR, _CAPABILITY_MINOR = 18, 75, 76  # of CUdevice_attribute
 _NAME_BYTES = 256
 
@@ -38,7 +37,7 @@ class _Refused(Exception):
 def driver() -> Driver:
     """Starts the driver in this process, so a child that is forked later cannot use CUDA."""
     try:
-        library = ctypes.CDLL(DRIVER_LIBRARY)
+        library = ctypes.CDLL(_LIBRARY)
     except OSError as error:
         return Driver(None, error=str(error))
     version, count = c_int(), c_int()
@@ -52,13 +51,12 @@ def driver() -> Driver:
         return Driver(cuda, error=str(error))
 
 
-def free_memory(index: int) -> int | None:
-    """The bytes left on one of `driver().gpus`, beside a context. None if none can be made."""
-    library = ctypes.CDLL(DRIVER_LIBRARY)
+def free_memory() -> int | None:
+    """The bytes left on the first GPU, beside a context. None if none can be made."""
+    library = ctypes.CDLL(_LIBRARY)
     context, free, total = c_void_p(), c_size_t(), c_size_t()
     try:
-        device = _device(library, index)
-        _call(library, "cuDevicePrimaryCtxRetain", byref(context), device)
+        _call(library, "cuDevicePrimaryCtxRetain", byref(context), _device(library, 0))
         _call(library, "cuCtxSetCurrent", context)
         _call(library, "cuMemGetInfo_v2", byref(free), byref(total))
     except _Refused:

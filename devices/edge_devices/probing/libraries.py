@@ -3,12 +3,15 @@
 import ctypes
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from edge_devices.probing.files import ROOT, text_of
 from edge_devices.probing.gpus import cuda_release
 
+_NAMES = ("cudart", "cudnn", "nvinfer")
+_MAJORS = range(20, 7, -1)
 _FOLDERS = ("usr/local/cuda/lib64", "usr/lib/*-linux-gnu", "usr/lib64", "usr/lib")
 
 
@@ -29,13 +32,12 @@ def driver_release(root: Path = ROOT) -> str | None:
 
 def installed_libraries(root: Path = ROOT) -> Libraries:
     """The system's newest, by the names of their files: a runtime image has no headers."""
-    return Libraries(*(_newest(root, name) for name in ("cudart", "cudnn", "nvinfer")))
+    return Libraries(*(_newest(root, name) for name in _NAMES))
 
 
 def loaded_libraries() -> Libraries:
     """Those in this process, in their own words, wherever they came from."""
-    mapped = text_of(ROOT / "proc/self/maps")
-    cudart, cudnn, nvinfer = (_loaded(mapped, name) for name in ("cudart", "cudnn", "nvinfer"))
+    cudart, cudnn, nvinfer = map(_loaded, _NAMES)
     return Libraries(
         _cuda_release(cudart) if cudart else None,
         _packed_release(cudnn.cudnnGetVersion()) if cudnn else None,
@@ -54,9 +56,11 @@ def _newest(root: Path, name: str) -> str | None:
     return max((file.name.removeprefix(prefix) for file in files), key=numbers, default=None)
 
 
-def _loaded(mapped: str, name: str) -> ctypes.CDLL | None:
-    path = re.search(rf"/.*/lib{name}\.so[.\d]*$", mapped, re.MULTILINE)
-    return ctypes.CDLL(path[0], os.RTLD_NOLOAD) if path else None
+def _loaded(name: str) -> ctypes.CDLL | None:
+    for major in _MAJORS:
+        with suppress(OSError):
+            return ctypes.CDLL(f"lib{name}.so.{major}", os.RTLD_NOLOAD)
+    return None
 
 
 def _cuda_release(cudart: ctypes.CDLL) -> str | None:

@@ -15,6 +15,7 @@ OLDEST_CUDA = 12
 
 _CUDA_13_RUNTIME = "1.27"  # from this release on, the published GPU wheels need CUDA 13
 _CUDA_13_CAPABILITY = (7, 5)  # CUDA 13 dropped older GPUs
+_AGX_BYTES = 24 << 30  # no Orin Nano or NX has so much
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,8 @@ class Machine:
         """The name of the built-in profile that fits best."""
         model = self.board.model or ""
         if self.board.is_jetson and self.suits_cuda:
-            return "jetson-agx-orin" if "AGX" in model else "jetson-orin-nano"
+            is_agx = "AGX" in model or any(gpu.memory > _AGX_BYTES for gpu in self.driver.gpus)
+            return "jetson-agx-orin" if is_agx else "jetson-orin-nano"
         if self.suits_cuda:
             return "cuda-desktop"
         if model.startswith(("Raspberry Pi 5", "Raspberry Pi Compute Module 5")):
@@ -64,8 +66,8 @@ class Machine:
         if not self.suits_cuda:
             return f'pip install "onnxruntime>={OLDEST_RUNTIME}"'
         if self.board.is_jetson:
-            needs_numpy_1 = (self.board.jetpack or "").startswith("6")
-            return "pip install JETSON_WHEEL" + ' "numpy<2"' * needs_numpy_1
+            needs_numpy_1 = (self.board.jetpack or "6").startswith("6")  # as its builds of 1.23 do
+            return "pip install JETSON_WHEEL" + (' "numpy<2"' if needs_numpy_1 else "")
         ceiling = f",<{_CUDA_13_RUNTIME}" if self.newest_cuda == 12 else ""
         return f'pip install "onnxruntime-gpu[cuda,cudnn]>={OLDEST_RUNTIME}{ceiling}"'
 

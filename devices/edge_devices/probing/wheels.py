@@ -66,7 +66,9 @@ class Installation:
         return next((int(name.split(".")[2]) for name in linked), None)
 
 
-def installation(path: Sequence[str] = sys.path) -> Installation:
+def installation(path: Sequence[str] | None = None) -> Installation:
+    """`path` stands in for `sys.path`."""
+    path = sys.path if path is None else path
     folders = dict.fromkeys(Path(folder).resolve() for folder in path)  # lib64 may link to lib
     wheels = tuple(wheel for folder in folders for wheel in _wheels_in(folder))
     spec = PathFinder.find_spec("onnxruntime", path)

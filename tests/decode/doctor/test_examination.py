@@ -1,0 +1,138 @@
+import json
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from edge_decode.cli import main
+from edge_decode.doctor import examination
+from edge_decode.doctor.examination import examine
+from edge_decode.doctor.providers import GRAPH
+from edge_decode.doctor.report import Kernels
+from edge_decode.doctor.text import as_text
+from edge_devices import onnxruntime
+from tests.devices.probing.systems import SYSTEMS, install_wheel, machine_of, write_tree
+
+pytestmark = pytest.mark.skipif(
+    "CUDAExecutionProvider" in onnxruntime().get_available_providers(),
+    reason="needs the CPU's build of ONNX Runtime",
+)
+
+STUB = "def disable_telemetry_events(): pass\n"
+
+
+@pytest.fixture(autouse=True)
+def warm_kernels(monkeypatch):
+    monkeypatch.setattr(examination, "examine_kernels", lambda: (Kernels("warm", "cache"), None))
+
+
+def doctor(*arguments):
+    return CliRunner().invoke(main, ["doctor", *map(str, arguments)], catch_exceptions=False)
+
+
+def keys(record):
+    if isinstance(record, dict):
+        return {*record, *(key for value in record.values() for key in keys(value))}
+    return {key for item in record for key in keys(item)} if isinstance(record, list) else set()
+
+
+def test_a_bundle_that_runs_passes_and_every_key_is_documented(tiny_bundle):
+    result = doctor(tiny_bundle, "--json")
+    report = json.loads(result.stdout)
+    assert (result.exit_code, report["ok"], report["problems"]) == (0, True, [])
+    works = {name: provider["works"] for name, provider in report["providers"].items()}
+    assert works == {"tensorrt": False, "cuda": False, "cpu": True}
+    assert report["runtime"]["version"] == onnxruntime().__version__
+    assert report["device"]["provider"] == report["bundle"]["provider"] == "cpu"
+    assert "has no CUDAExecutionProvider" in report["device"]["reason"]
+    page = (Path(__file__).parents[3] / "docs" / "doctor.md").read_text()
+    assert keys(report) <= set(re.findall(r"`(\w+)`", page))
+
+
+@pytest.mark.parametrize(
+    ("device", "words"),
+    [("jetson-orin-nano", "has no CUDAExecutionProvider"), ("gpu", "unknown device 'gpu'")],
+)
+def test_a_device_that_will_not_work_fails(device, words):
+    result = doctor("--device", device)
+    assert result.exit_code == 1
+    assert re.search(r"^  cpu +works$", result.stdout, re.MULTILINE)
+    assert words in result.stderr
+
+
+def test_a_bundle_past_a_containers_limit_fails(tiny_bundle, tmp_path):
+    root = write_tree(tmp_path, SYSTEMS["container-with-limits"]["files"])
+    report = examine(tiny_bundle, "cpu", root)
+    assert report.host.cpu_quota == 1.5
+    assert report.bundle.needs > report.bundle.available == 128 << 20
+    (problem,) = report.problems
+    assert "134 MB are available. Free memory" in problem
+
+
+def test_a_runtime_too_old_for_the_graph_fails(tiny_bundle, tmp_path):
+    manifest = shutil.copytree(tiny_bundle, tmp_path / "bundle") / "manifest.json"
+    manifest.write_text(re.sub(r'(min_onnxruntime": )"[\d.]+"', r'\1"1.999"', manifest.read_text()))
+    (problem,) = examine(manifest.parent, "cpu").problems
+    assert "needs ONNX Runtime 1.999" in problem
+
+
+def test_a_jetson_with_the_cpus_wheel_is_told_which_to_install(tmp_path, monkeypatch):
+    machine = machine_of("orin-nano-super", tmp_path)
+    monkeypatch.setattr(examination, "machine", lambda *_: machine)
+    report = examine(None, "auto", tmp_path)
+    assert report.ok
+    (warning,) = report.warnings
+    assert "`pip uninstall -y onnxruntime`, then `pip install JETSON_WHEEL" in warning
+    text = " ".join(as_text(report).split())
+    assert "JetPack 6.2 (L4T 36.4.3)" in text
+    assert "Orin, compute capability 8.7, shares the memory" in text
+    assert "CUDA 12.6.68, cuDNN 9.3.0, TensorRT 10.3.0" in text
+    assert 'jetson-orin-nano Wheel to use pip install JETSON_WHEEL "numpy<2"' in text
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        ("import os; os.kill(os.getpid(), 9)", "importing ONNX Runtime was killed by SIGKILL"),
+        ("raise OSError('no libstdc++')", "did not load (no libstdc++)"),
+        (STUB + "__version__ = '1.20.0'", "is 1.20.0, and 1.23 or later is needed"),
+    ],
+)
+def test_a_broken_runtime_fails_with_its_remedy(tmp_path, monkeypatch, code, words):
+    monkeypatch.syspath_prepend(install_wheel(tmp_path, "onnxruntime-gpu", "1.20.0", code))
+    report = examine(None, "auto")
+    (problem,) = report.problems
+    assert words in problem
+    assert "pip uninstall -y onnxruntime-gpu" in problem
+    assert "onnxruntime-gpu 1.20.0 in" in report.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("files", "words"),
+    [({}, "is not installed"), ({"onnxruntime/capi/left.so": ""}, "has lost its files")],
+)
+def test_a_bundle_is_weighed_even_without_a_runtime(
+    tiny_bundle, tmp_path, monkeypatch, files, words
+):
+    site = Path(onnxruntime().__file__).parents[1]
+    for entry in site.iterdir():
+        if not entry.name.startswith("onnxruntime"):
+            (tmp_path / entry.name).symlink_to(entry)
+    write_tree(tmp_path, files)
+    monkeypatch.setattr(sys, "path", [str(tmp_path) if Path(p) == site else p for p in sys.path])
+    report = examine(tiny_bundle, "auto")
+    (problem,) = report.problems
+    assert words in problem
+    assert report.bundle.needs > 0
+
+
+def test_the_trial_graph_is_what_it_is_said_to_be():
+    onnx = pytest.importorskip("onnx")
+    graph = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["" : 17]>
+        trial (float[2,2] x) => (float[2,2] y) { product = MatMul(x, x) y = Relu(product) }
+    """)
+    assert onnx.load(GRAPH) == graph

@@ -38,7 +38,7 @@ def examine(bundle: Path | None, device: str, root: Path = ROOT) -> Report:
     kernels, kernel_warning = kernel_check.result()
     providers = {name: trial.provider for name, trial in trials.items()}
     if bundle is None:
-        verdict = pick(device, providers, wants_gpu=here.suits_cuda or bool(installed.cuda))
+        verdict = pick(device, providers, wants_gpu=here.has_gpu or bool(installed.cuda))
     else:
         verdict = _judge_bundle(bundle, device, providers, room.available)
     refusal = None if verdict.device.provider else verdict.device.reason
@@ -96,10 +96,10 @@ def _warnings(verdict: Verdict, installed: Installation, here: Machine) -> Itera
         )
     if verdict.is_second_best:
         yield verdict.device.reason
-    elif here.suits_cuda and verdict.device.provider == "cpu" and verdict.device.is_auto:
+    elif here.has_gpu and verdict.device.provider == "cpu" and verdict.device.is_auto:
         yield (
-            f"the GPU is left unused. Export the bundle with --device {here.profile}, and run "
-            "`edge-decode doctor --device cuda`."
+            "the GPU is left unused. Export the bundle for it, and see what `edge-decode doctor "
+            "--device cuda` finds."
         )
 
 

@@ -29,4 +29,4 @@ def _order(device: str, wants_gpu: bool) -> tuple[tuple[str, ...], str]:
         return load_profile(device).providers, "it was asked for."
     if wants_gpu:
         return ("cuda", "cpu"), "it works, and comes first where a bundle has a graph for it."
-    return ("cpu",), "there is no GPU to use."
+    return ("cpu",), "there is no NVIDIA GPU."

@@ -36,7 +36,7 @@ def _nvidia(report: Report) -> _Rows:
         memory = "shares the memory" if gpu.integrated else megabytes(gpu.memory)
         yield "GPU", f"{gpu.name}, compute capability {gpu.capability}, {memory}"
     if not nvidia.gpus:
-        yield "GPU", "none of NVIDIA's"
+        yield "GPU", "none that CUDA can use"
     releases = {
         "driver": nvidia.driver,
         "driver for CUDA": nvidia.driver_cuda,

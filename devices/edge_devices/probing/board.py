@@ -6,6 +6,7 @@ from pathlib import Path
 
 from edge_devices.probing.files import ROOT, text_of
 
+_NVIDIA, _DISPLAY_CONTROLLER = "0x10de", "0x03"
 _TEGRA_RELEASE = re.compile(r"# R(\d+) \(\w+\), REVISION: (\d+\.\d+)")
 _JETPACKS = {
     "35.1.0": "5.0.2",
@@ -53,6 +54,15 @@ def board(root: Path = ROOT) -> Board:
         return Board(model, l4t, _JETPACKS.get(l4t, _SERIES.get(release[1])), is_jetson=True)
     kernel = text_of(root / "proc/sys/kernel/osrelease")  # all that a bare container shows
     return Board(model, None, None, is_jetson="Jetson" in (model or "") or "-tegra" in kernel)
+
+
+def has_nvidia_card(root: Path = ROOT) -> bool:
+    """On the PCI bus, where it shows without a driver."""
+    return any(
+        text_of(device / "vendor").startswith(_NVIDIA)
+        and text_of(device / "class").startswith(_DISPLAY_CONTROLLER)
+        for device in root.glob("sys/bus/pci/devices/*")
+    )
 
 
 def _model(root: Path) -> str | None:

@@ -4,7 +4,7 @@ import platform
 from dataclasses import dataclass
 from pathlib import Path
 
-from edge_devices.probing.board import Board, board
+from edge_devices.probing.board import Board, board, has_nvidia_card
 from edge_devices.probing.files import ROOT
 from edge_devices.probing.gpus import Driver
 from edge_devices.probing.libraries import Libraries, driver_release, installed_libraries, numbers
@@ -24,9 +24,15 @@ class Machine:
     """Such as "Linux" or "Darwin"."""
     architecture: str
     board: Board
+    has_card: bool
     driver_release: str | None
     driver: Driver
     libraries: Libraries
+
+    @property
+    def has_gpu(self) -> bool:
+        """One of NVIDIA's, usable or not."""
+        return self.has_card or self.board.is_jetson or bool(self.driver.gpus)
 
     @property
     def has_old_jetpack(self) -> bool:
@@ -77,6 +83,7 @@ def machine(driver: Driver, root: Path = ROOT) -> Machine:
         platform.system(),
         platform.machine(),
         board(root),
+        has_nvidia_card(root),
         driver_release(root),
         driver,
         installed_libraries(root),

@@ -93,6 +93,15 @@ def test_a_jetson_with_the_cpus_wheel_is_told_which_to_install(tmp_path, monkeyp
     assert 'jetson-orin-nano Wheel to use pip install JETSON_WHEEL "numpy<2"' in text
 
 
+def test_a_card_that_the_bundle_cannot_use_is_a_warning(tiny_bundle, tmp_path):
+    bundle = tiny_bundle.with_name("bundle-shortlist")
+    report = examine(
+        bundle, "auto", write_tree(tmp_path, SYSTEMS["desktop-without-a-driver"]["files"])
+    )
+    assert report.ok
+    assert any("the GPU is left unused" in warning for warning in report.warnings)
+
+
 @pytest.mark.parametrize(
     ("code", "words"),
     [

@@ -139,6 +139,20 @@ desktop-with-a-driver-for-cuda-12:
   driver: {cuda: "12.4", gpus: [[NVIDIA GeForce RTX 4070, "8.9", 12000000000, false]]}
   expected: {install: 'pip install "onnxruntime-gpu[cuda,cudnn]>=1.23,<1.27"'}
 
+desktop-without-a-driver:
+  architecture: x86_64
+  files:
+    sys/bus/pci/devices/0000:01:00.0/vendor: "0x10de\n"
+    sys/bus/pci/devices/0000:01:00.0/class: "0x030000\n"
+  expected: {gpu: true, profile: x86-64}
+
+desktop-with-only-a-chipset-of-nvidias:
+  architecture: x86_64
+  files:
+    sys/bus/pci/devices/0000:00:00.0/vendor: "0x10de\n"
+    sys/bus/pci/devices/0000:00:00.0/class: "0x060400\n"
+  expected: {gpu: false}
+
 container-with-limits:
   architecture: x86_64
   files:

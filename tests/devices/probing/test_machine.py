@@ -12,6 +12,7 @@ def test_a_system_is_recognised(name, tmp_path):
     machine = machine_of(name, tmp_path)
     found = {
         "board": machine.board.model,
+        "gpu": machine.has_gpu,
         "l4t": machine.board.l4t,
         "jetpack": machine.board.jetpack,
         "driver": machine.driver_release,

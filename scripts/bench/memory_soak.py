@@ -3,13 +3,14 @@
 python scripts/bench/memory_soak.py tests/fixtures/bundle-v1 [--requests 10000]
 """
 
-import argparse
 import json
 import mmap
 import sys
 from pathlib import Path
 from random import Random
 from string import ascii_lowercase
+
+import click
 
 from edge_automata import Choice, Gbnf, JsonSchema, Regex
 from edge_decode import Engine, Sampling
@@ -49,15 +50,14 @@ def ask(engine: Engine, number: int) -> None:
     )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("bundle", type=Path)
-    parser.add_argument("--requests", type=int, default=10_000)
-    options = parser.parse_args()
-    engine = Engine.load(options.bundle, "cpu", threads=1)
+@click.command(help=__doc__)
+@click.argument("bundle", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--requests", type=click.IntRange(SAMPLES), default=10_000, show_default=True)
+def main(bundle: Path, requests: int) -> None:
+    engine = Engine.load(bundle, "cpu", threads=1)
     resident = []
     for sample in range(SAMPLES):
-        start, stop = (options.requests * n // SAMPLES for n in (sample, sample + 1))
+        start, stop = (requests * n // SAMPLES for n in (sample, sample + 1))
         for number in range(start, stop):
             ask(engine, number)
         resident.append(resident_mib())

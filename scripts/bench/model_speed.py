@@ -1,17 +1,17 @@
 """Unconstrained prefill and decode, edge-decode against onnxruntime-genai, in one run.
 
-    .venv/bin/python scripts/bench/model_speed.py [--model NAME] [--threads N] [--rounds N]
+    python scripts/bench/model_speed.py
 
 The first run installs the peer and builds every model, under build/.
 """
 
-import argparse
 import statistics
 import sys
 import time
 from contextlib import ExitStack
 from pathlib import Path
 
+import click
 from peers import genai
 from peers.models import DEFAULT_MODEL, OURS, Model
 from peers.worker import Worker, started
@@ -30,14 +30,12 @@ Rates = dict[tuple[str, int], dict[str, list[float]]]
 """By phase and context, then by engine: tokens a second in each round."""
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--model", default=DEFAULT_MODEL)
-    parser.add_argument("--threads", type=int, default=default_threads())
-    parser.add_argument("--rounds", type=int, default=7)
-    args = parser.parse_args()
-
-    model = Model(args.model)
+@click.command(help=__doc__, context_settings={"show_default": True})
+@click.option("--model", "name", default=DEFAULT_MODEL, help="Its name on the Hugging Face Hub.")
+@click.option("--threads", type=click.IntRange(min=1), default=default_threads())
+@click.option("--rounds", type=click.IntRange(min=1), default=7)
+def main(name: str, threads: int, rounds: int) -> None:
+    model = Model(name)
     engines = {OURS: (Path(sys.executable), "ours", model.export())}
     for block in PEER_BLOCKS:
         engines[f"genai, blocks of {block}"] = (
@@ -48,8 +46,8 @@ def main() -> None:
 
     text = check_text()
     tokens = Tokenizer.from_file(str(model.download() / "tokenizer.json")).encode(text * 4).ids
-    rates = measure(engines, tokens, args.threads, args.rounds)
-    print(f"{args.model}, int8, threads: {args.threads}, rounds: {args.rounds}, {processor()}\n")
+    rates = measure(engines, tokens, threads, rounds)
+    print(f"{name}, int8, threads: {threads}, rounds: {rounds}, {processor()}\n")
     print_table(rates, list(engines))
 
 

@@ -3,7 +3,6 @@
 python scripts/bench/terms_speed.py BUNDLE
 """
 
-import argparse
 import json
 import statistics
 import tempfile
@@ -13,6 +12,7 @@ from pathlib import Path
 from random import Random
 from string import ascii_lowercase
 
+import click
 import numpy as np
 
 from edge_automata import Grammar, JsonSchema, Terms, Vocabulary, compile_grammar
@@ -69,14 +69,14 @@ def timed(grammar: Grammar, terms: Terms, vocabulary: Vocabulary) -> tuple[float
     for token in tokens:
         matcher.fill_mask(mask)
         if not matcher.advance(token):
-            raise SystemExit("a valid answer was refused")
+            raise click.ClickException("a valid answer was refused")
     return 1e3 * (bound - start), 1e3 * (time.perf_counter() - bound)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("bundle", type=Path)
-    vocabulary = Vocabulary.load(parser.parse_args().bundle)
+@click.command(help=__doc__)
+@click.argument("bundle", type=click.Path(exists=True, file_okay=False, path_type=Path))
+def main(bundle: Path) -> None:
+    vocabulary = Vocabulary.load(bundle)
     spec = JsonSchema({"anyOf": [tool(number) for number in range(TOOLS)]})
     rng = Random(0)
     with tempfile.TemporaryDirectory() as folder:

@@ -83,9 +83,10 @@ def _replanned(tables: Tables, fillers: dict[int, Filler | None], vocabulary: Vo
 
 
 def _too_few(short: set[str]) -> TermsError:
+    kinds = {"spans of the user's text" if role == roles.SPAN else "values" for role in short}
     return TermsError(
-        "too few strings here fit the field's other keywords and the bans, so no answer is left; "
-        "give more, or let the field be null",
+        f"too few {' or '.join(sorted(kinds))} fit the field's other keywords and the bans, so no "
+        "answer is left; give more, or let the field be null",
         ", ".join(sorted(map(_place, short))),
     )
 

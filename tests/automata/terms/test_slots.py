@@ -148,7 +148,7 @@ def test_slots_that_cannot_be_enforced_are_refused(vocabulary, schema, place):
             Terms(lists={"names": ["Al", "Al"]}),
             "too few",
         ),
-        (SPAN, None, "source: too few"),
+        (SPAN, None, "source: too few spans of the user's text"),
         (SPAN, Terms(source=["a" * 100_001]), "source: is 100,001 characters long"),
     ],
 )

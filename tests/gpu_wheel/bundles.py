@@ -1,0 +1,42 @@
+"""Exports a tiny bundle of each GPU graph: `python -m tests.gpu_wheel.bundles FOLDER`.
+
+It runs in a process of its own, because PyTorch may bring real CUDA libraries.
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from edge_devices.profile import PRECISIONS
+
+# The provider picks kernels by head size and by queries for each key, so those are real models'.
+MODELS = {
+    "llama": {
+        "head_dim": 64,
+        "num_attention_heads": 3,
+        "hidden_size": 96,
+        "num_key_value_heads": 1,
+    },
+    "qwen2": {"head_dim": 64, "num_attention_heads": 7, "num_key_value_heads": 1},
+    "qwen3": {"head_dim": 128, "num_attention_heads": 4, "num_key_value_heads": 2},
+    "gpt2": {},
+}
+TUNED = [f"{kind}-{precision}" for kind in ("llama", "qwen2", "qwen3") for precision in PRECISIONS]
+PLAIN = ["gpt2-int8", "gpt2-int4", "gpt2-fp32"]
+
+
+def export_all(folder):
+    from edge_export import ExportOptions, export_bundle
+    from tests.export.tiny import tiny_model
+
+    with tempfile.TemporaryDirectory() as models:
+        for kind, settings in MODELS.items():
+            tiny_model(Path(models, kind), kind, **settings)
+        for name in TUNED + PLAIN:
+            kind, precision = name.split("-")
+            options = ExportOptions(precision=precision, device="cuda")
+            export_bundle(str(Path(models, kind)), folder / name, options)
+
+
+if __name__ == "__main__":
+    export_all(Path(sys.argv[1]))

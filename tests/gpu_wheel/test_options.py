@@ -1,0 +1,44 @@
+"""Our options for CUDA, through the provider's own parser."""
+
+import pytest
+
+from edge_decode.session import Session
+from edge_devices import ProviderError, Target, open_graph
+from edge_devices.options import OPTIONS
+from edge_devices.profile import built_in_names, load_profile
+from edge_devices.providers import RUNTIME_NAMES
+
+
+def extremes(kind):
+    if kind is bool:
+        return [False, True]
+    return [kind[-1]] if isinstance(kind, range) else kind
+
+
+SETTINGS = [(name, value) for name, kind in OPTIONS["cuda"].items() for value in extremes(kind)]
+CUDA_PROFILES = [name for name in built_in_names() if load_profile(name).providers[0] == "cuda"]
+
+
+@pytest.fixture
+def graph(exported):
+    bundle = exported("llama-fp16")
+    return bundle.path / bundle.manifest.graphs[0].path
+
+
+@pytest.mark.parametrize(("name", "value"), SETTINGS)
+def test_the_provider_takes_each_option_that_a_profile_may_set(graph, name, value):
+    session = open_graph(graph, Target("cuda", options={name: value}))
+    taken = session.get_provider_options()[RUNTIME_NAMES["cuda"]]
+    assert taken[name] == str(int(value) if isinstance(value, bool) else value)
+
+
+def test_the_provider_would_refuse_an_unknown_option(graph):
+    with pytest.raises(ProviderError, match="no_such_option"):
+        open_graph(graph, Target("cuda", options={"no_such_option": 1}))
+
+
+@pytest.mark.parametrize("profile", CUDA_PROFILES)
+def test_each_built_in_profile_runs_its_own_precision(exported, profile):
+    session = Session(exported(f"qwen2-{load_profile(profile).precision}"), profile)
+    assert session.forward([7, 8, 9]).shape == (session.width,)
+    assert session.device == "cuda"

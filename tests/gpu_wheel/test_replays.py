@@ -1,0 +1,41 @@
+"""CUDA graphs: recorded while the model loads, and only replayed afterwards."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from edge_decode.graphs.replayed import LENGTHS
+from edge_decode.session import Session
+from tests.gpu_wheel.bundles import TUNED
+
+PROFILE = "jetson-orin-nano"
+
+
+@pytest.mark.parametrize("name", TUNED)
+def test_each_short_pass_is_one_replay(gpu, exported, name):
+    with gpu.recorded() as loading:
+        session = Session(exported(name), PROFILE)
+    assert len(loading.details("capture")) == len(LENGTHS)
+    session.forward([7] * 100)
+    for count in range(1, LENGTHS[-1] + 1):
+        with gpu.recorded() as calls:
+            session.score([7] * count)
+        assert [call[0] for call in calls if call[0] not in ("upload", "download", "move")] == [
+            "replay"
+        ]
+
+
+def test_other_threads_replay_the_same_recordings(gpu, exported):
+    session = Session(exported("llama-fp16"), PROFILE)
+    with gpu.recorded() as calls, ThreadPoolExecutor(1) as other:
+        other.submit(session.forward, [7]).result()
+    assert (len(calls.details("replay")), calls.details("capture")) == (1, [])
+
+
+def test_a_long_pass_is_not_recorded(gpu, exported):
+    session = Session(exported("llama-fp16"), PROFILE)
+    with gpu.recorded() as calls:
+        for _ in range(4):  # the provider records a pass only after it has run a few times
+            session.forward([7] * (LENGTHS[-1] + 1))
+    assert calls.details("launch")
+    assert calls.details("capture") == calls.details("replay") == []

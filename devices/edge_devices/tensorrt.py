@@ -1,7 +1,7 @@
 """What ONNX Runtime's TensorRT provider is told, and what its engines are tied to.
 
-`trt_fp16_enable` stays off on purpose. Without it the provider makes a strongly typed network, in
-which float16 and float32 are where the graph has them. With it, TensorRT may narrow any layer.
+`trt_fp16_enable` stays off on purpose: it would let TensorRT narrow any layer, and some overflow
+float16. Without it, nothing is narrower than the graph has it.
 """
 
 import re
@@ -13,9 +13,10 @@ from edge_devices.probing.gpus import driver
 from edge_devices.probing.libraries import loaded_libraries
 from edge_devices.probing.linking import load_error
 from edge_devices.probing.wheels import installation
-from edge_devices.runtime import onnxruntime
+from edge_devices.runtime import onnxruntime, runtime_version
 
 _ON = "True"  # this provider refuses "1"
+_WEAKLY_TYPED_SINCE = (1, 27)  # github.com/microsoft/onnxruntime/pull/29779
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,11 @@ def cache_options(folder: Path) -> dict[str, str]:
         "trt_timing_cache_enable": _ON,
         "trt_timing_cache_path": str(folder),
     }
+
+
+def keeps_types() -> bool:
+    """Whether the provider asks for the graph's own types. If not, TensorRT 10 uses float32."""
+    return runtime_version() < _WEAKLY_TYPED_SINCE
 
 
 def platform_name() -> str | None:

@@ -17,7 +17,7 @@ from edge_decode.storage.graph_inputs import graph_inputs
 from edge_decode.tensorrt.cache import VARIABLE, building, cache_root, holds_engine
 from edge_devices import ProviderError, Target
 from edge_devices.options import Options
-from edge_devices.tensorrt import cache_options, platform_name, shape_options
+from edge_devices.tensorrt import cache_options, keeps_types, platform_name, shape_options
 
 log = logging.getLogger("edge_decode.tensorrt")
 
@@ -83,6 +83,11 @@ def _options(bundle: Bundle, candidate: Candidate) -> Options:
 def _build(bundle: Bundle, folder: Path, open_in: Callable[[Path], Any]) -> Any:
     with building(folder) as unfinished:
         log.warning("Building a TensorRT engine for %s, once. It can take minutes.", bundle.path)
+        if not keeps_types():
+            log.warning(
+                "With this ONNX Runtime it may compute in float32, which is slower and takes more "
+                "memory. Use a release from 1.23 to 1.26, or compare device cuda."
+            )
         open_in(unfinished)
         if not holds_engine(unfinished):
             raise ProviderError(

@@ -22,11 +22,13 @@ _MAX_ELEMENTS = 2**31 - 1  # in one of TensorRT's tensors
 def require_support(source: Source, precision: str) -> None:
     reason = obstacle(source)
     if reason is not None:
-        raise ExportError(f"{source.name}: has no graph for TensorRT: {reason}. Export for cuda.")
+        raise ExportError(
+            f"{source.name}: has no graph for TensorRT: {reason}. Export it with --device cuda."
+        )
     if precision != "fp16":
         raise ExportError(
-            f"the graph for TensorRT has fp16 weights, not {precision}. Export with precision "
-            "fp16, or for cuda."
+            f"the graph for TensorRT has fp16 weights, not {precision}. Export with --precision "
+            "fp16, or with --device cuda."
         )
     most = _MAX_ELEMENTS // _row_width(source.model)
     if source.context > most:
@@ -125,8 +127,8 @@ class StandardDecoder:
         """To add to the scores: [tokens * queries in a group, cached + tokens]."""
         tape, op = self._tape, self._tape.op
         group = self._model.model.layers[0].self_attn.num_key_value_groups
-        own_rows = op("Add", tape.reshape(own_rows, -1, 1), tape.constant([0] * group))
-        later = op("Greater", rows, tape.reshape(own_rows, -1, 1))
+        for_each_query = op("Add", tape.reshape(own_rows, -1, 1), tape.constant([0] * group))
+        later = op("Greater", rows, tape.reshape(for_each_query, -1, 1))
         hidden = op("Or", later, op("Equal", rows, tape.constant(0)))
         return op("Where", hidden, tape.constant(-1e30, np.float32), tape.constant(0, np.float32))
 

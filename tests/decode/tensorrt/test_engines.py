@@ -54,8 +54,14 @@ def test_the_first_load_builds_and_says_so(bundle, provider, caplog):
         assert session.device == "tensorrt"
         assert (session.score([1, 2, 3]) == expected).all()
     assert provider.builds == 1
-    assert [record.levelname for record in caplog.records] == ["WARNING"]
-    assert "Building a TensorRT engine" in caplog.text
+    assert caplog.text.count("Building a TensorRT engine") == 1
+
+
+@pytest.mark.parametrize(("release", "warned"), [("1.26.1", False), ("1.27.0", True)])
+def test_a_build_in_float32_is_announced(bundle, provider, caplog, monkeypatch, release, warned):
+    monkeypatch.setattr("onnxruntime.__version__", release)
+    cache_engine(bundle, "tensorrt")
+    assert ("float32" in caplog.text) == warned
 
 
 def test_what_the_provider_is_told(bundle, provider, tmp_path):

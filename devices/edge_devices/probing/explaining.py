@@ -8,6 +8,8 @@ from edge_devices.probing.machine import Machine, machine
 from edge_devices.probing.obstacles import Obstacle
 from edge_devices.probing.wheels import installation
 
+_GENERAL_REMEDY = "Check that the GPU has memory free, and that this ONNX Runtime is built for it"
+
 
 def failed_import(error: Exception) -> str:
     found = obstacles.import_obstacle(str(error), installation(), machine(driver()))
@@ -24,7 +26,7 @@ def not_built(provider: str, runtime_name: str, known: Machine | None = None) ->
 def not_started(provider: str, runtime_name: str, error: str) -> str:
     """`error` is in ONNX Runtime's words, which stand where nothing better is found."""
     found = obstacles.start_obstacle(provider, installation(), machine(driver()))
-    found = found or Obstacle(gist(error), "See what `edge-decode doctor` finds")
+    found = found or Obstacle(gist(error), _GENERAL_REMEDY)
     return _refusal(
         provider, Obstacle(f"{runtime_name} did not start: {found.cause}", found.remedy)
     )
@@ -33,7 +35,7 @@ def not_started(provider: str, runtime_name: str, error: str) -> str:
 def gist(error: str) -> str:
     """ONNX Runtime buries a CUDA library's error in the signatures of its own templates."""
     failure = re.search(r"\w+ failure \d+: [^;]*", error)
-    return (failure[0] if failure else error).strip()
+    return (failure[0] if failure else error).strip(" .\n")
 
 
 def _refusal(provider: str, obstacle: Obstacle) -> str:

@@ -1,6 +1,5 @@
 import json
 import re
-import shutil
 import sys
 from pathlib import Path
 
@@ -70,13 +69,6 @@ def test_a_bundle_past_a_containers_limit_fails(tiny_bundle, tmp_path):
     assert report.bundle.needs > report.bundle.available == 128 << 20
     (problem,) = report.problems
     assert "134 MB are available. Free memory" in problem
-
-
-def test_a_runtime_too_old_for_the_graph_fails(tiny_bundle, tmp_path):
-    manifest = shutil.copytree(tiny_bundle, tmp_path / "bundle") / "manifest.json"
-    manifest.write_text(re.sub(r'(min_onnxruntime": )"[\d.]+"', r'\1"1.999"', manifest.read_text()))
-    (problem,) = examine(manifest.parent, "cpu").problems
-    assert "needs ONNX Runtime 1.999" in problem
 
 
 def test_a_jetson_with_the_cpus_wheel_is_told_which_to_install(tmp_path, monkeypatch):

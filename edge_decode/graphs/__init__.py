@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from edge_decode.graphs.appending import AppendingGraph
-from edge_decode.graphs.plain import PlainGraph
+from edge_decode.graphs.plain import PlainGraph, StepwiseGraph
 from edge_decode.graphs.protocol import CHUNK, Cache, Graph, Logits, Place, Read, Tokens
 from edge_decode.graphs.tuned import ShortlistGraph, TunedGraph
 
@@ -15,4 +15,5 @@ INTERFACES: dict[str, Callable[[Any, Place], Graph]] = {
     "shortlist": ShortlistGraph,
     "plain": PlainGraph,
     "appending": AppendingGraph,
+    "stepwise": StepwiseGraph,
 }

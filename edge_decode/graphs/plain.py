@@ -1,4 +1,4 @@
-"""The plain interface, which is optimum's."""
+"""The plain and stepwise interfaces, which are optimum's."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -55,3 +55,16 @@ class PlainGraph:
         out[:] = logits.numpy()[0, [read.position for read in reads]]
         self._present = dict(zip(self._empty, present, strict=True))
         self._length = total
+
+
+class StepwiseGraph(PlainGraph):
+    """A plain graph that takes several tokens only while its cache is empty."""
+
+    def run(self, tokens: Tokens, past: int, reads: Sequence[Read], out: Logits) -> None:
+        if past == 0:
+            super().run(tokens, past, reads, out)
+            return
+        rows = {read.position: out[row : row + 1] for row, read in enumerate(reads)}
+        for at in range(len(tokens)):
+            row = rows.get(at, out[:0])
+            super().run(tokens[at : at + 1], past + at, [Read(0)] * len(row), row)

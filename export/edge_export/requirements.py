@@ -13,5 +13,6 @@ def require_extra() -> None:
         extras = "export,cpu" if "onnxruntime" in missing else "export"
         raise ExportError(
             f"export needs libraries that are not installed ({', '.join(missing)}). Install "
-            f"edge-decode[{extras}], or export on another machine and copy the bundle here."
+            f"edge-decode[{extras}], export on another machine and copy the bundle here, or give "
+            "the path of an .onnx file."
         )

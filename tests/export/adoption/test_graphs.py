@@ -1,0 +1,197 @@
+"""Adopted graphs against the PyTorch models that they were made from."""
+
+import json
+
+import numpy as np
+import pytest
+
+from edge_decode.bundle import Bundle
+from edge_decode.session import Read, Session
+from edge_devices import runtime_version
+from edge_export import ExportError
+from edge_export.adoption.graph import Additions, declare, remove, rename
+from edge_export.adoption.proto import FLOAT, INT32, INT64
+from tests.export.adoption.folders import (
+    EXPECTED,
+    FIXTURES,
+    TOKENS,
+    adopt,
+    edit,
+    editing,
+    error,
+    model_folder,
+)
+
+GRAPHS = {  # the PyTorch model, interface, precision, providers, context, and the most error
+    "genai": ("llama", "tuned", "fp32", ["cpu"], 128, 1e-4),
+    "genai-cuda": ("llama", "tuned", "fp16", ["cuda", "cpu"], 128, 0.005),
+    "genai-int4": ("llama", "tuned", "int4", ["cuda", "cpu"], 128, 0.3),
+    "genai-window": ("window", "tuned", "fp32", ["cpu"], 128, 1e-4),
+    "genai-longrope": ("longrope", "tuned", "fp32", ["cpu"], 64, 1e-4),
+    "optimum": ("llama", "plain", "fp32", ["cpu"], 128, 1e-4),
+    "optimum-merged": ("llama", "stepwise", "fp32", ["cpu"], 128, 1e-4),
+}
+
+
+@pytest.mark.parametrize("name", GRAPHS)
+def test_it_gives_its_torch_models_logits(tmp_path, name):
+    model, interface, precision, providers, context, most = GRAPHS[name]
+    bundle, report = adopt(model_folder(tmp_path, name), tmp_path)
+    assert error(bundle, model) < most
+    assert [
+        (graph.provider, graph.interface, graph.precision, graph.min_onnxruntime)
+        for graph in bundle.manifest.graphs
+    ] == [(provider, interface, precision, "1.23") for provider in providers]
+    assert (bundle.manifest.context, bundle.manifest.logits_width) == (context, 272)
+    assert (report.precision, list(report.devices)) == (precision, providers)
+    assert report.tuned == Session(bundle, "cpu").can_save == (interface == "tuned")
+    assert "Not checked: that it agrees with the PyTorch model" in str(report)
+
+
+def test_a_stored_stepwise_bundle_reads_any_positions():
+    """Never make this fixture again: it stands for the bundles already on devices."""
+    session = Session(Bundle.open(FIXTURES / "bundle-stepwise"), "cpu", threads=1)
+    session.read(TOKENS[:5], [])
+    rows = session.read(TOKENS[5:12], [Read(1), Read(2), Read(5)])
+    np.testing.assert_allclose(rows[:, :32], EXPECTED["llama"][[6, 7, 10]], atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["genai", "optimum"])
+def test_genai_config_names_the_file_and_the_inputs(tmp_path, name):
+    """Two of the new names are those of the interfaces' own inputs."""
+    folder = model_folder(tmp_path, name)
+    names = {"input_ids": "last_position", "attention_mask": "input_ids", "logits": "scores"}
+    names |= {f"past_key_values.{layer}.key": f"k_{layer}_in" for layer in range(2)}
+    names |= {f"present.{layer}.value": f"v_{layer}_out" for layer in range(2)}
+    with editing(folder / "model.onnx") as model:
+        rename(model.graph, names)
+    (folder / "model.onnx").rename(folder / "net.onnx")
+    (folder / "model.onnx").write_text("not this one")
+    for key, value in {
+        "filename": "net.onnx",
+        "inputs.input_ids": "last_position",
+        "inputs.attention_mask": "input_ids",
+        "inputs.past_key_names": "k_%d_in",
+        "outputs.logits": "scores",
+        "outputs.present_value_names": "v_%d_out",
+    }.items():
+        edit(folder / "genai_config.json", f"model.decoder.{key}", value)
+    assert error(adopt(folder, tmp_path)[0]) < 1e-4
+
+
+def test_fused_attention_with_positions_from_outside(tmp_path):
+    """As older builders wrote it. Wrong positions would swap tokens here, and wrong types fail."""
+    folder = model_folder(tmp_path, "genai")
+    with editing(folder / "model.onnx") as model:
+        graph, add = model.graph, Additions(model.graph)
+        rename(graph, {"input_ids": "checked_ids"})
+        remove(graph.input, lambda value: value.name == "checked_ids")
+        declare(graph.input, "input_ids", INT32, ["batch", "tokens"])
+        declare(graph.input, "position_ids", INT64, ["batch", "tokens"])
+        count = add.op("Gather", add.op("Shape", "input_ids"), add.vector(1))
+        counted = add.op("Sub", add.op("CumSum", "attention_mask", add.number(1)), add.number(1))
+        latest = add.op("Slice", counted, add.op("Neg", count), add.vector(999), add.vector(1))
+        miss = add.op("Abs", add.op("Sub", "position_ids", latest))
+        add.op("Sub", add.op("Cast", "input_ids", to=INT64), miss, output="checked_ids")
+    bundle, report = adopt(folder, tmp_path)
+    assert report.tuned
+    assert error(bundle) < 1e-4
+
+
+def test_every_logit_is_kept(tmp_path):
+    folder = model_folder(tmp_path, "optimum")
+    with editing(folder / "model.onnx") as model:
+        graph, add = model.graph, Additions(model.graph)
+        rename(graph, {"logits": "every"})
+        graph.output[0].name = "logits"
+        declare(graph.input, "num_logits_to_keep", INT64, [])
+        start = add.op("Reshape", add.op("Neg", "num_logits_to_keep"), add.vector(1))
+        add.op("Slice", "every", start, add.vector(999), add.vector(1), output="logits")
+    assert error(adopt(folder, tmp_path)[0]) < 1e-4
+
+
+def test_a_cache_that_others_read_is_not_shared(tmp_path):
+    folder = model_folder(tmp_path, "genai")
+    with editing(folder / "model.onnx") as model:
+        Additions(model.graph).op("Shape", "past_key_values.1.value")
+    bundle, report = adopt(folder, tmp_path)
+    assert "copies the cache" in report.untuned_reason
+    assert error(bundle) < 1e-4
+
+
+@pytest.mark.parametrize("name", ["optimum", "optimum-merged"])
+def test_dynamic_quantization_is_named_and_warned_of(tmp_path, name):
+    pytest.importorskip("onnx", reason="ONNX Runtime's quantizer needs the [export] extra")
+    from onnxruntime.quantization import QuantType, quantize_dynamic
+
+    folder = model_folder(tmp_path, name)
+    options = {"weight_type": QuantType.QUInt8, "extra_options": {"EnableSubgraph": True}}
+    quantize_dynamic(next(folder.glob("*.onnx")), folder / "q.onnx", **options)
+    bundle, report = adopt(folder / "q.onnx", tmp_path, precision="int8")
+    assert 1e-3 < error(bundle) < 0.1
+    assert "one scale" in report.warnings[-1]
+    assert bundle.manifest.graphs[0].interface == GRAPHS[name][1]
+
+
+def test_a_lost_mask_is_found_where_rounding_would_hide_it(tmp_path, monkeypatch):
+    monkeypatch.setattr("edge_export.adoption.traits.precision", lambda graph: "int8")
+    bundle, _ = adopt(model_folder(tmp_path, "optimum-merged"), tmp_path)
+    assert bundle.manifest.graphs[0].interface == "stepwise"
+
+
+def test_a_graph_that_depends_on_its_passes_is_refused(tmp_path):
+    folder = model_folder(tmp_path, "optimum")
+    with editing(folder / "model.onnx") as model:
+        graph, add = model.graph, Additions(model.graph)
+        rename(graph, {"logits": "true"})
+        graph.output[0].name = "logits"
+        add.op("CumSum", "true", add.number(1), output="logits")
+    with pytest.raises(ExportError, match="other logits for a text in several passes"):
+        adopt(folder, tmp_path)
+
+
+def test_logits_that_are_not_finite_are_refused(tmp_path):
+    folder = model_folder(tmp_path, "genai")
+    with editing(folder / "model.onnx") as model:
+        graph, add = model.graph, Additions(model.graph)
+        rename(graph, {"logits": "true"})
+        graph.output[0].name = "logits"
+        add.op("Div", "true", add.op("Cast", add.number(0), to=FLOAT), output="logits")
+    with pytest.raises(ExportError, match="NaN or infinite"):
+        adopt(folder, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("ir_version", "opset", "attribute", "release"),
+    [(11, 23, None, 23), (12, 22, None, 24), (10, 26, None, 25), (10, 22, "causal", 30)],
+)
+def test_the_oldest_runtime(tmp_path, ir_version, opset, attribute, release):
+    folder = model_folder(tmp_path, "genai")
+    with editing(folder / "model.onnx") as model:
+        model.ir_version, model.opset_import[0].version = ir_version, opset
+        for node in model.graph.node:
+            if attribute and node.op_type == "GroupQueryAttention":
+                node.attribute.add(name=attribute, type=2, i=1)
+    if runtime_version() < (1, release):
+        with pytest.raises(ExportError, match=f"needs ONNX Runtime 1.{release} or later"):
+            adopt(folder, tmp_path)
+    else:
+        assert adopt(folder, tmp_path)[0].manifest.graphs[0].min_onnxruntime == f"1.{release}"
+
+
+def test_a_format_past_the_runtime_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("edge_export.adoption.releases.runtime_version", lambda: (1, 32))
+    folder = model_folder(tmp_path, "genai")
+    with editing(folder / "model.onnx") as model:
+        model.ir_version = 99
+    with pytest.raises(ExportError, match=r"needs ONNX Runtime 1\.33 or later, and this is 1\.32"):
+        adopt(folder, tmp_path)
+
+
+@pytest.mark.parametrize(("name", "is_recorded"), [("genai-cuda", True), ("optimum", False)])
+def test_cuda_graphs_stay_on_only_where_they_work(tmp_path, name, is_recorded):
+    bundle, report = adopt(model_folder(tmp_path, name), tmp_path, device="jetson-orin-nano")
+    stored = json.dumps(bundle.manifest.profile.settings)
+    assert ("enable_cuda_graph" in stored) == is_recorded
+    assert ("CUDA graphs off" in str(report)) != is_recorded
+    assert (report.devices, report.fits) == (("cuda", "cpu"), True)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import codecs
 from abc import ABC, abstractmethod
 from copy import copy
-from functools import lru_cache
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from edge_automata.tables.layout import FIRST, Ints
 from edge_automata.tables.tables import Tables
 from edge_automata.vocabulary import Vocabulary
 from edge_decode.decoding.sampler import Sampler
+from edge_decode.derived import derived
 from edge_decode.kernels.pick import NO_TOKEN, Floats, pick
 from edge_decode.kernels.step import list_allowed, step, take
 
@@ -165,7 +165,7 @@ class GrammarCursor(Cursor):
         self.is_closed = closes and self._forced_end == self.at
 
 
-@lru_cache(maxsize=1)
+@derived
 def _existing_tokens(vocabulary: Vocabulary) -> Ints:
     exists = np.zeros(-(-len(vocabulary) // 32) * 32, np.bool_)
     exists[: len(vocabulary)] = list(map(bool, vocabulary.token_bytes))

@@ -1,12 +1,12 @@
 """The tokens of a vocabulary, found by how they are spelled."""
 
 from bisect import bisect_left
-from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edge_automata.vocabulary import Vocabulary
+from edge_decode.derived import derived
 
 Selection = NDArray[np.bool_]
 """By token."""
@@ -40,7 +40,7 @@ class Spellings:
         return selection
 
 
-@lru_cache(maxsize=1)
+@derived
 def spellings_of(vocabulary: Vocabulary) -> Spellings:
     return Spellings(vocabulary)
 

@@ -191,11 +191,8 @@ def test_a_deadline_and_a_cut_that_is_an_error(run):
 
 
 def test_dropped_characters_are_reported(run, tiny, monkeypatch):
-    class Lacking(dict):
-        def get(self, vocabulary):
-            return frozenset(vocabulary.token_bytes) - {b"\x04"}
-
-    monkeypatch.setattr(dropped, "_short_tokens", Lacking())
+    known = frozenset(tiny.vocabulary.token_bytes) - {b"\x04"}
+    monkeypatch.setattr(dropped, "_short_tokens", lambda _: known)
     for mode in ("", "--classify"):
         result = run(f"a\x04 --grammar side.choices {mode}")
         assert (result.exit_code, "U+0004" in result.stderr) == (0, True)

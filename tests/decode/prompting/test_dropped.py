@@ -25,7 +25,7 @@ def test_the_characters_reported_are_those_that_the_prompt_loses(family):
 
 def test_a_result_reports_the_system_prompt_and_every_message(tiny, monkeypatch):
     known = frozenset(tiny.vocabulary.token_bytes) - {b"~", b"\xc3"}
-    monkeypatch.setitem(dropped._short_tokens, tiny.vocabulary, known)
+    monkeypatch.setattr(dropped, "_short_tokens", lambda _: known)
     messages = [{"role": "user", "content": text} for text in ("éa", "ü中é")]
     assert tiny.generate(messages, max_tokens=1, system="~").dropped == "~éü"
     assert tiny.generate("plain", max_tokens=1).dropped == ""

@@ -1,44 +1,56 @@
 """A request's prompt with the description of its form, fitted into the model's context."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from edge_decode.errors import ContextError
 from edge_decode.preparing.forms import Form
-from edge_decode.prompting.encoder import Framing, PromptEncoder
-from edge_decode.prompting.messages import Prompt
+from edge_decode.prompting.encoder import Framing, PromptEncoder, paragraphs
+from edge_decode.prompting.messages import Message
+from edge_decode.request import Request
 
-_CHARS_PER_TOKEN = 16
+MAX_CHARACTERS = 2_000_000
+"""More than a context of 128k tokens holds."""
+_CHARACTERS_PER_TOKEN = 16
 """More than real text has. A longer description is passed over without being tokenized."""
 
 
-def fit_prompt(
-    encoder: PromptEncoder,
-    prompt: Prompt,
-    *,
-    system: str | None,
-    describe: bool,
-    form: Form | None,
-    min_tokens: int,
-    max_tokens: int,
-    context: int,
-) -> list[int]:
-    """The prompt's tokens, which leave room for an answer of `min_tokens` at least."""
-    framing = form.framing if form else Framing()
-    if form and describe:
-        full, brief = form.descriptions
-        if len(full) + len(str(framing.tools)) <= _CHARS_PER_TOKEN * context:
-            tokens = encoder.encode(prompt, _joined(system, full), framing)
-            if len(tokens) + max(min_tokens, min(max_tokens, context // 4)) <= context:
-                return tokens
-        system = _joined(system, brief)
-    tokens = encoder.encode(prompt, system, replace(framing, tools=()))
-    if len(tokens) + max(min_tokens, 1) > context:
-        raise ContextError(
-            f"the prompt takes {len(tokens)} tokens and the answer at least "
-            f"{max(min_tokens, 1)}, but the model's context holds {context}. Shorten the prompt"
-        )
-    return tokens
+@dataclass(frozen=True)
+class Fitter:
+    encoder: PromptEncoder
+    context: int
+    longest_token: int
+    """In bytes."""
 
+    def fit(
+        self, request: Request, messages: Sequence[Message], form: Form | None, min_tokens: int
+    ) -> list[int]:
+        """The tokens of `messages`, which leave room for an answer of `min_tokens` at least."""
+        system, framing = request.system or "", form.framing if form else Framing()
+        self._check_size(messages, system)
+        if form and request.describe:
+            full, brief = form.descriptions
+            if len(full) + len(str(framing.tools)) <= _CHARACTERS_PER_TOKEN * self.context:
+                tokens = self.encoder.encode(messages, paragraphs(system, full), framing)
+                room = max(min_tokens, min(request.max_tokens, self.context // 4))
+                if len(tokens) + room <= self.context:
+                    return tokens
+            system = paragraphs(system, brief)
+        tokens = self.encoder.encode(messages, system, replace(framing, tools=()))
+        if len(tokens) + (room := max(min_tokens, 1)) > self.context:
+            raise ContextError(
+                f"the prompt takes {len(tokens)} tokens and the answer at least {room}, but the "
+                f"model's context holds {self.context}. Shorten the prompt"
+            )
+        return tokens
 
-def _joined(system: str | None, description: str) -> str | None:
-    return "\n\n".join(text for text in (system, description) if text) or None
+    def _check_size(self, messages: Sequence[Message], system: str) -> None:
+        """Tokenizing holds the GIL and heeds no deadline, so what cannot fit is spared it."""
+        size = sum(len(m["content"]) + len(str(m.get("tool_calls", ""))) for m in messages)
+        size += len(system)
+        limit = min(self.context * self.longest_token, MAX_CHARACTERS)
+        if size > limit or len(messages) > self.context:
+            raise ContextError(
+                f"the prompt has {size:,} characters in {len(messages):,} message(s), but the "
+                f"model's context holds {self.context} tokens. Shorten the prompt"
+            )

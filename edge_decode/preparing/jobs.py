@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import partial
 
-from edge_automata.automaton.plan import NEVER
 from edge_automata.automaton.work import interruptible
 from edge_automata.parse import min_tokens
 from edge_automata.tables.tables import Tables
@@ -13,9 +13,10 @@ from edge_automata.terms.binder import Binder
 from edge_automata.vocabulary import Vocabulary
 from edge_decode.bundle import Bundle
 from edge_decode.decoding.cursors import Cursor, FreeCursor, GrammarCursor
-from edge_decode.errors import RequestError
+from edge_decode.derived import derived
+from edge_decode.errors import ContextError, RequestError
 from edge_decode.interrupt import Interrupt
-from edge_decode.preparing.fitting import fit_prompt
+from edge_decode.preparing.fitting import Fitter
 from edge_decode.preparing.forms import Form, Forms
 from edge_decode.prompting.encoder import PromptEncoder
 from edge_decode.prompting.messages import Message, checked_messages
@@ -28,13 +29,18 @@ from edge_decode.sequences import common_length
 class Job:
     request: Request
     vocabulary: Vocabulary
+    context: int
     form: Form | None
     tables: Tables | None
     """The form's, under the request's terms. None allows any tokens."""
     min_tokens: int
     messages: Sequence[Message]
     prompt: list[int]
-    budget: int
+
+    @property
+    def budget(self) -> int:
+        """The most tokens that the answer may have."""
+        return min(int(self.request.max_tokens), self.context - len(self.prompt))
 
     @property
     def reader(self) -> Reader:
@@ -53,25 +59,46 @@ class Jobs:
     def __init__(self, bundle: Bundle, vocabulary: Vocabulary, context: int) -> None:
         self.forms = Forms(bundle, vocabulary)
         self._binder = Binder(vocabulary)
-        self._encoder = PromptEncoder(bundle.path, vocabulary)
+        encoder = PromptEncoder(bundle.path, vocabulary)
+        self._fitter = Fitter(encoder, context, max(map(len, vocabulary.token_bytes)))
+        self._min_tokens = derived(partial(min_tokens, room=context))
         self._vocabulary = vocabulary
         self._context = context
 
     def without_template(self) -> "Jobs":
         """For prompts that the model continues as they stand. The two share their grammars."""
         plain = copy(self)
-        plain._encoder = self._encoder.without_template()
+        plain._fitter = replace(self._fitter, encoder=self._fitter.encoder.without_template())
         return plain
 
     def prepare(self, request: Request, interrupt: Interrupt) -> Job:
         """Raises Interrupted, and whatever is wrong with the request."""
         messages = checked_messages(request.prompt)
         with interruptible(interrupt.check):
-            form = None if request.grammar is None else self.forms.get(request.grammar)
+            form = self._form(request)
             tables = self._binder.bind(form.grammar if form else None, _terms(request, messages))
-        least = min_tokens(tables, self._context) if tables else 0
-        if least == NEVER:
-            raise RequestError(
+        least = self._min_tokens(tables) if tables else 0
+        self._check_budget(request, least)
+        prompt = self._fitter.fit(request, messages, form, least)
+        return Job(request, self._vocabulary, self._context, form, tables, least, messages, prompt)
+
+    def reprompted(self, job: Job, messages: Sequence[Message]) -> Job:
+        """The same job for another conversation."""
+        prompt = self._fitter.fit(job.request, messages, job.form, job.min_tokens)
+        return replace(job, messages=messages, prompt=prompt)
+
+    def shared_prefix(self, request: Request) -> list[int]:
+        """The tokens that a request like this starts with, whatever its one user message is."""
+        form = self._form(request)
+        first, second = (self._fitter.fit(request, checked_messages(t), form, 0) for t in "a1")
+        return first[: common_length(first, second)]
+
+    def _form(self, request: Request) -> Form | None:
+        return None if request.grammar is None else self.forms.get(request.grammar)
+
+    def _check_budget(self, request: Request, least: int) -> None:
+        if least >= self._context:
+            raise ContextError(
                 "the grammar needs more tokens to be sure of finishing than the model's context "
                 f"of {self._context} holds. Lower a minimum, or compile the grammar again"
             )
@@ -80,31 +107,6 @@ class Jobs:
                 f"max_tokens is {request.max_tokens}, but the grammar needs {least} "
                 "tokens to be sure of finishing. Raise max_tokens"
             )
-        job = Job(request, self._vocabulary, form, tables, least, messages, [], 0)
-        return self.reprompted(job, messages)
-
-    def shared_prefix(self, request: Request) -> list[int]:
-        """The tokens that a request like this starts with, whatever its one user message is."""
-        form = None if request.grammar is None else self.forms.get(request.grammar)
-        job = Job(request, self._vocabulary, form, None, 0, [], [], 0)
-        first, second = (self.reprompted(job, checked_messages(text)).prompt for text in "a1")
-        return first[: common_length(first, second)]
-
-    def reprompted(self, job: Job, messages: Sequence[Message]) -> Job:
-        """The same job for another conversation."""
-        request = job.request
-        prompt = fit_prompt(
-            self._encoder,
-            messages,
-            system=request.system,
-            describe=request.describe,
-            form=job.form,
-            min_tokens=job.min_tokens,
-            max_tokens=request.max_tokens,
-            context=self._context,
-        )
-        budget = min(int(request.max_tokens), self._context - len(prompt))
-        return replace(job, messages=messages, prompt=prompt, budget=budget)
 
 
 def _terms(request: Request, messages: list[Message]) -> Terms:

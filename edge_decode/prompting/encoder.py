@@ -14,13 +14,10 @@ from edge_automata.vocabulary import Vocabulary
 from edge_automata.vocabulary.chat_template import ChatTemplate
 from edge_automata.vocabulary.folder import read_settings
 from edge_automata.vocabulary.marked import MarkedTextEncoder
-from edge_decode.errors import ContextError, RequestError
+from edge_decode.errors import RequestError
 from edge_decode.prompting.describe import writable
 from edge_decode.prompting.messages import Message, Prompt, checked_messages, checked_text
 from edge_decode.prompting.tool_turns import as_plain_turns, one_call_a_turn
-
-MAX_CHARACTERS = 2_000_000
-"""More than a context of 128k tokens holds. Longer text is refused before it is tokenized."""
 
 
 @dataclass(frozen=True)
@@ -59,12 +56,6 @@ class PromptEncoder:
         messages = checked_messages(prompt)
         if system is not None and checked_text(system, "system"):
             messages = _with_system(messages, system)
-        size = sum(len(m["content"]) + len(str(m.get("tool_calls", ""))) for m in messages)
-        if size > MAX_CHARACTERS:
-            raise ContextError(
-                f"the prompt has {size:,} characters, which no context holds: the limit is "
-                f"{MAX_CHARACTERS:,}. Shorten the prompt"
-            )
         template = self._template
         tokens = self._chat(messages, template, framing) if template else self._plain(messages)
         if not tokens:
@@ -119,7 +110,7 @@ class PromptEncoder:
                 "this model has no chat template, so it cannot take a conversation. "
                 "Give the prompt as one string"
             )
-        text = _paragraphs(*(message["content"] for message in messages))
+        text = paragraphs(*(message["content"] for message in messages))
         tokens = self._encoder.encode(self._encoder.shield(text))
         if self._settings.add_bos_token is None:
             return self._encoder.leading_tokens + tokens
@@ -130,7 +121,7 @@ class PromptEncoder:
 def _with_system(messages: list[Message], system: str) -> list[Message]:
     first, *rest = messages
     if first["role"] == "system":
-        return [first | {"content": _paragraphs(first["content"], system)}, *rest]
+        return [first | {"content": paragraphs(first["content"], system)}, *rest]
     return [{"role": "system", "content": system}, *messages]
 
 
@@ -143,10 +134,10 @@ def _system_into_user_turn(messages: list[Message]) -> list[Message]:
     system, *rest = messages
     for i, message in enumerate(rest):
         if message["role"] == "user":
-            rest[i] = message | {"content": _paragraphs(system["content"], message["content"])}
+            rest[i] = message | {"content": paragraphs(system["content"], message["content"])}
             return rest
     return [system | {"role": "user"}, *rest]
 
 
-def _paragraphs(*texts: str) -> str:
+def paragraphs(*texts: str) -> str:
     return "\n\n".join(text for text in texts if text)

@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from edge_automata.vocabulary import Vocabulary
 from edge_decode.decoding.sampler import Sampler
-from edge_decode.errors import ContextError
 from edge_decode.interrupt import Cancel, Interrupt, Interrupted
 from edge_decode.preparing.jobs import Job, Jobs
 from edge_decode.prompting.messages import Prompt
@@ -24,12 +22,8 @@ class Work:
 
 
 class Preparer:
-    def __init__(
-        self, jobs: Jobs, vocabulary: Vocabulary, context: int, compile_seconds: float
-    ) -> None:
+    def __init__(self, jobs: Jobs, compile_seconds: float) -> None:
         self._chat_jobs, self._text_jobs = jobs, jobs.without_template()
-        self._context = context
-        self._most_characters = context * max(map(len, vocabulary.token_bytes))
         self._compile_seconds = compile_seconds
 
     def prepare(self, order: Order, cancel: Cancel) -> Work:
@@ -56,7 +50,6 @@ class Preparer:
         jobs = self._chat_jobs if order.is_chat else self._text_jobs
         try:
             with blaming(form.param, "messages" if order.is_chat else "prompt"):
-                self._check_size(prompt, form)
                 job = jobs.prepare(request, interrupt)
                 if order.sampling.logit_bias:
                     Sampler(order.sampling, job.vocabulary)  # which checks its ids
@@ -68,14 +61,3 @@ class Preparer:
                 "compile_timeout",
             ) from None
         return job
-
-    def _check_size(self, prompt: Prompt, form: Constraint) -> None:
-        """Tokenizing holds the GIL, so what cannot fit is refused without it."""
-        messages = [{"content": prompt}] if isinstance(prompt, str) else prompt
-        size = sum(len(m["content"]) + len(str(m.get("tool_calls") or "")) for m in messages)
-        size += len(form.purpose or "")
-        if size > self._most_characters or len(messages) > self._context:
-            raise ContextError(
-                f"the prompt has {size:,} characters in {len(messages):,} message(s), but the "
-                f"model's context holds {self._context:,} tokens. Shorten the prompt"
-            )

@@ -147,7 +147,6 @@ def test_text_that_looks_like_control_tokens_reaches_the_model_whole(name):
         (turns("a", None), None, r"content of messages\[1\] must be a string"),
         ("a\udc80", None, "character 2 is a lone surrogate"),
         ("a", "\ud800", "system is not valid Unicode"),
-        pytest.param("a" * 2_000_000, "b", "the limit is 2,000,000", id="too long"),
         ("a", 3, "system must be a string"),
     ],
 )

@@ -4,9 +4,11 @@ import pytest
 
 from edge_automata import Template, Tools, Vocabulary
 from edge_decode.errors import RequestError
-from edge_decode.preparing.fitting import fit_prompt
+from edge_decode.preparing.fitting import Fitter
 from edge_decode.preparing.forms import Forms
 from edge_decode.prompting.encoder import PromptEncoder
+from edge_decode.prompting.messages import checked_messages
+from edge_decode.request import Request
 from tests.tool_models import spelled, tool_model
 
 TOOLS = [{"name": "dim", "description": "Dims."}]
@@ -42,15 +44,9 @@ def prompt_of(tmp_path):
         folder = tmp_path / model if (tmp_path / model).exists() else tool_model(model, tmp_path)
         vocabulary = Vocabulary.load(folder)
         form = grammar and Forms(SimpleNamespace(), vocabulary).get(grammar)
-        tokens = fit_prompt(
-            PromptEncoder(folder, vocabulary),
-            messages,
-            system=None,
-            describe=describe,
-            form=form,
-            min_tokens=1,
-            max_tokens=8,
-            context=context,
+        fitter = Fitter(PromptEncoder(folder, vocabulary), context, longest_token=99)
+        tokens = fitter.fit(
+            Request("", grammar, 8, describe=describe), checked_messages(messages), form, 1
         )
         return spelled(tokens, vocabulary)
 

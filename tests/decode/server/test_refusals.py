@@ -156,7 +156,7 @@ def test_a_grammar_that_would_hold_the_model(tiny_bundle):
     ids=["messages", "arguments", "description"],
 )
 def test_what_cannot_fit_is_not_tokenized(tiny, monkeypatch, options):
-    monkeypatch.delattr("edge_decode.preparing.jobs.fit_prompt")
+    monkeypatch.delattr("edge_decode.prompting.encoder.PromptEncoder.encode")
     assert tiny.ask(CHAT, chat() | options).refusal == (400, "context_length_exceeded", "messages")
 
 

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 from edge_automata.specs import Template, Tools
 from edge_automata.tools.calling import call
-from edge_decode.batches import reusable
+from edge_decode.arguments import is_count, require
 from edge_decode.errors import AnswerError, RequestError
 from edge_decode.prompting import describe
 from edge_decode.prompting.messages import checked_text
+from edge_decode.request import reusable
 from edge_decode.result import Result
 
 if TYPE_CHECKING:
@@ -50,8 +51,7 @@ class Agent:
     def __init__(
         self, engine: Engine, functions: Iterable[Callable[..., Any]], max_turns: int = 6
     ) -> None:
-        if type(max_turns) is not int or max_turns < 1:
-            raise RequestError(f"max_turns is {max_turns!r}. Give an integer, 1 or more")
+        require(is_count(max_turns, 1), "max_turns", max_turns, "an integer, 1 or more")
         given = list(functions) if isinstance(functions, Iterable) else []
         if not given or not all(callable(f) and not iscoroutinefunction(f) for f in given):
             raise RequestError("functions must be a list of functions, none of them async")

@@ -1,12 +1,12 @@
 """Several requests in one call, each with its own result or error."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from edge_automata.errors import EdgeDecodeError
 from edge_decode.errors import RequestError
 from edge_decode.prompting.messages import Prompt
-from edge_decode.request import Request
+from edge_decode.request import Request, reusable
 from edge_decode.result import Result
 
 Item = Prompt | Mapping[str, Any]
@@ -20,18 +20,6 @@ def answer_each(
     _refuse_unknown(shared)
     defaults = {"prompt": None, **reusable(shared)}
     return [_answer(generate, defaults | _arguments(item)) for item in items]
-
-
-def reusable(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The same options with each iterator read, so that one request does not use it up."""
-    kept = _read(options)
-    if isinstance(kept.get("lists"), Mapping):
-        kept["lists"] = _read(kept["lists"])
-    return kept
-
-
-def _read(values: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: tuple(it) if isinstance(it, Iterator) else it for name, it in values.items()}
 
 
 def _arguments(item: Item) -> dict[str, Any]:

@@ -1,15 +1,17 @@
 """What a caller asks for. Each option is checked here, or by the record that it goes into."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass
+from inspect import iscoroutinefunction
 from math import inf
 from typing import Any, Literal, TypedDict, get_args
 
+from edge_decode.arguments import is_between, is_count, require
 from edge_decode.errors import RequestError
 from edge_decode.interrupt import Cancel
 from edge_decode.preparing.forms import GrammarLike
 from edge_decode.prompting.messages import Prompt
-from edge_decode.sampling import Sampling, is_between, is_count, require
+from edge_decode.sampling import Sampling
 
 OnLength = Literal["steer", "error"]
 
@@ -42,7 +44,7 @@ class Request:
     prompt: Prompt
     grammar: GrammarLike | None = None
     max_tokens: int = 256
-    sampling: Sampling = field(default=GREEDY)
+    sampling: Sampling = GREEDY
     describe: bool = True
     _: KW_ONLY
     system: str | None = None
@@ -83,6 +85,20 @@ class Request:
             ("confidence", isinstance(self.confidence, bool), "True or False"),
         ):
             require(holds, name, getattr(self, name), remedy)
+        if iscoroutinefunction(self.validate):
+            raise RequestError("validate is async, so no verdict would come. Give a plain def")
         for name in ("temperature", "top_k", "top_p", "min_p") if self.beams else ():
             if getattr(self.sampling, name) != getattr(GREEDY, name):
                 raise RequestError(f"beams draw nothing at random. Leave out {name}, or beams")
+
+
+def reusable(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The same options with each iterator read, so that one request does not use it up."""
+    kept = _read(options)
+    if isinstance(kept.get("lists"), Mapping):
+        kept["lists"] = _read(kept["lists"])
+    return kept
+
+
+def _read(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: tuple(it) if isinstance(it, Iterator) else it for name, it in values.items()}

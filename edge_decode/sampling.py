@@ -3,9 +3,9 @@
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from numbers import Integral, Real
+from numbers import Integral
 
-from edge_decode.errors import RequestError
+from edge_decode.arguments import is_between, is_count, require
 
 MAX_ADJUSTMENT = 1e6
 """Of a bias or a penalty: far beyond any logit, and far from float32's overflow."""
@@ -54,22 +54,6 @@ class Sampling:
         require(is_count(top_k), "top_k", top_k, "an integer, or 0 for all tokens")
         object.__setattr__(self, "logit_bias", _checked_bias(self.logit_bias))
         object.__setattr__(self, "stop", _checked_stops(self.stop))
-
-
-def require(holds: bool, name: str, value: object, remedy: str) -> None:
-    if not holds:
-        raise RequestError(f"{name} is {value!r:.80}. Give {remedy}")
-
-
-def is_between(value: object, least: float, most: float) -> bool:
-    """Not NaN. A float32 is widened first, since `most` would overflow it."""
-    if isinstance(value, Integral):
-        return least <= int(value) <= most
-    return isinstance(value, Real) and least <= float(value) <= most
-
-
-def is_count(value: object, least: int = 0) -> bool:
-    return isinstance(value, Integral) and int(value) >= least
 
 
 def _checked_bias(bias: object) -> dict[int | str, float]:

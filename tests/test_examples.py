@@ -69,3 +69,19 @@ def test_the_batch_example_goes_on_after_an_error(printed):
 
 def test_the_validation_example_asks_again(printed):
     assert printed("validation")[:2] == ["Refused: Monday", "Friday (stop, 2 attempts)"]
+
+
+@pytest.mark.parametrize(
+    ("name", "shown"),
+    [
+        ("agent", "It is 31 degrees in the attic."),
+        ("beams", "'nights': 3"),
+        ("classify", " weather"),
+        ("confidence", "Did you mean Carol?"),
+        ("reasoning", "'servers': 7}"),
+        ("voice_tools", "The timer rings in 12 minutes."),
+        ("worked_examples", "{'intent': 'GetWeather', 'city': 'Turin', 'day': 'Sunday'}"),
+    ],
+)
+def test_an_example_gets_its_answer_from_the_real_model(printed, name, shown):
+    assert shown in "\n".join(printed(name))

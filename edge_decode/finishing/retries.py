@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable
 from functools import partial
-from inspect import iscoroutinefunction
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from edge_decode.errors import AnswerError, LengthError, RequestError
 from edge_decode.finishing.outcome import with_value
 from edge_decode.finishing.ranking import first_passing
 from edge_decode.preparing.jobs import Job, Jobs
+from edge_decode.prompting.describe import RETRY
 from edge_decode.result import Result
 
 _MOST_CHARACTERS = 400
@@ -22,17 +22,15 @@ _MOST_CHARACTERS = 400
 
 def validated(jobs: Jobs, job: Job, meter: Meter, write: Callable[[Job, Meter], Result]) -> Result:
     """The first answer that passes. Raises the last one's AnswerError."""
-    if iscoroutinefunction(job.request.validate):
-        raise RequestError("validate is async, so its verdict would never come. Give a plain def")
     while True:
         try:
             return first_passing(write(job, meter), partial(_checked, job))
         except LengthError:
             raise
         except AnswerError as error:
-            if meter.attempts > job.request.retries or error.__cause__ is None:
-                raise
-            if (told := _told(jobs, job, error)) is None:
+            # Only a validator's refusal has a cause, and so something to tell the model.
+            may_retry = meter.attempts <= job.request.retries and error.__cause__ is not None
+            if not may_retry or (told := _told(jobs, job, error)) is None:
                 raise
             job = told
             meter.attempts += 1
@@ -63,7 +61,7 @@ def _told(jobs: Jobs, job: Job, error: AnswerError) -> Job | None:
     None if the context has no room for another attempt.
     """
     complaint = _complaint(error.__cause__).encode(errors="replace").decode()[:_MOST_CHARACTERS]
-    feedback = {"role": "user", "content": f"That answer is wrong: {complaint}\nAnswer again."}
+    feedback = {"role": "user", "content": RETRY.format(complaint)}
     for role in ("assistant", "user"):
         answered = {"role": role, "content": error.result.text}
         try:

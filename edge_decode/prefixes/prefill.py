@@ -1,6 +1,6 @@
 """Computes the part of a prompt that comes before the user's words, and stores it in the bundle."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
 
 from edge_automata.vocabulary import Vocabulary
@@ -14,8 +14,11 @@ from edge_decode.session import Session
 from edge_decode.updates.change import changing
 
 
-def store_prefixes(path: Path, requests: Mapping[str, Request]) -> dict[str, int]:
-    """Replaces the prefix of each name with that of its request. Returns their lengths."""
+def store_prefixes(
+    path: Path, grammars: Sequence[str], system: str | None, describe: bool
+) -> dict[str, int]:
+    """One for each grammar, or else for requests without one. Returns their lengths, by name."""
+    named: dict[str, str | None] = {f"grammar-{grammar}": grammar for grammar in grammars}
     lengths = {}
     with changing(path) as staged:
         bundle = Bundle.open(path)
@@ -26,8 +29,8 @@ def store_prefixes(path: Path, requests: Mapping[str, Request]) -> dict[str, int
                 "An engine still reuses the prefix of its latest request"
             )
         jobs = Jobs(bundle, Vocabulary.load(path), session.context)
-        for name, request in requests.items():
-            tokens = jobs.shared_prefix(request)
+        for name, grammar in (named or {"system": None}).items():
+            tokens = jobs.shared_prefix(Request("", grammar, describe=describe, system=system))
             if not tokens:
                 raise RequestError("no text comes before the user's. Give --system or --grammar")
             session.trim(0)

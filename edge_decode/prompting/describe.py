@@ -1,4 +1,4 @@
-"""All the words that we write into a prompt: what `describe=True` says, and the agent's frame."""
+"""All the words that we write into a prompt: for `describe=True`, a retry and the agent."""
 
 import json
 from typing import Any
@@ -10,6 +10,8 @@ from edge_automata.tools.formats import END_THINK, FORMATS, THINK
 
 TOOL_RESULT = "Result of {name}: {content}"
 """For a model whose chat template has no place for a tool's result."""
+
+RETRY = "That answer is wrong: {}\nAnswer again."
 
 TURN = "Thought: {thought:line(200)}\nAction: {action}"
 OBSERVATION = "Observation: {}"

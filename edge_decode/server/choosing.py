@@ -3,7 +3,8 @@
 import re
 from collections import defaultdict
 
-from edge_decode.sampling import MAX_ADJUSTMENT, Sampling, is_between
+from edge_decode.arguments import is_between
+from edge_decode.sampling import MAX_ADJUSTMENT, Sampling
 from edge_decode.server.errors import blaming
 from edge_decode.server.fields import Fields
 

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from edge_decode.readers import Reader
-from edge_decode.readers.tools import ToolsReader
+from edge_decode.readers import Reader, ToolsReader
 from edge_decode.result import Result
 from edge_decode.scoring.logprobs import TokenScore
 

@@ -22,13 +22,6 @@ def command(bundle: Path, grammars: tuple[str, ...], system: str | None, no_desc
     BUNDLE keeps one prefix for each grammar, and one for requests without a grammar.
     """
     from edge_decode.prefixes.prefill import store_prefixes
-    from edge_decode.request import Request
 
-    requests = {
-        "system" if name is None else f"grammar-{name}": Request(
-            "", name, describe=not no_describe, system=system
-        )
-        for name in grammars or [None]
-    }
-    for name, length in store_prefixes(bundle, requests).items():
+    for name, length in store_prefixes(bundle, grammars, system, not no_describe).items():
         click.echo(f"Stored {name}: {length} tokens")

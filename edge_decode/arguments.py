@@ -1,0 +1,21 @@
+"""Checks of the arguments that callers give."""
+
+from numbers import Integral, Real
+
+from edge_decode.errors import RequestError
+
+
+def require(holds: bool, name: str, value: object, remedy: str) -> None:
+    if not holds:
+        raise RequestError(f"{name} is {value!r:.80}. Give {remedy}")
+
+
+def is_between(value: object, least: float, most: float) -> bool:
+    """Not NaN. A float32 is widened first, since `most` would overflow it."""
+    if isinstance(value, Integral):
+        return least <= int(value) <= most
+    return isinstance(value, Real) and least <= float(value) <= most
+
+
+def is_count(value: object, least: int = 0) -> bool:
+    return isinstance(value, Integral) and int(value) >= least

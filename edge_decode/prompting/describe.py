@@ -1,6 +1,7 @@
 """All the words that we write into a prompt: for `describe=True`, a retry and the agent."""
 
 import json
+import re
 from typing import Any
 
 from edge_automata.specs import Choice, Gbnf, JsonSchema, Regex, Spec, Template, Tools, Xml
@@ -24,6 +25,8 @@ FINISH: dict[str, Any] = {
 
 _LISTED_KEYWORDS = {"type", "properties", "required", "additionalProperties", "title", "$schema"}
 """Parameters with any other keyword, such as `$defs`, are shown as their schema."""
+_NAME_KEY = re.compile(r'name": \{', re.IGNORECASE)
+"""An argument such as `name` or `city_name`, into which a small model would copy "NAME"."""
 
 
 def descriptions(spec: Spec, tools_are_listed: bool = False) -> tuple[str, str]:
@@ -94,6 +97,9 @@ def _tools(spec: Tools) -> str:
         return ""
     listing = "\n".join(map(_tool, tools))
     example = FORMATS[spec.format].write([("NAME", "{...}")])
+    # Among several tools the placeholder stays, since it helps the model to choose one.
+    if len(tools) == 1 and _NAME_KEY.search(_json(tools[0]["parameters"])):
+        example = example.replace('"NAME"', "...")
     lead = "To call a tool, answer" if spec.tool_choice == "auto" else "Answer with a call:"
     return f"You have these tools:\n{listing}\n{lead} {example}"
 

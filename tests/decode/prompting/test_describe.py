@@ -1,0 +1,26 @@
+import pytest
+
+from edge_automata import Tools
+from edge_decode import Engine
+
+
+@pytest.mark.parametrize(
+    ("tool", "argument", "said", "value"),
+    [
+        ("restart", "name", "Restart nginx", "nginx"),
+        ("weather", "city_name", "is it raining in lima", "lima"),
+    ],
+)
+def test_the_placeholder_for_a_tool_is_not_copied_into_an_argument(
+    engine, tool, argument, said, value
+):
+    parameters = {"properties": {argument: {"type": "string"}}, "required": [argument]}
+    (call,) = engine.generate(said, Tools([{"name": tool, "parameters": parameters}])).value[
+        "calls"
+    ]
+    assert call["arguments"][argument].lower() == value
+
+
+@pytest.fixture(scope="module")
+def engine(bundle):
+    return Engine.load(bundle, device="cpu")

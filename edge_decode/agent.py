@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from edge_automata.specs import Template, Tools
 from edge_automata.tools.calling import call
-from edge_decode.arguments import is_count, require
+from edge_decode.arguments import is_count, require, require_finished
 from edge_decode.errors import AnswerError, RequestError
 from edge_decode.prompting import describe
 from edge_decode.prompting.messages import checked_text
@@ -106,6 +106,7 @@ class Agent:
             returned = call(self._functions[name], arguments)
         except Exception as error:  # the model may do better once it knows
             return Step(thought, name, arguments, _observed(describe.failure(error)), error)
+        require_finished(returned, name)
         return Step(thought, name, arguments, _observed(returned), None)
 
 

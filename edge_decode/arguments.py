@@ -1,5 +1,6 @@
 """Checks of the arguments that callers give."""
 
+from inspect import iscoroutine
 from numbers import Integral, Real
 
 from edge_decode.errors import RequestError
@@ -19,3 +20,10 @@ def is_between(value: object, least: float, most: float) -> bool:
 
 def is_count(value: object, least: int = 0) -> bool:
     return isinstance(value, Integral) and int(value) >= least
+
+
+def require_finished(returned: object, name: str) -> None:
+    """A function may be async behind a wrapper, which shows only in what it returns."""
+    if iscoroutine(returned):
+        returned.close()
+        raise RequestError(f"{name} is async, so it has not run. Give a plain def")

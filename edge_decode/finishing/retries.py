@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from edge_automata.specs import is_pydantic_model
+from edge_decode.arguments import require_finished
 from edge_decode.decoding.meter import Meter
 from edge_decode.errors import AnswerError, LengthError, RequestError
 from edge_decode.finishing.outcome import with_value
@@ -51,7 +52,9 @@ def _validate(job: Job, validate: Any, result: Result) -> None:
     """A false verdict is a refusal. Anything else that a function returns passes."""
     if is_pydantic_model(validate):
         validate.model_validate_json(json.dumps(job.reader.partial(result.text)))
-    elif isinstance(verdict := validate(result.value), bool | np.bool_) and not verdict:
+        return
+    require_finished(verdict := validate(result.value), "validate")
+    if isinstance(verdict, bool | np.bool_) and not verdict:
         raise ValueError
 
 

@@ -96,6 +96,14 @@ def test_bad_options_are_refused_at_once(functions, max_turns, message):
         Agent(None, functions, max_turns)
 
 
+def test_a_function_that_is_async_behind_a_wrapper_does_not_pass_for_done():
+    def wrapper():
+        return later()
+
+    with pytest.raises(RequestError, match="wrapper is async"):
+        Agent(Script(("wrapper", {})), [wrapper]).run("Go.")
+
+
 @pytest.mark.parametrize("option", ["prompt", "grammar", "describe"])
 def test_what_the_agent_sets_itself_is_refused(option):
     with pytest.raises(RequestError, match=f"sets {option} itself"):

@@ -97,5 +97,6 @@ def test_an_async_validator_is_refused(tiny):
     async def check(value):
         return False
 
-    with pytest.raises(RequestError, match="async"):
-        tiny.generate("x", DIGIT, validate=check)
+    for validate in (check, lambda value: check(value)):
+        with pytest.raises(RequestError, match="async"):
+            tiny.generate("x", DIGIT, validate=validate)

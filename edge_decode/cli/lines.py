@@ -1,5 +1,6 @@
 """Prompts from stdin and answers to stdout, as UTF-8 in any locale."""
 
+import os
 import sys
 from collections.abc import Iterator
 from typing import BinaryIO
@@ -42,14 +43,24 @@ def prompt_of(line: bytes) -> str:
 
 
 def write(text: str) -> None:
-    data = text.encode(errors="backslashreplace")
+    stdout, data = _stdout(), text.encode(errors="backslashreplace")
     while data:  # under PYTHONUNBUFFERED a signal can cut one write short
-        data = data[sys.stdout.buffer.write(data) :]
-    sys.stdout.buffer.flush()
+        data = data[stdout.write(data) :]
+    stdout.flush()
 
 
 def write_line(text: str) -> None:
     write(text + "\n")
+
+
+def has_colour() -> bool:
+    return _stdout().isatty() and not os.environ.get("NO_COLOR")
+
+
+def _stdout() -> BinaryIO:
+    if sys.stdout is None:
+        raise RequestError("stdout is closed, so the answer would be lost. Redirect it to a file")
+    return sys.stdout.buffer
 
 
 def _stdin() -> BinaryIO:

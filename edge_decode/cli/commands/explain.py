@@ -1,7 +1,5 @@
 """`edge-decode explain`."""
 
-import os
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,7 +17,7 @@ from edge_decode.cli.tables import json_option, print_json
 def command(bundle: Path, prompt: str | None, options: RequestOptions, as_json: bool) -> None:
     """Answer PROMPT, or stdin, as `run` does, and show what the mask did at each token."""
     from edge_decode.cli.explaining import record, report
-    from edge_decode.cli.lines import read_prompt, write_line
+    from edge_decode.cli.lines import has_colour, read_prompt, write_line
     from edge_decode.cli.loading import load
     from edge_decode.engine import parts_of
     from edge_decode.scoring.explanation import explain
@@ -31,5 +29,4 @@ def command(bundle: Path, prompt: str | None, options: RequestOptions, as_json: 
         print_json(record(explanation))
     else:
         text = report(explanation)
-        has_colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-        write_line(text if has_colour else click.unstyle(text))
+        write_line(text if has_colour() else click.unstyle(text))

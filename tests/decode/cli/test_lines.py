@@ -1,0 +1,16 @@
+import sys
+
+import pytest
+
+from edge_decode import RequestError
+from edge_decode.cli.lines import has_colour, read_prompt, write_line
+
+
+@pytest.mark.parametrize(
+    ("stream", "use"),
+    [("stdin", read_prompt), ("stdout", has_colour), ("stdout", lambda: write_line("x"))],
+)
+def test_a_closed_stream_is_named(monkeypatch, stream, use):
+    monkeypatch.setattr(sys, stream, None)
+    with pytest.raises(RequestError, match=f"{stream} is closed"):
+        use()

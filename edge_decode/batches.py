@@ -6,7 +6,7 @@ from typing import Any
 from edge_automata.errors import EdgeDecodeError
 from edge_decode.errors import RequestError
 from edge_decode.prompting.messages import Prompt
-from edge_decode.request import Request, reusable
+from edge_decode.request import refuse_unknown, reusable
 from edge_decode.result import Result
 
 Item = Prompt | Mapping[str, Any]
@@ -17,7 +17,7 @@ def answer_each(
 ) -> list[Result | EdgeDecodeError]:
     if isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable):
         raise RequestError("a batch is a list of prompts, or of dicts of generate's arguments")
-    _refuse_unknown(shared)
+    refuse_unknown(shared)
     defaults = {"prompt": None, **reusable(shared)}
     return [_answer(generate, defaults | _arguments(item)) for item in items]
 
@@ -28,13 +28,7 @@ def _arguments(item: Item) -> dict[str, Any]:
 
 def _answer(generate: Callable[..., Result], arguments: dict[str, Any]) -> Result | EdgeDecodeError:
     try:
-        _refuse_unknown(arguments)
+        refuse_unknown(arguments)
         return generate(**arguments)
     except EdgeDecodeError as error:
         return error
-
-
-def _refuse_unknown(names: Iterable[str]) -> None:
-    known = Request.__dataclass_fields__
-    if unknown := [name for name in names if name not in known]:
-        raise RequestError(f"{unknown[0]!r:.80} is no argument. Give any of: {', '.join(known)}")

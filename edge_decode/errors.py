@@ -16,6 +16,10 @@ class RequestError(EdgeDecodeError):
     """A request that cannot be answered as it stands. The model has not run."""
 
 
+class KeywordError(RequestError, TypeError):
+    """An argument that no request has. Python's own error for that is a TypeError."""
+
+
 class ContextError(RequestError):
     """The prompt leaves the answer no room in the model's context."""
 

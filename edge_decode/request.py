@@ -7,7 +7,7 @@ from math import inf
 from typing import Any, Literal, TypedDict, get_args
 
 from edge_decode.arguments import is_between, is_count, require
-from edge_decode.errors import RequestError
+from edge_decode.errors import KeywordError, RequestError
 from edge_decode.interrupt import Cancel
 from edge_decode.preparing.forms import GrammarLike
 from edge_decode.prompting.messages import Prompt
@@ -70,7 +70,7 @@ class Request:
             ("sampling", isinstance(self.sampling, Sampling), "a Sampling(...)"),
             ("on_length", self.on_length in (None, *get_args(OnLength)), "'steer' or 'error'"),
             ("deadline", self.deadline is None or is_between(self.deadline, 0, inf), "seconds"),
-            ("cancel", self.cancel is None or isinstance(self.cancel, Cancel), "a threading.Event"),
+            ("cancel", self.cancel is None or _is_cancel(self.cancel), "a threading.Event"),
             ("validate", self.validate is None or callable(self.validate), "a function"),
             (
                 "retries",
@@ -90,6 +90,21 @@ class Request:
         for name in ("temperature", "top_k", "top_p", "min_p") if self.beams else ():
             if getattr(self.sampling, name) != getattr(GREEDY, name):
                 raise RequestError(f"beams draw nothing at random. Leave out {name}, or beams")
+
+
+def _is_cancel(value: object) -> bool:
+    """The class `Event` has an `is_set` too."""
+    return isinstance(value, Cancel) and not isinstance(value, type)
+
+
+def refuse_unknown(names: Iterable[str]) -> None:
+    """Of the arguments that a caller gave by name."""
+    known = Request.__dataclass_fields__
+    for name in names:
+        if name in Sampling.__dataclass_fields__:
+            raise KeywordError(f"{name} is no argument. Give sampling=Sampling({name}=...)")
+        if name not in known:
+            raise KeywordError(f"{name!r:.80} is no argument. Give any of: {', '.join(known)}")
 
 
 def reusable(options: Mapping[str, Any]) -> dict[str, Any]:

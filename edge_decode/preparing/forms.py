@@ -18,8 +18,9 @@ from edge_automata.template.syntax import Thinking, outline_of
 from edge_automata.tools.definitions import chosen_tools
 from edge_automata.tools.formats import own_format
 from edge_automata.vocabulary import Vocabulary
+from edge_decode.arguments import require
 from edge_decode.bundle import Bundle
-from edge_decode.errors import BundleError, RequestError
+from edge_decode.errors import BundleError
 from edge_decode.preparing.latest import Latest
 from edge_decode.prompting.describe import descriptions, worded
 from edge_decode.prompting.encoder import Framing
@@ -44,11 +45,13 @@ class Form:
 def _checked(grammar: GrammarLike) -> Any:
     """Wraps a bare schema or Pydantic model, and leaves any other grammar as it is."""
     spec = as_schema(grammar)
-    if not isinstance(spec, Spec | Grammar | str):
-        raise RequestError(
-            f"grammar is a {type(grammar).__name__}. Give a spec such as Choice([...]), a Pydantic "
-            "model, a compiled Grammar, or the name of one in the bundle"
-        )
+    require(
+        isinstance(spec, Spec | Grammar | str),
+        "grammar",
+        grammar,
+        "a spec such as Choice([...]), a schema as a dict, a Pydantic model, a compiled Grammar, "
+        "or the name of one in the bundle",
+    )
     return spec
 
 

@@ -14,7 +14,7 @@ from edge_automata.vocabulary import Vocabulary
 from edge_decode.bundle import Bundle
 from edge_decode.decoding.cursors import Cursor, FreeCursor, GrammarCursor
 from edge_decode.derived import derived
-from edge_decode.errors import ContextError, RequestError
+from edge_decode.errors import RequestError
 from edge_decode.interrupt import Interrupt
 from edge_decode.preparing.fitting import Fitter
 from edge_decode.preparing.forms import Form, Forms
@@ -98,7 +98,7 @@ class Jobs:
 
     def _check_budget(self, request: Request, least: int) -> None:
         if least >= self._context:
-            raise ContextError(
+            raise RequestError(
                 "the grammar needs more tokens to be sure of finishing than the model's context "
                 f"of {self._context} holds. Lower a minimum, or compile the grammar again"
             )

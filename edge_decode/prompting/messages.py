@@ -92,7 +92,7 @@ def _checked(message: object, place: str, calls: _Calls) -> Message:
     if (role := message["role"]) not in ROLES:
         raise RequestError(f"{place} has the role {role!r:.80}. Use one of {', '.join(ROLES)}")
     known = ("role", "content", *_FURTHER_KEYS.get(role, ()))
-    has_calls = message.get("tool_calls") not in (None, [])
+    has_calls = message.get("tool_calls") not in (None, [], ())
     is_known = all(key in known or value is None for key, value in message.items())
     if not is_known or not (has_calls or "content" in message):
         raise _wrong_keys(message, place)

@@ -22,7 +22,7 @@ def test_results_come_in_order_with_an_error_for_each_bad_item(tiny):
     assert own.value == "own"
     assert isinstance(bad_regex, GrammarError)
     assert isinstance(cut, LengthError)
-    assert {type(misspelt), type(no_prompt), type(number)} == {RequestError}
+    assert all(isinstance(error, RequestError) for error in (misspelt, no_prompt, number))
     assert "'max_token'" in str(misspelt)
 
 

@@ -8,11 +8,6 @@ from edge_decode.request import Request
 from edge_decode.session import Session
 
 
-@pytest.fixture
-def tiny(tiny_bundle):
-    return Engine.load(tiny_bundle, device="cpu", threads=1)
-
-
 @pytest.fixture(scope="package")
 def engine(bundle):
     return Engine.load(bundle, device="cpu")

@@ -86,8 +86,9 @@ def test_a_write_that_is_cut_short_is_finished(monkeypatch):
 @pytest.mark.parametrize("ending", ["sigterm", "closed pipe"])
 def test_each_line_is_flushed_as_utf8_and_the_end_is_quiet(tiny_bundle, tmp_path, ending):
     (tmp_path / "only.choices").write_text("café\n", encoding="utf-8")
+    options = ["--device", "cpu", "--grammar", tmp_path / "only.choices", "--jsonl"]
     with subprocess.Popen(
-        [*COMMAND, "run", tiny_bundle, "--grammar", tmp_path / "only.choices", "--jsonl"],
+        [*COMMAND, "run", tiny_bundle, *options],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,

@@ -74,4 +74,4 @@ def compare(expected: Logits, actual: Logits) -> Agreement:
 def log_softmax(row: Logits) -> NDArray[np.float64]:
     with np.errstate(invalid="ignore"):
         shifted: NDArray[np.float64] = row.astype(np.float64) - row.max()
-    return np.subtract(shifted, np.log(np.exp(shifted).sum()))
+    return shifted - float(np.log(np.exp(shifted).sum()))

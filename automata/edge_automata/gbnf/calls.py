@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from edge_automata import ir
+from edge_automata.automaton.work import pass_time
 
 Successors = Callable[[ir.Rule], Iterable[ir.Rule]]
 
@@ -21,6 +22,7 @@ def children(expr: ir.Expr) -> tuple[ir.Expr, ...]:
 def walk(expr: ir.Expr) -> Iterator[ir.Expr]:
     pending = [expr]
     while pending:
+        pass_time(1)
         yield (part := pending.pop())
         pending.extend(children(part))
 

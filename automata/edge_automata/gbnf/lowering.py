@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 from lark import Token
 
 from edge_automata import ir
+from edge_automata.automaton.work import pass_time
 from edge_automata.errors import GrammarError
 from edge_automata.gbnf.literals import lower_class, lower_string
 from edge_automata.gbnf.parser import check_depth, place_of
@@ -15,6 +16,7 @@ from edge_automata.regex.bounds import OPERATORS, Bounds, repeat_bounds
 _Tree: TypeAlias = Any
 """A node of lark's tree. The grammar in parser.py fixes what its children are."""
 
+_TERM_STEPS = 5
 _NEGATED_ID = re.compile(r"!<\[([0-9]{1,10})\]>")
 _ID_SPAN = re.compile(r"([0-9]{1,10})(?:-([0-9]{1,10}))?")
 
@@ -54,6 +56,7 @@ class _Lowering:
         return ir.alt(*branches)
 
     def _term(self, tree: _Tree, depth: int) -> ir.Expr:
+        pass_time(_TERM_STEPS)
         atom, *repeats = _negated_token(tree) or tree.children
         is_group = not isinstance(atom, Token)
         depth += is_group + len(repeats[1:])

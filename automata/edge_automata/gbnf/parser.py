@@ -9,6 +9,7 @@ from functools import cache
 
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 
+from edge_automata.automaton.work import pass_time
 from edge_automata.errors import GrammarError
 from edge_automata.limits import LIMITS
 
@@ -34,6 +35,7 @@ COUNT: /\{\s*[0-9]+\s*(,\s*([0-9]+\s*)?)?\}/
 %ignore /#[^\n]*/
 """
 
+_TOKEN_STEPS = 10
 _RULE_FORM = "a rule is written name ::= ..., with a name of letters, digits and hyphens"
 _STRAY_CHARACTERS = {
     '"': 'this string is never closed; add "',
@@ -53,6 +55,7 @@ def parse_definitions(source: str) -> Tree[Token]:
     runaway: Token | None = None
     try:
         for token in parser.iter_parse():
+            pass_time(_TOKEN_STEPS)
             if token.type == "OPEN":
                 groups.append(token)
                 check_depth(len(groups), token)

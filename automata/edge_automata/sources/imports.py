@@ -3,6 +3,7 @@
 import importlib
 import re
 import sys
+from contextlib import redirect_stdout
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,8 @@ def imported(reference: str) -> Any:
     folder = str(Path.cwd())
     sys.path.insert(0, folder)
     try:
-        return reduce(getattr, attribute.split("."), importlib.import_module(module))
+        with redirect_stdout(sys.stderr):  # stdout is for the command's own result
+            return reduce(getattr, attribute.split("."), importlib.import_module(module))
     except (Exception, SystemExit) as error:  # importing runs the user's code
         raise GrammarError(
             f"cannot be imported ({type(error).__name__}: {error}). "

@@ -8,6 +8,7 @@ from functools import lru_cache
 from edge_automata.errors import VocabularyError
 from edge_automata.specs import Template, ToolFormat, Tools
 from edge_automata.vocabulary import Vocabulary
+from edge_automata.vocabulary.vocabulary import settings_of
 
 THINK, END_THINK = "<think>", "</think>"
 
@@ -84,7 +85,8 @@ def format_of(tools: Tools, vocabulary: Vocabulary) -> ToolFormat:
 
 def own_format(vocabulary: Vocabulary) -> ToolFormat | None:
     """None for a model whose chat template has no tools, or writes calls in some other way."""
-    source, tokens = vocabulary._settings.chat_template, vocabulary._settings.special_tokens
+    settings = settings_of(vocabulary)
+    source, tokens = settings.chat_template, settings.special_tokens
     return _probe(source, tuple(tokens.items())) if source and "tool_calls" in source else None
 
 

@@ -168,3 +168,8 @@ def _end_token(name: object, ids: dict[str, int], token_bytes: list[bytes], path
         f"{path}: the end token {name!r} is not one of its {len(token_bytes)} tokens. "
         "Name end tokens by id or by their exact text"
     )
+
+
+def settings_of(vocabulary: Vocabulary) -> TokenizerSettings:
+    """For our own modules. As a member it would be public."""
+    return vocabulary._settings

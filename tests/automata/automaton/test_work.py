@@ -7,6 +7,7 @@ import pytest
 
 from edge_automata import Choice, GrammarError, JsonSchema, Regex, compile_grammar
 from edge_automata.automaton import work
+from edge_automata.gbnf import lower_gbnf
 from edge_automata.limits import LIMITS
 from tests.families import family_vocabulary
 
@@ -64,6 +65,12 @@ def test_a_check_stops_a_compile_and_leaves_nothing_behind(spec):
     with pytest.raises(Stop), work.interruptible(stop):
         compile_grammar(spec, vocabulary)
     assert compile_grammar(patterns(1), vocabulary).accepts('{"key0": "aaaaaaaaa0"}')
+
+
+def test_a_check_stops_the_reading_of_a_long_gbnf_text():
+    source = "".join(f'r{n} ::= "a" r{n + 1}\n' for n in range(2000)) + "a syntax error: ("
+    with pytest.raises(Stop), work.interruptible(stop):
+        lower_gbnf(source)
 
 
 def test_a_check_holds_for_its_own_thread_only():

@@ -24,7 +24,7 @@ from edge_decode.prefixes.stored import stored_spans
 from edge_decode.preparing.forms import GrammarLike
 from edge_decode.preparing.jobs import Jobs
 from edge_decode.prompting.messages import Prompt
-from edge_decode.request import GREEDY, Keywords, Request
+from edge_decode.request import GREEDY, Keywords, Request, refuse_unknown
 from edge_decode.result import Result
 from edge_decode.sampling import Sampling
 from edge_decode.scoring.labels import MAX_LABEL_TOKENS, choice_of, probabilities
@@ -94,6 +94,7 @@ class Engine:
 
         `grammar` is a spec, a Pydantic model, a compiled grammar or the name of one in the bundle.
         """
+        refuse_unknown(keywords)
         request = Request(prompt, grammar, max_tokens, sampling, describe, **keywords)
         meter = Meter(Interrupt(request.deadline, request.cancel))
         try:
@@ -112,6 +113,7 @@ class Engine:
         **keywords: Unpack[Keywords],
     ) -> Stream:
         """As `generate`, but yields the text as it is written. A bad request fails here."""
+        refuse_unknown(keywords)
         request = Request(prompt, grammar, max_tokens, sampling, describe, **keywords)
         if request.validate or request.beams:
             option = "validate" if request.validate else "beams"

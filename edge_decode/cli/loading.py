@@ -5,30 +5,26 @@ import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from edge_automata import Grammar, GrammarError, Tools
+from edge_automata import GrammarError, Tools
 from edge_automata.sources import Source, is_source, read_source
 from edge_automata.sources.text import in_file, read_lines
 from edge_automata.specs import Spec
 from edge_decode import Engine, RequestError, Sampling
 from edge_decode.bundle import Bundle
 from edge_decode.cli.options import RequestOptions
+from edge_decode.engine import parts_of
 from edge_decode.request import Request
 
 
 @dataclass(frozen=True)
 class Loaded:
-    path: Path
-    trusted_key: Path | None
     engine: Engine
     request: Request
     """With an empty prompt. Its fields are the arguments of `Engine.generate`."""
 
     def spec(self) -> Spec | None:
-        grammar = self.request.grammar
-        if isinstance(grammar, str):
-            bundle = Bundle.open(self.path, self.trusted_key)
-            grammar = bundle.load_grammar(grammar, self.engine.vocabulary)
-        return grammar.spec if isinstance(grammar, Grammar) else None
+        jobs, grammar = parts_of(self.engine)[0], self.request.grammar
+        return None if grammar is None else jobs.forms.get(grammar).grammar.spec
 
 
 def load(path: Path, options: RequestOptions) -> Loaded:
@@ -40,7 +36,7 @@ def load(path: Path, options: RequestOptions) -> Loaded:
         logging.getLogger("edge_decode").setLevel(logging.INFO)
     engine = Engine.load(path, options.device, options.threads, trusted_key=options.trusted_key)
     grammar = source.grammar(engine.vocabulary, precompute=False) if source else options.grammar
-    loaded = Loaded(path, options.trusted_key, engine, replace(request, grammar=grammar))
+    loaded = Loaded(engine, replace(request, grammar=grammar))
     if options.tool_choice is None and not options.parallel_calls:
         return loaded
     return replace(loaded, request=replace(request, grammar=_chosen(loaded.spec(), options)))

@@ -1,4 +1,4 @@
-"""The options and the output that the commands which report on grammars share."""
+"""The options and the output that the reporting commands share."""
 
 import json
 from pathlib import Path

@@ -9,9 +9,14 @@ from edge_decode import RequestError
     ("keyword", "remedy"),
     [("temperature", r"sampling=Sampling\(temperature="), ("schema", "any of: prompt, grammar")],
 )
-def test_an_unknown_keyword_gets_a_remedy_and_is_still_a_type_error(tiny, keyword, remedy):
+@pytest.mark.parametrize(
+    ("method", "prompt"), [("generate", "x"), ("stream", "x"), ("batch", ["x"])]
+)
+def test_an_unknown_keyword_gets_a_remedy_and_is_a_type_error(
+    tiny, method, prompt, keyword, remedy
+):
     with pytest.raises(RequestError, match=remedy) as caught:
-        tiny.batch(["x"], **{keyword: 1})
+        getattr(tiny, method)(prompt, **{keyword: 1})
     assert isinstance(caught.value, TypeError)
 
 

@@ -4,16 +4,16 @@ from pathlib import Path
 
 import click
 
-from edge_decode.cli import tables
+from edge_decode.cli import reporting
 from edge_decode.cli.progress import progress_line
 
 
 @click.command("check", short_help="Check grammars, their examples and their tables.")
-@tables.sources_argument
-@click.option("--bundle", type=tables.PATH, help="Check against this bundle and its tables.")
-@tables.tokenizer_option
-@tables.output_option
-@tables.json_option
+@reporting.sources_argument
+@click.option("--bundle", type=reporting.PATH, help="Check against this bundle and its tables.")
+@reporting.tokenizer_option
+@reporting.output_option
+@reporting.json_option
 def command(
     sources: tuple[str, ...],
     bundle: Path | None,
@@ -42,7 +42,7 @@ def command(
     for warning in found.warnings:
         click.echo(f"Warning: {warning}", err=True)
     if as_json:
-        tables.print_json(found.record())
+        reporting.print_json(found.record())
     if found.errors:
         raise SourceErrors(found.errors)
     if not as_json:

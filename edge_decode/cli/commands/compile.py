@@ -4,19 +4,19 @@ from pathlib import Path
 
 import click
 
-from edge_decode.cli import tables
+from edge_decode.cli import reporting
 from edge_decode.cli.progress import progress_line
 
 
 @click.command("compile", short_help="Compile grammars to tables.")
-@tables.sources_argument
+@reporting.sources_argument
 @click.option(
-    "--bundle", type=tables.PATH, help="Compile for this bundle, and store the tables in it."
+    "--bundle", type=reporting.PATH, help="Compile for this bundle, and store the tables in it."
 )
-@tables.tokenizer_option
-@tables.output_option
+@reporting.tokenizer_option
+@reporting.output_option
 @click.option("--jobs", type=click.IntRange(min=1), default=1, help="Processes to compile in.")
-@tables.json_option
+@reporting.json_option
 def command(
     sources: tuple[str, ...],
     bundle: Path | None,
@@ -41,7 +41,7 @@ def command(
     with progress_line() as show:
         done = compile_into(target, sources, jobs, show)
     if as_json:
-        tables.print_json(done.record())
+        reporting.print_json(done.record())
     if done.errors:
         raise SourceErrors(done.errors)
     for verb, names in (("Compiled into", done.compiled), ("Unchanged in", done.unchanged)):

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import click
 
+from edge_decode.cli.devices import DEVICE
 from edge_decode.cli.progress import progress_line
-from edge_decode.cli.tables import PATH, json_option, print_json
+from edge_decode.cli.reporting import PATH, json_option, print_json
 
 
 @click.command("doctor", short_help="Say what works on this device, and what to do about the rest.")
 @click.argument("bundle", type=PATH, required=False)
-@click.option("--device", default="auto", help="auto, a provider, a profile or a .toml file.")
+@DEVICE
 @json_option
 def command(bundle: Path | None, device: str, as_json: bool) -> None:
     """Examine the board, its drivers, ONNX Runtime and the kernel cache, and try BUNDLE on them.

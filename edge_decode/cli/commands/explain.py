@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from edge_decode.cli.options import RequestOptions, request_options
-from edge_decode.cli.tables import json_option, print_json
+from edge_decode.cli.reporting import json_option, print_json
 
 
 @click.command("explain", short_help="Show what the mask did to one answer.")

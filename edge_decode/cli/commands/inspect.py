@@ -5,16 +5,16 @@ from pathlib import Path
 
 import click
 
-from edge_decode.cli import tables
+from edge_decode.cli import reporting
 
 
 @click.command("inspect", short_help="Show a bundle or a grammar.")
 @click.argument("subject", metavar="BUNDLE|GRAMMAR")
-@click.option("--bundle", type=tables.PATH, help="The bundle that GRAMMAR is in, or is for.")
-@tables.tokenizer_option
+@click.option("--bundle", type=reporting.PATH, help="The bundle that GRAMMAR is in, or is for.")
+@reporting.tokenizer_option
 @click.option("--samples", type=click.IntRange(0, 1000), default=3, help="Random answers to show.")
 @click.option("--seed", default=0, help="The same seed gives the same samples.")
-@tables.json_option
+@reporting.json_option
 def command(
     subject: str,
     bundle: Path | None,
@@ -36,6 +36,6 @@ def command(
     if survey is None:
         raise click.UsageError("With a grammar, give either --bundle or --tokenizer.")
     if as_json:
-        tables.print_json(asdict(survey))
+        reporting.print_json(asdict(survey))
     else:
         click.echo("\n".join(lines_of(survey)))

@@ -42,6 +42,10 @@ def test_properties(name, inside, outside):
         )
 
 
+@pytest.mark.skipif(
+    not regress.Regex(r"\p{Assigned}", "u").find("\U00010940"),
+    reason="this release of regress predates Unicode 17, which moved some old characters",
+)
 @pytest.mark.parametrize("family", ["gc", "sc", "scx", "binary"])
 def test_each_set_agrees_with_regress_at_its_edges(family):
     """On characters that Unicode 3.2 had, since regress may know another version than ours."""

@@ -8,8 +8,10 @@ shift
 umask 022 # the service is another user
 
 "${PYTHON:-python3}" -m venv "$prefix/venv"
-wheel=("$kit"/wheels/edge_decode-*.whl)
-"$prefix/venv/bin/python" -m pip install --quiet --disable-pip-version-check --force-reinstall \
-    --no-index --find-links "$kit/wheels" "${wheel[0]}[cpu]"
+pip=("$prefix/venv/bin/python" -m pip --quiet --disable-pip-version-check)
+"${pip[@]}" install --force-reinstall --no-index "$kit"/wheels/*.whl
+# An earlier kit may have had the other build of ONNX Runtime, and the two share their files.
+"${pip[@]}" uninstall --quiet --yes onnxruntime onnxruntime-gpu
+"${pip[@]}" install --no-index "$kit"/wheels/onnxruntime*.whl
 "$prefix/venv/bin/edge-decode" cache-kernels
 "$prefix/venv/bin/edge-decode" install "$kit/bundle" "$prefix/bundle" "$@"

@@ -79,16 +79,9 @@ def makers_file(name):
     if not path.is_file():
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-            pip = [
-                sys.executable,
-                "-m",
-                "pip",
-                "download",
-                "-q",
-                "--no-deps",
-                "--only-binary=:all:",
-            ]
-            subprocess.run([*pip, "-d", scratch, requirement], check=True)
+            pip = [sys.executable, "-m", "pip", "download", "-q", "-d", scratch]
+            options = ["--no-deps", "--only-binary=:all:", "--ignore-requires-python"]
+            subprocess.run([*pip, *options, requirement], check=True)
             with zipfile.ZipFile(next(Path(scratch).glob("*.whl"))) as wheel:
                 Path(wheel.extract(member, scratch)).replace(path)
     return path

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import sys
 
 import pytest
 import regress
@@ -36,11 +37,20 @@ def random_pattern(rng, depth, in_loop=False):
     return f"{rng.choice(GROUPS if kind == 'group' else LOOKS)}{inner()})"
 
 
+def regress_regex(source):
+    try:
+        return regress.Regex(source, "u")
+    except regress.RegressError:
+        if sys.version_info < (3, 11):
+            pytest.skip("no release of regress for Python 3.10 knows modifiers, as in (?i:a)")
+        raise
+
+
 def assert_agrees(pattern, texts, oracle_pattern=None):
     for search in (False, True):
         dfa = minimal_dfa(parse(pattern, search=search))
         source = oracle_pattern or pattern
-        oracle = regress.Regex(source if search else f"^(?:{source})$", "u")
+        oracle = regress_regex(source if search else f"^(?:{source})$")
         for text in texts:
             assert dfa.matches(text) == (oracle.find(text) is not None), (pattern, search, text)
 

@@ -33,7 +33,7 @@ def find_onnx(model: Path) -> OnnxFolder | None:
     if any(any(model.glob(pattern)) for pattern in _TORCH_WEIGHTS):
         return None
     graphs = _graphs_in(model) or _graphs_in(model / "onnx")
-    if not graphs and not (model / GENAI_CONFIG).exists():
+    if not graphs and not os.path.lexists(model / GENAI_CONFIG):
         _refuse_collection(model)
         return None
     root = _root(model)
@@ -60,7 +60,7 @@ def _graphs_in(folder: Path) -> list[Path]:
 def _root(folder: Path) -> Path:
     """On the Hub, graphs lie in `onnx/`, and the rest one level up."""
     whole = Path(os.path.abspath(folder))  # noqa: PTH100 (resolve would follow links)
-    is_complete = (folder / "tokenizer.json").exists()
+    is_complete = os.path.lexists(folder / "tokenizer.json")
     return whole.parent if whole.name == "onnx" and not is_complete else folder
 
 
@@ -70,7 +70,7 @@ def _usual(folder: Path, graphs: list[Path]) -> Path:
         raise ExportError(
             f"{folder}: holds several graphs ({_listed(folder, graphs)}). Give the path of one."
         )
-    return (usual or graphs)[0]
+    return (usual or graphs or [folder / _USUAL_NAMES[0]])[0]
 
 
 def _refuse_collection(folder: Path) -> None:

@@ -33,6 +33,7 @@ _FIELDS: dict[str, dict[str, tuple[int, str]]] = {  # number and type; a star re
         "output": (2, "string*"),
         "op_type": (4, "string"),
         "attribute": (5, "Attribute*"),
+        "domain": (7, "string"),
     },
     "Attribute": {
         "name": (1, "string"),
@@ -79,14 +80,17 @@ def read_model(path: Path) -> Message:
 
 
 def _model_class() -> Any:
+    """In proto3, which refuses names that are not UTF-8."""
     field = descriptor_pb2.FieldDescriptorProto
-    file = descriptor_pb2.FileDescriptorProto(name="onnx")
+    file = descriptor_pb2.FileDescriptorProto(name="onnx", syntax="proto3")
     for message, fields in _FIELDS.items():
-        declared = file.message_type.add(name=message).field
+        declared = file.message_type.add(name=message)
         for name, (number, written) in fields.items():
             kind = written.removesuffix("*")
-            label = field.LABEL_OPTIONAL if kind == written else field.LABEL_REPEATED
-            entry = declared.add(name=name, number=number, label=label)
+            entry = declared.field.add(name=name, number=number, label=field.LABEL_REPEATED)
+            if kind == written:  # outside a oneof, proto3 would not write a 0 back
+                entry.label, entry.oneof_index = field.LABEL_OPTIONAL, len(declared.oneof_decl)
+                declared.oneof_decl.add(name=f"has_{name}")
             if kind in _FIELDS:
                 entry.type, entry.type_name = field.TYPE_MESSAGE, kind
             else:

@@ -1,4 +1,4 @@
-"""The oldest ONNX Runtime that loads a graph, as far as the graph tells.
+"""What a graph asks of ONNX Runtime's release, as far as the graph tells.
 
 The tables come from each release's wheel, up to 1.32: from the graphs that it loads, and from the
 schemas of its own operators. They leave out operators that need inputs which we cannot feed.
@@ -7,9 +7,17 @@ schemas of its own operators. They leave out operators that need inputs which we
 from pathlib import Path
 
 from edge_devices import ProviderError, runtime_version
-from edge_export.adoption.graph import nodes
-from edge_export.adoption.proto import Message
+from edge_export.adoption.graph import constants, graphs, nodes
+from edge_export.adoption.proto import BFLOAT16, INT4, UINT4, Message
 from edge_export.errors import ExportError
+
+CUDA_OPSET = 20
+"""The highest at which the CUDA provider of release 1.23 has a kernel for Cast."""
+
+_LOWERABLE = (21, 22)  # these opsets gave operators new types, and changed only the following
+_CHANGED = ("DequantizeLinear", "GroupNormalization", "QLinearMatMul", "QuantizeLinear")
+_NEW_TYPES = (BFLOAT16, INT4, UINT4)
+_STANDARD = ("", "ai.onnx")
 
 _FORMATS = {  # the highest IR version and opset
     (1, 23): (11, 23),
@@ -54,6 +62,25 @@ _ADDITIONS = {  # operators, and attributes as OPERATOR.ATTRIBUTE
 }
 
 
+def opset(model: Message) -> int:
+    standard = (entry.version for entry in model.opset_import if entry.domain in _STANDARD)
+    return int(max(standard, default=0))
+
+
+def lower_opset(model: Message) -> None:
+    """To `CUDA_OPSET`, where the graph means the same there, as onnxruntime-genai's do."""
+    stored = constants(graphs(model.graph))
+    newly_typed = {name for name, tensor in stored if tensor.data_type in _NEW_TYPES}
+    needs_its_own = any(
+        node.op_type in _CHANGED or not newly_typed.isdisjoint(node.input)
+        for node in nodes(model.graph)
+        if node.domain in _STANDARD
+    )
+    for entry in model.opset_import:
+        if entry.domain in _STANDARD and entry.version in _LOWERABLE and not needs_its_own:
+            entry.version = CUDA_OPSET
+
+
 def required_release(model: Message, path: Path) -> str:
     """As "major.minor". The installed one must be no older, since it has to try the graph."""
     try:
@@ -72,11 +99,10 @@ def required_release(model: Message, path: Path) -> str:
 
 def _oldest(model: Message, installed: tuple[int, int]) -> tuple[int, int]:
     """A format past the table needs a later release: at least the one that will now check it."""
-    standard = (entry for entry in model.opset_import if entry.domain in ("", "ai.onnx"))
-    opset = max((entry.version for entry in standard), default=0)
+    ir_version, version = model.ir_version, opset(model)
     major, minor = max(_FORMATS)
     by_format = min(
-        (at for at, (ir, most) in _FORMATS.items() if model.ir_version <= ir and opset <= most),
+        (at for at, (ir, most) in _FORMATS.items() if ir_version <= ir and version <= most),
         default=max(installed, (major, minor + 1)),
     )
     used = set()

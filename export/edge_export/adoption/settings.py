@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from os.path import lexists
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 
@@ -60,7 +61,7 @@ class Document:
     def __init__(self, path: Path) -> None:
         self._path = path
         try:
-            self.content = parse_object(read_text(path), path) if path.exists() else {}
+            self.content = parse_object(read_text(path), path) if lexists(path) else {}
         except VocabularyError as error:
             raise ExportError(str(error)) from error
 

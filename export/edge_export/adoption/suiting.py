@@ -6,32 +6,33 @@ from edge_devices.profile import PRECISIONS, Profile
 from edge_export.adoption import traits
 from edge_export.adoption.folder import OnnxFolder
 from edge_export.adoption.proto import FLOAT, Message
+from edge_export.adoption.releases import CUDA_OPSET, opset
 from edge_export.adoption.signature import Signature
+from edge_export.adoption.trial import LEAST_TOKENS
 from edge_export.errors import ExportError
 from edge_export.options import ExportOptions
 
-_LEAST_CONTEXT = 16
 _CUDA_GRAPHS = "enable_cuda_graph"
 
 
-def settle_precision(graph: Message, source: OnnxFolder, options: ExportOptions) -> str:
+def precision(graph: Message, source: OnnxFolder, options: ExportOptions) -> str:
     """The profile's precision is a wish, and only one that was given is a demand."""
-    precision = traits.precision(graph)
-    if precision not in PRECISIONS:
+    found = traits.precision(graph)
+    if found not in PRECISIONS:
         raise ExportError(
-            f"{source.graph}: its weights are {precision}. Use a graph whose weights are one of "
+            f"{source.graph}: its weights are {found}. Use a graph whose weights are one of "
             f"{', '.join(PRECISIONS)}."
         )
-    if options.names_precision and options.precision != precision:
+    if options.names_precision and options.precision != found:
         raise ExportError(
-            f"{source.graph}: its weights are {precision}, and export does not convert an ONNX "
+            f"{source.graph}: its weights are {found}, and export does not convert an ONNX "
             f"graph to {options.precision}. Leave out --precision, give the path of another .onnx "
             "file, or export the PyTorch model."
         )
-    return precision
+    return found
 
 
-def settle_providers(
+def providers(
     graph: Message, signature: Signature, source: OnnxFolder, options: ExportOptions
 ) -> tuple[str, ...]:
     """A graph that was built for CUDA is listed for it, whatever the profile."""
@@ -50,22 +51,25 @@ def settle_providers(
     return tuple(dict.fromkeys([*built_for, *options.providers]))
 
 
-def settle_context(graph: Message, source: OnnxFolder, profile: Profile) -> int:
+def context(graph: Message, source: OnnxFolder, asked: Profile) -> int:
     settings = source.settings
     window = None if traits.applies_window(graph) else settings.window
-    limits = (profile.context, settings.context, window, traits.rotary_length(graph))
-    context = min(filter(None, limits))
-    if context < _LEAST_CONTEXT:
+    limits = (asked.context, settings.context, window, traits.rotary_length(graph))
+    least = min(filter(None, limits))
+    if least < LEAST_TOKENS:
         raise ExportError(
-            f"{source.graph}: its context of {context} positions holds no prompt and answer. Check "
+            f"{source.graph}: its context of {least} positions holds no prompt and answer. Check "
             f"the settings in {source.root}."
         )
-    return context
+    return least
 
 
-def without_cuda_graphs(profile: Profile) -> Profile:
+def profile(model: Message, asked: Profile) -> Profile:
+    """Without CUDA graphs, if the provider would refuse to start with them."""
+    if traits.is_recordable(model.graph) and opset(model) <= CUDA_OPSET:
+        return asked
     options = {
         provider: {name: value for name, value in given.items() if name != _CUDA_GRAPHS}
-        for provider, given in profile.options.items()
+        for provider, given in asked.options.items()
     }
-    return replace(profile, options=options)
+    return replace(asked, options=options)

@@ -8,11 +8,12 @@ from edge_automata.errors import VocabularyError
 from edge_automata.vocabulary.folder import read_settings, read_text
 from edge_export.adoption.folder import OnnxFolder
 from edge_export.adoption.settings import Document
+from edge_export.adoption.trial import LEAST_TOKENS, trial_tokens
 from edge_export.errors import ExportError
 
 
-def write_tokenizer(source: OnnxFolder, folder: Path, width: int) -> Vocabulary:
-    """`width` is the number of logits that the graph gives."""
+def write_tokenizer(source: OnnxFolder, folder: Path, width: int) -> list[int]:
+    """`width` is the number of logits that the graph gives. Returns a text to try the graph on."""
     if not (source.root / "tokenizer.json").is_file():
         raise ExportError(
             f"{source.root}: has no tokenizer.json. Put the model's own there; transformers writes "
@@ -21,11 +22,13 @@ def write_tokenizer(source: OnnxFolder, folder: Path, width: int) -> Vocabulary:
     try:
         _copy(source.root, folder)
         vocabulary = Vocabulary.load(folder)
+        tokens = trial_tokens(vocabulary)
     except VocabularyError as error:
         raise ExportError(str(error).replace(str(folder), str(source.root))) from error
 
     unscored = set(range(width, len(vocabulary))) - vocabulary.control_tokens
-    if any(vocabulary.token_bytes[token] for token in unscored):
+    can_spell = len(tokens) >= LEAST_TOKENS and max(tokens) < width
+    if not can_spell or any(vocabulary.token_bytes[token] for token in unscored):
         raise ExportError(
             f"{source.root}: the tokenizer, of {len(vocabulary)} tokens, does not fit the model, "
             f"of {width}. Use the tokenizer that the model was trained with."
@@ -38,7 +41,7 @@ def write_tokenizer(source: OnnxFolder, folder: Path, width: int) -> Vocabulary:
             f"{source.root}: names no end token. Set eos_token_id in its generation_config.json."
         )
     _write(folder / "generation_config.json", json.dumps({"eos_token_id": ends}) + "\n")
-    return Vocabulary.load(folder)
+    return tokens
 
 
 def _copy(root: Path, folder: Path) -> None:

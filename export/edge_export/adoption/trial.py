@@ -12,6 +12,7 @@ from edge_decode.bundle import Bundle
 from edge_decode.qualifying.agreement import Agreement, check_text, compare, log_softmax, walk
 from edge_decode.session import Session
 
+LEAST_TOKENS = 16
 _TOKENS = 128
 _MOST_LEAK = 0.001  # of the logits' spread
 
@@ -30,11 +31,14 @@ class Trial:
     """The loss of a model that knows nothing."""
 
 
-def try_graph(bundle: Bundle, vocabulary: Vocabulary, rescales: bool) -> Trial:
+def trial_tokens(vocabulary: Vocabulary) -> list[int]:
+    opening = MarkedTextEncoder(vocabulary).leading_tokens
+    return (opening + vocabulary.encode(check_text()))[:_TOKENS]
+
+
+def try_graph(bundle: Bundle, tokens: list[int], rescales: bool) -> Trial:
     """`rescales` says that the graph rounds all the tokens of a pass with one scale."""
     graph = bundle.manifest.graphs[0]
-    opening = MarkedTextEncoder(vocabulary).leading_tokens
-    tokens = (opening + vocabulary.encode(check_text()))[: min(_TOKENS, bundle.manifest.context)]
     try:
         session = Session(bundle, "cpu")
         whole = session.score(tokens)
@@ -62,7 +66,7 @@ def try_graph(bundle: Bundle, vocabulary: Vocabulary, rescales: bool) -> Trial:
             "again with a current exporter, or at a higher precision."
         )
     losses = [-log_softmax(row)[token] for row, token in zip(whole, tokens[1:], strict=False)]
-    return Trial(agreement, float(np.mean(losses)), math.log(len(vocabulary)))
+    return Trial(agreement, float(np.mean(losses)), math.log(session.width))
 
 
 def _sees_ahead(session: Session, tokens: list[int]) -> bool:

@@ -99,7 +99,7 @@ def test_warnings(genai, tmp_path):
     """Random weights predict no better than a model with another's tokenizer."""
     (genai / "chat_template.jinja").unlink()
     report = adopt(genai, tmp_path)[1]
-    assert report.loss > report.chance == pytest.approx(5.58, abs=0.01)
+    assert report.loss > report.chance == pytest.approx(5.6, abs=0.01)
     assert "Warning: it predicts English little better than chance" in str(report)
     assert "Warning: it has no chat template" in str(report)
 

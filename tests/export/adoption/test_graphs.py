@@ -1,6 +1,7 @@
 """Adopted graphs against the PyTorch models that they were made from."""
 
 import json
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from edge_decode.session import Read, Session
 from edge_devices import runtime_version
 from edge_export import ExportError
 from edge_export.adoption.graph import Additions, declare, remove, rename
-from edge_export.adoption.proto import FLOAT, INT32, INT64
+from edge_export.adoption.proto import FLOAT, FLOAT16, INT4, INT32, INT64
 from tests.export.adoption.folders import (
     EXPECTED,
     FIXTURES,
@@ -31,6 +32,15 @@ GRAPHS = {  # the PyTorch model, interface, precision, providers, context, and t
     "optimum": ("llama", "plain", "fp32", ["cpu"], 128, 1e-4),
     "optimum-merged": ("llama", "stepwise", "fp32", ["cpu"], 128, 1e-4),
 }
+
+
+@contextmanager
+def after_the_logits(folder):
+    """The block computes new `logits` from the `true` ones."""
+    with editing(folder / "model.onnx") as model:
+        rename(model.graph, {"logits": "true"})
+        model.graph.output[0].name = "logits"
+        yield model.graph, Additions(model.graph)
 
 
 @pytest.mark.parametrize("name", GRAPHS)
@@ -100,13 +110,10 @@ def test_fused_attention_with_positions_from_outside(tmp_path):
 
 def test_every_logit_is_kept(tmp_path):
     folder = model_folder(tmp_path, "optimum")
-    with editing(folder / "model.onnx") as model:
-        graph, add = model.graph, Additions(model.graph)
-        rename(graph, {"logits": "every"})
-        graph.output[0].name = "logits"
+    with after_the_logits(folder) as (graph, add):
         declare(graph.input, "num_logits_to_keep", INT64, [])
         start = add.op("Reshape", add.op("Neg", "num_logits_to_keep"), add.vector(1))
-        add.op("Slice", "every", start, add.vector(999), add.vector(1), output="logits")
+        add.op("Slice", "true", start, add.vector(999), add.vector(1), output="logits")
     assert error(adopt(folder, tmp_path)[0]) < 1e-4
 
 
@@ -141,10 +148,7 @@ def test_a_lost_mask_is_found_where_rounding_would_hide_it(tmp_path, monkeypatch
 
 def test_a_graph_that_depends_on_its_passes_is_refused(tmp_path):
     folder = model_folder(tmp_path, "optimum")
-    with editing(folder / "model.onnx") as model:
-        graph, add = model.graph, Additions(model.graph)
-        rename(graph, {"logits": "true"})
-        graph.output[0].name = "logits"
+    with after_the_logits(folder) as (_, add):
         add.op("CumSum", "true", add.number(1), output="logits")
     with pytest.raises(ExportError, match="other logits for a text in several passes"):
         adopt(folder, tmp_path)
@@ -152,10 +156,7 @@ def test_a_graph_that_depends_on_its_passes_is_refused(tmp_path):
 
 def test_logits_that_are_not_finite_are_refused(tmp_path):
     folder = model_folder(tmp_path, "genai")
-    with editing(folder / "model.onnx") as model:
-        graph, add = model.graph, Additions(model.graph)
-        rename(graph, {"logits": "true"})
-        graph.output[0].name = "logits"
+    with after_the_logits(folder) as (_, add):
         add.op("Div", "true", add.op("Cast", add.number(0), to=FLOAT), output="logits")
     with pytest.raises(ExportError, match="NaN or infinite"):
         adopt(folder, tmp_path)
@@ -195,3 +196,13 @@ def test_cuda_graphs_stay_on_only_where_they_work(tmp_path, name, is_recorded):
     assert ("enable_cuda_graph" in stored) == is_recorded
     assert ("CUDA graphs off" in str(report)) != is_recorded
     assert (report.devices, report.fits) == (("cuda", "cpu"), True)
+
+
+def test_an_opset_that_the_graph_needs_is_kept(tmp_path):
+    folder = model_folder(tmp_path, "genai-cuda")
+    with after_the_logits(folder) as (graph, add):
+        graph.initializer.add(name="zero", data_type=INT4, dims=[1], raw_data=b"\0")
+        add.op("Add", "true", add.op("Cast", "zero", to=FLOAT16), output="logits")
+    bundle, report = adopt(folder, tmp_path, device="cuda-desktop")
+    assert error(bundle) < 0.005
+    assert "CUDA graphs off" in str(report)

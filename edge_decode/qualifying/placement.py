@@ -1,10 +1,12 @@
 """Which provider ONNX Runtime really ran each node on, from its own trace of a few passes."""
 
 import json
+import math
 import tempfile
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -33,12 +35,14 @@ def placement(bundle: Bundle, candidate: Candidate) -> Placement:
     events = json.loads(_trace(bundle, candidate.unrecorded()))  # a replay shows no nodes
     nodes = {e["name"]: e["args"] for e in events if "provider" in e.get("args", {})}.values()
     wanted = RUNTIME_NAMES[candidate.target.provider]
-    strays = (
-        node["op_name"]
-        for node in nodes
-        if node["provider"] != wanted and "float" in str(node["output_type_shape"])
-    )
+    strays = (node["op_name"] for node in nodes if node["provider"] != wanted and _is_heavy(node))
     return Placement(dict(Counter(node["provider"] for node in nodes)), dict(Counter(strays)))
+
+
+def _is_heavy(node: dict[str, Any]) -> bool:
+    """A single float is arithmetic on a shape, such as attention's scale from the head size."""
+    outputs = (output for each in node["output_type_shape"] for output in each.items())
+    return any("float" in dtype and math.prod(shape) > 1 for dtype, shape in outputs)
 
 
 def _trace(bundle: Bundle, candidate: Candidate) -> bytes:

@@ -44,6 +44,8 @@ def needs(bundle: Bundle, graph: GraphEntry, context: int) -> Needs:
     is_copied = any(each.name.startswith("past_key_values.") for each in inputs)
     if is_copied:  # the plain interface also gives logits for every token
         rest += 2 * CHUNK * manifest.logits_width * 4
+    elif graph.provider == "cuda":  # so does the pass at load: as float16, float32, and on the host
+        rest += CHUNK * manifest.logits_width * (2 + 4 + 4)
     # A second cache is that copy, or on the CPU the prefixes that are kept between requests.
     caches = 2 if is_copied or graph.provider == "cpu" else 1
     weights = sum(file.size for file in manifest.files_of(graph))

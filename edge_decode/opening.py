@@ -12,6 +12,7 @@ from edge_decode.graphs.replayed import RecordingError, ReplayedGraph
 from edge_decode.manifest import GraphEntry, damaged
 from edge_decode.tensorrt.engines import open_engine
 from edge_devices import GraphError, ProviderError, Target
+from edge_devices.runtime import gist
 
 _AS_WRITTEN = ("shortlist", "appending")  # fused already, or for TensorRT to fuse
 
@@ -44,8 +45,8 @@ def open_candidate(bundle: Bundle, candidate: Candidate) -> Graph:
     except (MemoryError, OSError, RuntimeError) as error:
         raise ProviderError(
             f"{bundle.path}: device {target.provider} could not set up a cache of "
-            f"{candidate.context} positions ({error}). Free memory, or use a smaller model or a "
-            "profile with a shorter context."
+            f"{candidate.context} positions ({gist(str(error))}). Free memory, or use a smaller "
+            "model or a profile with a shorter context."
         ) from error
 
 

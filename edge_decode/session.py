@@ -11,6 +11,7 @@ from edge_decode.errors import DeviceError, RequestError
 from edge_decode.graphs import CHUNK, Cache, Logits, Read, Tokens
 from edge_decode.manifest import GraphEntry, Manifest
 from edge_decode.opening import open_best
+from edge_devices.runtime import gist, memory_remedy
 
 __all__ = ["CHUNK", "Halted", "Read", "Session"]
 
@@ -123,8 +124,9 @@ class Session:
         except RuntimeError as error:
             if self.halted:
                 raise Halted from None
+            account = ". ".join(filter(None, (gist(str(error)), memory_remedy(str(error)))))
             raise DeviceError(
-                f"{self._bundle.path}: the model failed on device {self.device}: {error}"
+                f"{self._bundle.path}: the model failed on device {self.device}: {account}"
             ) from error
         self.length += len(ids)
 

@@ -78,7 +78,10 @@ def _session_options(target: Target, as_written: bool) -> Any:
         options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
     if as_written:
         options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.enable_mem_pattern = False  # it would plan anew for each shape of pass
+    if as_written or target.memory != "cpu":
+        # It would plan anew for each shape of pass. On a GPU each plan also takes a new block,
+        # perhaps while a CUDA graph is being recorded, which CUDA refuses.
+        options.enable_mem_pattern = False
     if target.trace:
         options.enable_profiling, options.profile_file_prefix = True, str(target.trace)
     return options

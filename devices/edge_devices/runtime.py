@@ -1,7 +1,11 @@
 """The one place that imports ONNX Runtime: late, and with its telemetry off."""
 
 import os
+import re
 from typing import Any
+
+_CAUSE = re.compile(r"\w+ failure \d+: [^;]*|Failed to allocate memory for [\w ]*")
+_NO_MEMORY = re.compile("Failed to allocate memory|out of memory|_ALLOC_FAILED")
 
 
 class ProviderError(Exception):
@@ -33,3 +37,14 @@ def runtime_version() -> tuple[int, int]:
     """ONNX Runtime's major and minor version."""
     major, minor = onnxruntime().__version__.split(".")[:2]
     return int(major), int(minor)
+
+
+def gist(error: str) -> str:
+    """ONNX Runtime buries the cause of an error in the signatures of its own functions."""
+    cause = _CAUSE.search(error)
+    return (cause[0] if cause else error).strip()
+
+
+def memory_remedy(error: str) -> str | None:
+    """The remedy, if the error says that memory ran out."""
+    return "Free memory or use a smaller model" if _NO_MEMORY.search(error) else None

@@ -7,12 +7,13 @@ from pathlib import Path
 from edge_decode.doctor.isolation import Crashed, isolated
 from edge_decode.doctor.report import Provider, Runtime
 from edge_devices import ProviderError, Target, onnxruntime, open_graph
-from edge_devices.probing.explaining import gist, not_built
+from edge_devices.probing.explaining import not_built
 from edge_devices.probing.libraries import Libraries, loaded_libraries, numbers
 from edge_devices.probing.machine import OLDEST_RUNTIME, Machine
 from edge_devices.probing.obstacles import reinstall
 from edge_devices.probing.wheels import Installation
 from edge_devices.providers import RUNTIME_NAMES
+from edge_devices.runtime import gist
 
 GRAPH = Path(__file__).with_name("trial.onnx")
 """relu(x @ x) of a 2 by 2 matrix. On a GPU, one is cuBLAS's kernel and one is the wheel's own."""

@@ -14,14 +14,13 @@ import numpy as np
 
 from edge_decode.graphs.buffers import placed
 from edge_decode.graphs.protocol import Logits, Place, Read, Tokens
-from edge_decode.graphs.tuned import TunedGraph
+from edge_decode.graphs.tuned import GRAPH_ID, TunedGraph, logits_width
 from edge_devices import ProviderError, onnxruntime
+from edge_devices.runtime import gist
 
 LENGTHS = (1, 2, 4, 8, 16)
 """A step, or one with forced text and a draft. In a longer pass, launches matter less."""
 
-_GRAPH_ID = "gpu_graph_id"
-_UNRECORDED = "-1"
 _TRIAL_PAST = 3
 _TOLERANCE = 0.1  # of the logits' spread. Rounding gives a hundredth, and a stale input about one
 
@@ -42,7 +41,6 @@ class ReplayedGraph:
     def __init__(self, session: Any, place: Place) -> None:
         self._tuned = TunedGraph(session, place)
         self.cache, self.options = self._tuned.cache, self._tuned.options
-        self.options.add_run_config_entry(_GRAPH_ID, _UNRECORDED)
         self._context = place.context
         self._recordings = [
             _Recording(session, self._tuned.bound_cache(), place, length)
@@ -55,7 +53,7 @@ class ReplayedGraph:
             for recording in self._recordings:
                 self._thread.submit(self._record, recording).result()
         except RuntimeError as error:
-            raise RecordingError(str(error)) from error
+            raise RecordingError(gist(str(error))) from error
 
     def run(self, tokens: Tokens, past: int, reads: Sequence[Read], out: Logits) -> None:
         fitting = (r for r in self._recordings if len(tokens) <= r.length <= self._context - past)
@@ -79,10 +77,10 @@ class _Recording:
 
     def __init__(self, session: Any, binding: Any, place: Place, length: int) -> None:
         self.length = length
-        self.width = next(out.shape[2] for out in session.get_outputs() if out.name == "logits")
+        self.width = logits_width(session)
         self._session, self._binding, self._memory = session, binding, place.memory
         self._options = onnxruntime().RunOptions()
-        self._options.add_run_config_entry(_GRAPH_ID, str(length))
+        self._options.add_run_config_entry(GRAPH_ID, str(length))
         self._ids = placed(np.zeros((1, length), np.int64), place.memory)
         self._positions = placed(np.zeros(length, np.int64), place.memory)
         self._last = placed(np.zeros(1, np.int32), place.memory)

@@ -6,8 +6,12 @@ from typing import Any
 import numpy as np
 
 from edge_decode.graphs.buffers import DTYPES, placed, untouched_zeros
-from edge_decode.graphs.protocol import Logits, Place, Read, Tokens
+from edge_decode.graphs.protocol import CHUNK, Logits, Place, Read, Tokens
 from edge_devices import onnxruntime
+
+GRAPH_ID = "gpu_graph_id"
+"""The run option that names the CUDA graph to record or replay."""
+_UNRECORDED = "-1"
 
 
 class TunedGraph:
@@ -21,6 +25,7 @@ class TunedGraph:
 
     def __init__(self, session: Any, place: Place) -> None:
         self.options = onnxruntime().RunOptions()
+        self.options.add_run_config_entry(GRAPH_ID, _UNRECORDED)
         self._session = session
         self._context = place.context
         self._least = 2 if place.memory == "cpu" else 1
@@ -35,6 +40,17 @@ class TunedGraph:
             for past, zeros in zip(pasts, cache, strict=True)
         }
         self._binding = self.bound_cache()
+        if place.memory != "cpu":
+            self._reserve_scratch()
+
+    def _reserve_scratch(self) -> None:
+        """Runs the largest pass first, so that smaller ones fit in the memory that it took.
+
+        The GPU's arena never merges its blocks, so ever larger passes would each add their own.
+        """
+        count, width = min(CHUNK, self._context), logits_width(self._session)
+        reads = [Read(position) for position in range(count)]
+        self.run(np.arange(count) % width, 0, reads, np.empty((count, width), np.float32))
 
     def bound_cache(self) -> Any:
         """A new `IOBinding`, with nothing bound but the cache."""
@@ -98,3 +114,7 @@ class ShortlistGraph(TunedGraph):
                 out[whole[source]] = out[source]
             for row in lists:
                 out[row, shortlist] = listed[row]
+
+
+def logits_width(session: Any) -> int:
+    return int(next(out.shape[2] for out in session.get_outputs() if out.name == "logits"))

@@ -1,12 +1,11 @@
 """The words for a failure of ONNX Runtime on this machine. Imported only once there is one."""
 
-import re
-
 from edge_devices.probing import obstacles
 from edge_devices.probing.gpus import driver
 from edge_devices.probing.machine import Machine, machine
 from edge_devices.probing.obstacles import Obstacle
 from edge_devices.probing.wheels import installation
+from edge_devices.runtime import gist, memory_remedy
 
 _GENERAL_REMEDY = "Check that the GPU has memory free, and that this ONNX Runtime is built for it"
 
@@ -26,16 +25,10 @@ def not_built(provider: str, runtime_name: str, known: Machine | None = None) ->
 def not_started(provider: str, runtime_name: str, error: str) -> str:
     """`error` is in ONNX Runtime's words, which stand where nothing better is found."""
     found = obstacles.start_obstacle(provider, installation(), machine(driver()))
-    found = found or Obstacle(gist(error), _GENERAL_REMEDY)
+    found = found or Obstacle(gist(error), memory_remedy(error) or _GENERAL_REMEDY)
     return _refusal(
         provider, Obstacle(f"{runtime_name} did not start: {found.cause}", found.remedy)
     )
-
-
-def gist(error: str) -> str:
-    """ONNX Runtime buries a CUDA library's error in the signatures of its own templates."""
-    failure = re.search(r"\w+ failure \d+: [^;]*", error)
-    return (failure[0] if failure else error).strip(" .\n")
 
 
 def _refusal(provider: str, obstacle: Obstacle) -> str:

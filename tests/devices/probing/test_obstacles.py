@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from edge_devices.probing import obstacles
-from edge_devices.probing.explaining import gist
 from edge_devices.probing.gpus import Driver
 from edge_devices.probing.wheels import installation
+from edge_devices.runtime import gist
 from tests.devices.probing.systems import compile_library, install_wheel, machine_of, write_tree
 
 

@@ -22,7 +22,7 @@ MODELS = {
     "gpt2": {},
 }
 TUNED = [f"{kind}-{precision}" for kind in ("llama", "qwen2", "qwen3") for precision in PRECISIONS]
-PLAIN = ["gpt2-int8", "gpt2-int4", "gpt2-fp32"]
+PLAIN = [f"gpt2-{precision}" for precision in PRECISIONS]
 
 
 def export_all(folder):

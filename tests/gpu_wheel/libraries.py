@@ -1,4 +1,4 @@
-"""Builds the mock of NVIDIA's libraries that a wheel needs: `python libraries.py WHEEL FOLDER`.
+"""Builds the mock of NVIDIA's libraries: `python -m tests.gpu_wheel.libraries WHEEL FOLDER`.
 
 It is one library under all their names. A function that nvidia/ lacks returns 0, for success.
 """

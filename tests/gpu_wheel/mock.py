@@ -5,9 +5,6 @@ from contextlib import contextmanager
 
 from tests.gpu_wheel.libraries import MOCK
 
-ORIN = 87
-MEMORY = 8 << 30
-
 
 class Calls(list):
     """Lines of the trace, each split into a kind, a number of bytes, and perhaps a detail."""
@@ -23,12 +20,13 @@ class MockGpu:
     def __init__(self, trace):
         self._library, self._trace = ctypes.CDLL(MOCK), trace
         self._library.mock_trace_to(bytes(trace))
-        self.become(ORIN, MEMORY)
+        self.become()
 
-    def become(self, capability=ORIN, memory=MEMORY):
-        """For sessions that open from now on."""
+    def become(self, capability=87, memory=8 << 30, captures_fail=False):
+        """For sessions that open from now on. The defaults are a sound Orin Nano."""
         ctypes.c_int.in_dll(self._library, "mock_capability").value = capability
         ctypes.c_size_t.in_dll(self._library, "mock_memory").value = memory
+        ctypes.c_bool.in_dll(self._library, "mock_captures_fail").value = captures_fail
 
     @contextmanager
     def recorded(self):

@@ -27,7 +27,7 @@ def test_every_node_of_a_tuned_graph_has_a_cuda_kernel(exported, name):
 def test_a_plain_graph_leaves_the_cpu_only_shapes(exported, name):
     found = placed(exported(name))
     assert found.nodes["CUDAExecutionProvider"]
-    assert found.strays.keys() <= {"Cast", "Sqrt", "Div"}  # of the head size, for its scale
+    assert found.strays == {}
 
 
 def test_a_node_without_a_cuda_kernel_would_be_found(exported):
@@ -43,6 +43,7 @@ def test_a_node_without_a_cuda_kernel_would_be_found(exported):
 def test_the_kernels_take_every_shape_of_pass(gpu, exported, name, profile, card):
     gpu.become(CAPABILITIES[card])
     session = Session(exported(name), profile)
+    assert not session.choice.is_second_best, session.choice
     for count in PASSES:
         session.forward([7] * count)
         assert session.score([7] * 3).shape == (3, session.width)

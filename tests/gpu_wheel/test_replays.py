@@ -20,9 +20,8 @@ def test_each_short_pass_is_one_replay(gpu, exported, name):
     for count in range(1, LENGTHS[-1] + 1):
         with gpu.recorded() as calls:
             session.score([7] * count)
-        assert [call[0] for call in calls if call[0] not in ("upload", "download", "move")] == [
-            "replay"
-        ]
+        assert len(calls.details("replay")) == 1
+        assert calls.details("launch") == calls.details("allocate") == []
 
 
 def test_other_threads_replay_the_same_recordings(gpu, exported):
@@ -39,3 +38,13 @@ def test_a_long_pass_is_not_recorded(gpu, exported):
             session.forward([7] * (LENGTHS[-1] + 1))
     assert calls.details("launch")
     assert calls.details("capture") == calls.details("replay") == []
+
+
+def test_a_failed_capture_leaves_plain_passes_on_the_gpu(gpu, exported):
+    gpu.become(captures_fail=True)
+    session = Session(exported("llama-fp16"), PROFILE)
+    assert session.device == "cuda"
+    assert "recording one failed (CUDA failure 901" in session.choice.reason
+    with gpu.recorded() as calls:
+        session.forward([7])
+    assert calls.details("launch")

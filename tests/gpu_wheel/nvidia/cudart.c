@@ -36,6 +36,7 @@ const char *cudaGetErrorString(int error) {
 typedef struct { char *to; const char *from; size_t size; } Copy;
 typedef struct { void *stream; size_t count; Copy copies[4096]; } Graph;
 static Graph *capturing;
+bool mock_captures_fail;
 
 static int outside_capture(const char *call) {
     return capturing ? FAULT(NOT_WHILE_CAPTURING, "%s during a capture", call) : OK;
@@ -65,10 +66,9 @@ int cudaStreamBeginCapture(void *stream, int mode) {
 }
 
 int cudaStreamEndCapture(void *stream, Graph **graph) {
-    *graph = capturing;
+    *graph = mock_captures_fail ? NULL : capturing;
     capturing = NULL;
-    TRACE("captured 0");
-    return OK;
+    return *graph ? OK : CAPTURE_INVALID;
 }
 
 int cudaGraphInstantiate(Graph **executable, Graph *graph) { *executable = graph; return OK; }

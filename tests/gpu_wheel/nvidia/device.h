@@ -11,6 +11,7 @@ enum {
     OLD_DRIVER = 35,
     NO_DEVICE = 100,
     NOT_WHILE_CAPTURING = 900,
+    CAPTURE_INVALID,
 };
 
 extern int mock_capability;             // 87 is 8.7

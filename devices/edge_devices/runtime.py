@@ -42,7 +42,7 @@ def runtime_version() -> tuple[int, int]:
 def gist(error: str) -> str:
     """ONNX Runtime buries the cause of an error in the signatures of its own functions."""
     cause = _CAUSE.search(error)
-    return (cause[0] if cause else error).strip()
+    return (cause[0] if cause else error).strip(" .\n")
 
 
 def memory_remedy(error: str) -> str | None:

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 MOCK = "libmockcuda.so"
-PROBED = {"cuDeviceGet", "cuDevicePrimaryCtxRetain", "cuCtxSetCurrent"}
+PROBED = {"cuDeviceGet", "cuDevicePrimaryCtxRetain", "cuCtxSetCurrent"}  # by `doctor`
 OPENED_LATE = {"libcuda.so.1", "libcudnn.so.9", "libnvinfer_plugin.so.10"}
 
 

@@ -83,7 +83,7 @@ def _write(source: OnnxFolder, folder: Path, options: ExportOptions) -> _Draft:
     if rescales and interface == "plain" and "use_cache_branch" in signature.inputs:
         interface = "stepwise"  # it may have lost its mask, and a trial could not tell
     lower_opset(model)
-    release = required_release(model, source.graph)
+    release = required_release(model, source.graph, context)
     profile = suiting.profile(model, options.profile)
     (folder / GRAPHS).mkdir()
     save(model, source.graph, folder / _PATH)

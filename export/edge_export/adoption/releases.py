@@ -9,6 +9,7 @@ from pathlib import Path
 from edge_devices import ProviderError, runtime_version
 from edge_export.adoption.graph import constants, graphs, nodes
 from edge_export.adoption.proto import BFLOAT16, INT4, UINT4, Message
+from edge_export.adoption.traits import fused_window
 from edge_export.errors import ExportError
 
 CUDA_OPSET = 20
@@ -19,6 +20,7 @@ _CHANGED = ("DequantizeLinear", "GroupNormalization", "QLinearMatMul", "Quantize
 _NEW_TYPES = (BFLOAT16, INT4, UINT4)
 _STANDARD = ("", "ai.onnx")
 
+_EXACT_WINDOW = (1, 24)  # before it, a sliding window on the CPU takes in one position too many
 _FORMATS = {  # the highest IR version and opset
     (1, 23): (11, 23),
     (1, 24): (13, 25),
@@ -81,18 +83,20 @@ def lower_opset(model: Message) -> None:
             entry.version = CUDA_OPSET
 
 
-def required_release(model: Message, path: Path) -> str:
+def required_release(model: Message, path: Path, context: int) -> str:
     """As "major.minor". The installed one must be no older, since it has to try the graph."""
     try:
         installed = runtime_version()
     except ProviderError as error:
         raise ExportError(str(error)) from error
-    needed = _oldest(model, installed)
+    needed, remedy = _oldest(model, installed), "a graph from an older exporter"
+    if needed < _EXACT_WINDOW and (window := fused_window(model.graph) or context) < context:
+        needed, remedy = _EXACT_WINDOW, f"a profile with context = {window}, its sliding window"
     wanted, found = ("{}.{}".format(*release) for release in (needed, installed))
     if installed < needed:
         raise ExportError(
             f"{path}: needs ONNX Runtime {wanted} or later, and this is {found}. Upgrade ONNX "
-            "Runtime, or use a graph from an older exporter."
+            f"Runtime, or use {remedy}."
         )
     return wanted
 

@@ -53,7 +53,8 @@ def providers(
 
 def context(graph: Message, source: OnnxFolder, asked: Profile) -> int:
     settings = source.settings
-    window = None if traits.applies_window(graph) else settings.window
+    # A traced graph may have lost its window, or may cut its cache down to it.
+    window = None if traits.fused_window(graph) else settings.window
     limits = (asked.context, settings.context, window, traits.rotary_length(graph))
     least = min(filter(None, limits))
     if least < LEAST_TOKENS:

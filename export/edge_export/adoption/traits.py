@@ -81,9 +81,10 @@ def rotary_length(graph: Message) -> int | None:
     return min((table.dims[0] for table in tables if len(table.dims) == 2), default=None)
 
 
-def applies_window(graph: Message) -> bool:
-    """Whether a sliding window is fused in. A traced graph may have lost it, or cut its cache."""
-    return any(setting(node, "local_window_size", -1) > 0 for node in nodes(graph))
+def fused_window(graph: Message) -> int | None:
+    """The shortest sliding window that fused attention applies."""
+    windows = (setting(node, "local_window_size", -1) for node in nodes(graph))
+    return min((window for window in windows if window > 0), default=None)
 
 
 def is_fused(graph: Message) -> bool:

@@ -136,12 +136,6 @@ def test_the_context_ends_with_the_rotary_table(genai, tmp_path):
     assert adopt(genai, tmp_path)[0].manifest.context == 128
 
 
-def test_a_fused_window_does_not_end_the_context(tmp_path):
-    folder = model_folder(tmp_path, "genai-window")
-    edit(folder / "config.json", "sliding_window", 20)
-    assert adopt(folder, tmp_path)[0].manifest.context == 128
-
-
 def test_files_as_windows_saves_them(genai, tmp_path):
     clean = adopt(genai, tmp_path / "clean")[0].manifest
     for path in [*genai.glob("*.json"), genai / "chat_template.jinja"]:

@@ -27,7 +27,6 @@ GRAPHS = {  # the PyTorch model, interface, precision, providers, context, and t
     "genai": ("llama", "tuned", "fp32", ["cpu"], 128, 1e-4),
     "genai-cuda": ("llama", "tuned", "fp16", ["cuda", "cpu"], 128, 0.005),
     "genai-int4": ("llama", "tuned", "int4", ["cuda", "cpu"], 128, 0.3),
-    "genai-window": ("window", "tuned", "fp32", ["cpu"], 128, 1e-4),
     "genai-longrope": ("longrope", "tuned", "fp32", ["cpu"], 64, 1e-4),
     "optimum": ("llama", "plain", "fp32", ["cpu"], 128, 1e-4),
     "optimum-merged": ("llama", "stepwise", "fp32", ["cpu"], 128, 1e-4),
@@ -56,6 +55,24 @@ def test_it_gives_its_torch_models_logits(tmp_path, name):
     assert (report.precision, list(report.devices)) == (precision, providers)
     assert report.tuned == Session(bundle, "cpu").can_save == (interface == "tuned")
     assert "Not checked: that it agrees with the PyTorch model" in str(report)
+
+
+@pytest.mark.skipif(runtime_version() < (1, 24), reason="its sliding window is too wide by one")
+def test_a_fused_window_does_not_end_the_context(tmp_path):
+    folder = model_folder(tmp_path, "genai-window")
+    edit(folder / "config.json", "sliding_window", 20)
+    bundle, _ = adopt(folder, tmp_path)
+    assert (bundle.manifest.context, bundle.manifest.graphs[0].min_onnxruntime) == (128, "1.24")
+    assert error(bundle, "window") < 1e-4
+
+
+def test_an_old_runtime_takes_a_fused_window_only_up_to_its_length(tmp_path, monkeypatch):
+    monkeypatch.setattr("edge_export.adoption.releases.runtime_version", lambda: (1, 23))
+    folder = model_folder(tmp_path, "genai-window")
+    with pytest.raises(ExportError, match=r"needs ONNX Runtime 1\.24 .* with context = 20"):
+        adopt(folder, tmp_path)
+    edit(folder / "genai_config.json", "model.context_length", 20)
+    assert adopt(folder, tmp_path)[0].manifest.graphs[0].min_onnxruntime == "1.23"
 
 
 def test_a_stored_stepwise_bundle_reads_any_positions():

@@ -84,7 +84,9 @@ def _built_in(name: str) -> Simple | None:
         return Simple(form=ir.seq(date, parse_pattern(_AFTER_DATE[name])))
     if name in _INTEGERS:
         low, high = (None if end is None else Bound(Fraction(end)) for end in _INTEGERS[name])
-        return Simple(number=Numeric(Numbers(low=low, high=high, integer=True)))
+        # XSD 1.0 gives these no sign, not even where a pattern would allow +7 or -0.
+        form = parse_pattern("[0-9]+") if name.startswith("unsigned") else ir.ANY_TEXT
+        return Simple(form=form, number=Numeric(Numbers(low=low, high=high, integer=True)))
     if name in _FRACTIONAL:
         return Simple(number=Numeric(Numbers(), _FRACTIONAL[name]))
     if name == "hexBinary":

@@ -30,7 +30,7 @@ _NORMAL = {
 class Simple:
     whitespace: str = "collapse"
     form: ir.Expr = ir.ANY_TEXT
-    """The texts of the built-in type, unless it is a number."""
+    """The texts of the built-in type, which `number` narrows."""
     number: Numeric | None = None
     unit: int | None = None
     """The characters in one unit of length. None where no length can be enforced."""
@@ -54,8 +54,8 @@ class Simple:
 
     def language(self) -> ir.Expr:
         """Its texts, whatever their length, where it has no enumeration."""
-        form = self.number.texts(padded=bool(self.patterns)) if self.number else self.form
-        return ir.Intersect((form, _NORMAL[self.whitespace], *self.patterns))
+        numbers = [self.number.texts(padded=bool(self.patterns))] if self.number else []
+        return ir.Intersect((self.form, *numbers, _NORMAL[self.whitespace], *self.patterns))
 
     def values(self, place: str) -> list[str]:
         """The texts of its enumeration that its other facets allow, spelled as the schema does."""

@@ -72,6 +72,16 @@ def test_simple_types(case, in_attribute):
     check(schema_of(f'<xs:element name="v">{kind}</xs:element>'), accept, refuse)
 
 
+@pytest.mark.parametrize("base", ["int", "unsignedByte", "unsignedLong"])
+def test_a_pattern_gives_no_sign_to_an_unsigned_type(base):
+    """libxml2 is no oracle here: its older releases refuse the sign, and its newer ones do not."""
+    kind = f'<xs:restriction base="xs:{base}"><xs:pattern value=".{{3}}"/></xs:restriction>'
+    element = f'<xs:element name="v"><xs:simpleType>{kind}</xs:simpleType></xs:element>'
+    grammar = compiled(schema_of(element))
+    assert grammar.accepts("<v>097</v>")
+    assert grammar.accepts("<v>+97</v>") == (base == "int")
+
+
 @pytest.mark.parametrize("name", CASES["complex"])
 def test_complex_types(name):
     case = CASES["complex"][name]

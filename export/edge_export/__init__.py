@@ -4,12 +4,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from edge_export.adoption.folder import find_onnx
+from edge_export.bundling.staging import staged
+from edge_export.conversion.quiet import quietly
+from edge_export.conversion.requirements import require_extra
 from edge_export.errors import ExportError
 from edge_export.options import ExportOptions
-from edge_export.quiet import quietly
 from edge_export.report import ExportReport
-from edge_export.requirements import require_extra
-from edge_export.staging import staged
 
 __all__ = ["ExportError", "ExportOptions", "ExportReport", "export_bundle"]
 
@@ -34,7 +34,7 @@ def export_bundle(
     with staged(Path(output)) as folder:
         if ready is None:
             with quietly("Loading PyTorch", tell):
-                from edge_export.pipeline import build_bundle
+                from edge_export.conversion.pipeline import build_bundle
             report = build_bundle(str(model), folder, options, tell)
         else:
             from edge_export.adoption.pipeline import adopt

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from edge_export.fitting import Fit
+from edge_export.bundling.fitting import Fit
 
 
 @dataclass(frozen=True)

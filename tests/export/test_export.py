@@ -14,7 +14,7 @@ import transformers
 from edge_automata import Choice, Grammar, Vocabulary, compile_grammar
 from edge_decode.bundle import Bundle
 from edge_export import ExportError, ExportOptions, export_bundle
-from edge_export.decoder import Decoder
+from edge_export.conversion.graphs import decoder
 from tests.export.tiny import MERGES, tiny_model, tiny_tokenizer
 
 
@@ -182,8 +182,8 @@ def test_only_a_bundle_or_an_empty_folder_is_replaced(model, output, monkeypatch
 def test_a_wrong_graph_fails_and_leaves_the_old_bundle(model, output, monkeypatch, precision):
     export_bundle(str(model), output)
     before = contents(output.parent)
-    tables = Decoder._rotary_tables
-    monkeypatch.setattr(Decoder, "_rotary_tables", lambda *args: tables(*args)[::-1])
+    tables = decoder.rotary_tables
+    monkeypatch.setattr(decoder, "rotary_tables", lambda of: dict(reversed(tables(of).items())))
     with pytest.raises(ExportError, match=r"has parted.*top-1 agreement.*KL"):
         export_bundle(str(model), output, ExportOptions(precision))
     assert contents(output.parent) == before
@@ -203,7 +203,7 @@ def test_an_interrupt_or_a_failed_swap_leaves_the_old_bundle(model, output, monk
     def full_disk(source, target):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("edge_export.staging.swap", full_disk)
+    monkeypatch.setattr("edge_export.bundling.staging.swap", full_disk)
     with pytest.raises(ExportError, match="No space left"):
         export_bundle(str(model), output)
     assert contents(output.parent) == before

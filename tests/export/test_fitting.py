@@ -3,7 +3,7 @@ import pytest
 from edge_decode.bundle import Bundle
 from edge_decode.session import Session
 from edge_export import ExportError, ExportOptions, export_bundle
-from edge_export.fitting import fits
+from edge_export.bundling.fitting import fits
 from tests.export.tiny import tiny_model
 
 

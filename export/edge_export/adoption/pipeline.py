@@ -17,9 +17,9 @@ from edge_export.adoption.signature import read_signature
 from edge_export.adoption.tokenizer import write_tokenizer
 from edge_export.adoption.trial import Failed, Trial, try_graph
 from edge_export.adoption.weights import save
+from edge_export.bundling.fitting import fits, profile_entry
+from edge_export.bundling.layout import GRAPHS, describe_files
 from edge_export.errors import ExportError
-from edge_export.fitting import fits, profile_entry
-from edge_export.layout import GRAPHS, describe_files
 from edge_export.options import ExportOptions
 from edge_export.report import ExportReport
 

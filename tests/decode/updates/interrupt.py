@@ -20,7 +20,7 @@ from edge_decode.cli import main
 from edge_decode.errors import BundleError
 from edge_decode.updates.install import install, roll_back
 from edge_decode.updates.verify import verify
-from edge_export.staging import staged
+from edge_export.bundling.staging import staged
 from tests.decode.updates.bundles import TINY, answers, make_bundle, save_grammars
 
 KINDS = ["export", "compile", "install", "adopt"]  # the last installs over a plain folder

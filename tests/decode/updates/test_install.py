@@ -8,7 +8,7 @@ from edge_decode.errors import BundleError
 from edge_decode.storage import scratch
 from edge_decode.updates.install import install, roll_back
 from edge_decode.updates.sign import sign
-from edge_export.staging import staged
+from edge_export.bundling.staging import staged
 from tests.decode.updates.bundles import (
     TINY,
     answers,

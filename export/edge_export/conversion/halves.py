@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from transformers.pytorch_utils import Conv1D
 
+from edge_export.conversion.source import Source
 from edge_export.errors import ExportError
-from edge_export.source import Source
 
 _LARGEST = torch.finfo(torch.float16).max
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import torch
 
-from edge_export.calibration import Samples
-from edge_export.quantize import Floats
+from edge_export.conversion.weights.calibration import Samples
+from edge_export.conversion.weights.quantize import Floats
 
 _FLOOR = 0.01  # of the mean square: a channel that the short text leaves idle may matter elsewhere
 

@@ -13,8 +13,8 @@ from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_N
 
 from edge_automata import Vocabulary
 from edge_automata.errors import VocabularyError
+from edge_export.bundling.layout import TOKENIZER_FILES
 from edge_export.errors import ExportError, gist
-from edge_export.layout import TOKENIZER_FILES
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
-from edge_export.decoder import obstacle, rotary_tables
+from edge_export.conversion.graphs.decoder import obstacle, rotary_tables
+from edge_export.conversion.graphs.mixed import MixedTape
+from edge_export.conversion.source import Source
+from edge_export.conversion.weights.quantize import Floats
 from edge_export.errors import ExportError
-from edge_export.mixed import MixedTape
-from edge_export.quantize import Floats
-from edge_export.source import Source
 
 _ROW_MULTIPLE = 128  # of float16 values: TensorRT binds only addresses that are multiples of 256
 _MAX_ELEMENTS = 2**31 - 1  # in one of TensorRT's tensors

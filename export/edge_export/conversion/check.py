@@ -11,8 +11,8 @@ from edge_decode.graphs import Logits
 from edge_decode.manifest import GraphEntry
 from edge_decode.qualifying.agreement import MAX_TOKENS, Agreement, check_text, compare, walk
 from edge_decode.session import Session
+from edge_export.conversion.source import Source
 from edge_export.errors import ExportError
-from edge_export.source import Source
 
 _LEAST_TOKENS = 16
 

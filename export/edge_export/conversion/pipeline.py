@@ -9,22 +9,22 @@ import torch
 
 from edge_decode.bundle import Bundle
 from edge_decode.manifest import GraphEntry, Manifest
-from edge_export.balance import balance
-from edge_export.blockwise import BlockwiseDecoder
-from edge_export.calibration import Samples, observe
-from edge_export.check import check, reference
-from edge_export.decoder import obstacle
-from edge_export.fitting import fits, profile_entry
-from edge_export.halves import require_half_range
-from edge_export.integer import IntegerDecoder
-from edge_export.layout import GRAPHS, describe_files
+from edge_export.bundling.fitting import fits, profile_entry
+from edge_export.bundling.layout import GRAPHS, describe_files
+from edge_export.conversion.check import check, reference
+from edge_export.conversion.graphs.blockwise import BlockwiseDecoder
+from edge_export.conversion.graphs.decoder import obstacle
+from edge_export.conversion.graphs.integer import IntegerDecoder
+from edge_export.conversion.graphs.plain import plain_graph, trace
+from edge_export.conversion.graphs.standard import StandardDecoder, require_support
+from edge_export.conversion.graphs.tape import save
+from edge_export.conversion.halves import require_half_range
+from edge_export.conversion.quiet import quietly
+from edge_export.conversion.source import Source, load_source, write_tokenizer
+from edge_export.conversion.weights.balance import balance
+from edge_export.conversion.weights.calibration import Samples, observe
 from edge_export.options import ExportOptions
-from edge_export.plain import plain_graph, trace
-from edge_export.quiet import quietly
 from edge_export.report import ExportReport
-from edge_export.source import Source, load_source, write_tokenizer
-from edge_export.standard import StandardDecoder, require_support
-from edge_export.tape import save
 
 _MIN_ONNXRUNTIME = "1.23"
 

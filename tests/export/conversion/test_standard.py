@@ -11,11 +11,11 @@ from onnx.reference import ReferenceEvaluator
 from edge_decode.bundle import Bundle
 from edge_decode.session import Read
 from edge_export import ExportError, ExportOptions, export_bundle
-from edge_export.source import Source
-from edge_export.standard import StandardDecoder
+from edge_export.conversion.graphs.standard import StandardDecoder
+from edge_export.conversion.source import Source
 from tests.decode.tensorrt.stand_in import session_on_the_cpu
-from tests.export.tensorrt_operators import OPSETS, SHAPE_INPUTS, TYPES
-from tests.export.test_graphs import TUNED
+from tests.export.conversion.tensorrt_operators import OPSETS, SHAPE_INPUTS, TYPES
+from tests.export.conversion.test_graphs import TUNED
 from tests.export.tiny import tiny_model, torch_logits
 
 TOKENS = random.Random(0).choices(range(272), k=512)
@@ -119,6 +119,6 @@ def test_refusals(tmp_path, kind, precision, words):
 
 
 def test_a_cache_too_large_for_one_tensor_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("edge_export.standard._MAX_ELEMENTS", 128 * 300)
+    monkeypatch.setattr("edge_export.conversion.graphs.standard._MAX_ELEMENTS", 128 * 300)
     with pytest.raises(ExportError, match="context of at most 300"):
         export(tmp_path, "llama", {})

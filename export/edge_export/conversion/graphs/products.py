@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import onnx_ir as ir
 
-from edge_export.quantize import Floats, quantize_blocks
-from edge_export.tape import Tape
+from edge_export.conversion.graphs.tape import Tape
+from edge_export.conversion.weights.quantize import Floats, quantize_blocks
 
 BITS = {"fp32": 32, "fp16": 16, "int8": 8, "int4": 4}
 

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
-from edge_export.calibration import Samples
-from edge_export.decoder import Decoder, Linear, stacked
-from edge_export.head import Head
-from edge_export.products import Products
-from edge_export.quantize import Floats
-from edge_export.rotated import Rotated, hadamard, turned
-from edge_export.source import Source
+from edge_export.conversion.graphs.decoder import Decoder, Linear, stacked
+from edge_export.conversion.graphs.head import Head
+from edge_export.conversion.graphs.products import Products
+from edge_export.conversion.graphs.rotated import Rotated, hadamard, turned
+from edge_export.conversion.source import Source
+from edge_export.conversion.weights.calibration import Samples
+from edge_export.conversion.weights.quantize import Floats
 
 _BLOCK = 32  # of the turns that the graph computes. 64 is a little more exact, and slower
 _VALUES_BLOCK = 128  # of the turn that is folded into the weights

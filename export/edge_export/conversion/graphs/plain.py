@@ -6,11 +6,11 @@ import numpy as np
 import onnx_ir as ir
 from onnx_ir.passes import common as passes
 
+from edge_export.conversion.graphs.products import BITS, Products
+from edge_export.conversion.graphs.tape import CONTRIB, Tape
+from edge_export.conversion.source import Source
+from edge_export.conversion.weights.quantize import Floats
 from edge_export.errors import ExportError, gist
-from edge_export.products import BITS, Products
-from edge_export.quantize import Floats
-from edge_export.source import Source
-from edge_export.tape import CONTRIB, Tape
 
 _INPUTS = ("input_ids", "attention_mask", "position_ids")
 

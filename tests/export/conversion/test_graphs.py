@@ -109,7 +109,7 @@ def test_a_plain_graph_is_quantized(tmp_path):
 
 def test_a_tied_int8_table_is_stored_once_in_any_number_of_slices(tmp_path, monkeypatch):
     _, whole, _ = export(tmp_path / "whole", *TUNED["tied"], "int8")
-    monkeypatch.setattr("edge_export.head._SLICE_BYTES", 100 * 64)
+    monkeypatch.setattr("edge_export.conversion.graphs.head._SLICE_BYTES", 100 * 64)
     _, sliced, _ = export(tmp_path / "sliced", *TUNED["tied"], "int8")
     weights = ir.load(sliced.path / sliced.manifest.graphs[0].path).graph.initializers
     tables = [value.const_value for name, value in weights.items() if "head.codes" in name]

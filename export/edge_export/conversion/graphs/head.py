@@ -7,10 +7,10 @@ QGemm is the operator of the integer GEMM that takes its weights that way round.
 import numpy as np
 import onnx_ir as ir
 
-from edge_export.quantize import Floats
-from edge_export.rotated import ZERO, Rotated, turned
-from edge_export.rounding import TOP, round_weights
-from edge_export.tape import Tape
+from edge_export.conversion.graphs.rotated import ZERO, Rotated, turned
+from edge_export.conversion.graphs.tape import Tape
+from edge_export.conversion.weights.quantize import Floats
+from edge_export.conversion.weights.rounding import TOP, round_weights
 
 _SLICE_BYTES = 4 << 20
 """ONNX Runtime packs a copy of the table as it loads, and keeps scratch of the size that it packed.

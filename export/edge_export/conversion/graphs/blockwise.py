@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
-from edge_export.decoder import Decoder, stacked
-from edge_export.products import BITS, Products
-from edge_export.source import Source
+from edge_export.conversion.graphs.decoder import Decoder, stacked
+from edge_export.conversion.graphs.products import BITS, Products
+from edge_export.conversion.source import Source
 
 
 class BlockwiseDecoder(Decoder):

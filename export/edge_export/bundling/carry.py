@@ -5,8 +5,8 @@ from pathlib import Path
 
 from edge_automata import EdgeDecodeError, Grammar, GrammarError, Vocabulary, compile_grammar
 from edge_decode.bundle import GRAMMAR_SUFFIX, GRAMMARS, Bundle
+from edge_export.bundling.layout import EXPORTED, TOKENIZER_FILES
 from edge_export.errors import ExportError
-from edge_export.layout import EXPORTED, TOKENIZER_FILES
 
 
 def carry_over(old: Path, new: Path) -> None:

@@ -12,9 +12,9 @@ import numpy as np
 import onnx_ir as ir
 import torch
 
-from edge_export.quantize import Floats
-from edge_export.rounding import TOP, round_weights
-from edge_export.tape import Tape
+from edge_export.conversion.graphs.tape import Tape
+from edge_export.conversion.weights.quantize import Floats
+from edge_export.conversion.weights.rounding import TOP, round_weights
 
 ZERO = 128
 """The code of an input of 0: the kernel wants inputs unsigned."""

@@ -3,10 +3,10 @@ import onnx_ir as ir
 import pytest
 
 import edge_devices
-from edge_export.quantize import quantize_blocks
-from edge_export.rotated import Rotated, hadamard, turned
-from edge_export.rounding import round_weights
-from edge_export.tape import CONTRIB, Tape
+from edge_export.conversion.graphs.rotated import Rotated, hadamard, turned
+from edge_export.conversion.graphs.tape import CONTRIB, Tape
+from edge_export.conversion.weights.quantize import quantize_blocks
+from edge_export.conversion.weights.rounding import round_weights
 
 
 @pytest.mark.parametrize("bits", [4, 8])

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from edge_export.quantize import Floats
+from edge_export.conversion.weights.quantize import Floats
 
 TOP = 127
 """The largest code."""

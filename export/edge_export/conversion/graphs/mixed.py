@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
-from edge_export.decoder import stacked
-from edge_export.tape import Tape
+from edge_export.conversion.graphs.decoder import stacked
+from edge_export.conversion.graphs.tape import Tape
 
 _HEADROOM = 16  # a projection works on values this much smaller. A power of two rounds nothing
 

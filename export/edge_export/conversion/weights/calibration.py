@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from edge_export.source import Source
+from edge_export.conversion.source import Source
 
 Samples = dict[Any, torch.Tensor]
 """For each linear layer, inputs of [tokens, channels]. Layers with one input share its memory."""
@@ -17,7 +17,7 @@ def observe(source: Source) -> Samples:
     def record(layer: Any, inputs: tuple[torch.Tensor, ...]) -> None:
         samples[layer] = inputs[0][0]
 
-    text = files("edge_export").joinpath("calibration_text.txt").read_text(encoding="utf-8")
+    text = files(__package__).joinpath("calibration_text.txt").read_text(encoding="utf-8")
     tokens = source.tokenizer.encode(text)[: source.context]
     layers = [layer for layer in source.model.modules() if isinstance(layer, torch.nn.Linear)]
     hooks = [layer.register_forward_pre_hook(record) for layer in layers]

@@ -11,9 +11,9 @@ import numpy as np
 import onnx_ir as ir
 import torch
 
-from edge_export.quantize import Floats
-from edge_export.source import Source
-from edge_export.tape import CONTRIB, Tape
+from edge_export.conversion.graphs.tape import CONTRIB, Tape
+from edge_export.conversion.source import Source
+from edge_export.conversion.weights.quantize import Floats
 
 Linear = tuple[Floats, Floats | None]
 """A weight of [outputs, inputs], and its bias."""

@@ -11,7 +11,7 @@ from edge_decode.storage.atomic import flush_tree, locked, move
 from edge_decode.storage.folder import Folder
 from edge_decode.storage.scratch import scratch_bundle, swap
 from edge_decode.updates.change import changing, settle
-from edge_export.carry import carry_over
+from edge_export.bundling.carry import carry_over
 from edge_export.errors import ExportError
 
 

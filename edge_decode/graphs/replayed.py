@@ -7,12 +7,13 @@ the real tokens, so it cannot reach them, and the next pass overwrites its rows 
 """
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from edge_decode.graphs.buffers import placed
+from edge_decode.graphs.own_thread import OwnThread
 from edge_decode.graphs.protocol import Logits, Place, Read, Tokens
 from edge_decode.graphs.tuned import GRAPH_ID, TunedGraph, logits_width
 from edge_devices import ProviderError, onnxruntime
@@ -48,16 +49,16 @@ class ReplayedGraph:
             if _TRIAL_PAST + length < place.context
         ]
         # ONNX Runtime keeps recordings by thread, and never frees those of one that has ended.
-        self._thread = ThreadPoolExecutor(1, "edge-decode-gpu")
+        self._thread = OwnThread("edge-decode-gpu")
         try:
             for recording in self._recordings:
-                self._thread.submit(self._record, recording).result()
+                self._thread.run(partial(self._record, recording))
         except RuntimeError as error:
             raise RecordingError(gist(str(error))) from error
 
     def run(self, tokens: Tokens, past: int, reads: Sequence[Read], out: Logits) -> None:
         fitting = (r for r in self._recordings if len(tokens) <= r.length <= self._context - past)
-        self._thread.submit(next(fitting, self._tuned).run, tokens, past, reads, out).result()
+        self._thread.run(partial(next(fitting, self._tuned).run, tokens, past, reads, out))
 
     def _record(self, recording: "_Recording") -> None:
         """The first pass records. A second, on other tokens and places, must match a plain one."""

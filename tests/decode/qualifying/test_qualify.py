@@ -9,7 +9,7 @@ import edge_devices
 from edge_decode.bundle import Bundle
 from edge_decode.choosing import candidates
 from edge_decode.cli import main
-from edge_decode.qualifying import placement
+from edge_decode.qualifying import checks, placement
 from edge_decode.qualifying.agreement import Agreement, compare
 from edge_decode.session import Session
 
@@ -23,8 +23,8 @@ def qualify(bundle, tmp_path, device):
 
 
 def test_the_cpu_passes_and_is_measured(jetson_bundle, tmp_path):
-    printed, report, checks = qualify(jetson_bundle, tmp_path, "cpu")
-    assert checks == {"start": True, "parity": True, "placement": True}
+    printed, report, passed = qualify(jetson_bundle, tmp_path, "cpu")
+    assert passed == {"start": True, "parity": True, "placement": True}
     assert report["benchmark"]["rates"]["decode_tokens_per_second"] > 0
     assert report["versions"]["onnxruntime"] == edge_devices.onnxruntime().__version__
     assert "on CPUExecutionProvider" in printed
@@ -34,8 +34,8 @@ def test_the_cpu_passes_and_is_measured(jetson_bundle, tmp_path):
 def test_an_unused_gpu_fails_with_a_report(jetson_bundle, tmp_path, monkeypatch, device):
     runtime = edge_devices.onnxruntime()
     monkeypatch.setattr(runtime, "get_available_providers", lambda: ["CPUExecutionProvider"])
-    printed, report, checks = qualify(jetson_bundle, tmp_path, device)
-    assert (checks["start"], report["benchmark"]) == (False, None)
+    printed, report, passed = qualify(jetson_bundle, tmp_path, device)
+    assert (passed["start"], report["benchmark"]) == (False, None)
     assert printed.startswith("FAILED start: ")
     assert "CUDAExecutionProvider" in printed
 
@@ -49,6 +49,32 @@ def test_wrong_logits_in_short_passes_fail_parity(jetson_bundle, tmp_path, monke
 
     monkeypatch.setattr(Session, "score", score)
     assert not qualify(jetson_bundle, tmp_path, "cpu")[2]["parity"]
+
+
+@pytest.mark.parametrize("faulty", [None, 1, 7])
+def test_one_wrong_length_of_pass_fails_on_a_gpu(jetson_bundle, monkeypatch, faulty):
+    class OnAGpu(Session):
+        def __init__(self, bundle, _device, threads):
+            super().__init__(bundle, "cpu", threads)
+            self.device = "cuda"
+
+        def score(self, tokens):
+            return super().score(tokens) * (-1 if len(tokens) == faulty else 1)
+
+    monkeypatch.setattr(checks, "Session", OnAGpu)
+    found = checks.run_checks(Bundle.open(jetson_bundle), "cuda", 1, print)
+    passes = next(check for check in found if check.name == "passes")
+    assert passes.passed is (faulty is None)
+    assert passes.passed or passes.detail.startswith(f"Passes of {faulty} ")
+
+
+def test_two_int4_graphs_must_agree_closely(jetson_bundle, monkeypatch):
+    bundle = Bundle.open(jetson_bundle)
+    graphs = tuple(replace(graph, precision="int4") for graph in bundle.manifest.graphs)
+    bundle = replace(bundle, manifest=replace(bundle.manifest, graphs=graphs))
+    monkeypatch.setattr(checks, "compare", lambda *_: Agreement(0.7, 0.3, 100))
+    found = checks.run_checks(bundle, "cpu", 1, print)
+    assert not next(check for check in found if check.name == "parity").passed
 
 
 def test_nodes_on_another_provider_are_named(jetson_bundle, monkeypatch):

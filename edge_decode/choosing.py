@@ -1,5 +1,6 @@
 """From the device that was asked for to the graphs to try, and the account of the one that runs."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -16,7 +17,9 @@ from edge_devices.threads import THREADS, thread_limit
 AUTO = "auto"
 
 _RECORD = "enable_cuda_graph"
-_RECORDABLE = "tuned"  # the one interface whose shapes and addresses can be held fixed
+_FIXED = "tuned"  # the one interface whose shapes and addresses can be held fixed
+# The others' tensors grow with each token, so blocks of just the size asked for are never reused.
+_ONLY_IF_FIXED = (_RECORD, "arena_extend_strategy")
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,10 @@ class Candidate:
         return bool(self.target.options.get(_RECORD))
 
     def unrecorded(self) -> "Candidate":
-        options = {name: value for name, value in self.target.options.items() if name != _RECORD}
+        return self.without(_RECORD)
+
+    def without(self, *names: str) -> "Candidate":
+        options = {name: value for name, value in self.target.options.items() if name not in names}
         return replace(self, target=replace(self.target, options=options))
 
     def __str__(self) -> str:
@@ -85,9 +91,10 @@ def candidates(bundle: Bundle, device: StrPath, threads: int | None) -> list[Can
     ]
     if not found:
         wanted = "cpu" if _is_auto(device) else device
+        arguments = shlex.join(["-o", str(bundle.path), "--device", str(wanted)])
         raise DeviceError(
             f"{bundle.path}: the bundle has no graph for device {wanted}. Export one with "
-            f"`edge-decode export MODEL -o {bundle.path} --device {wanted}`."
+            f"`edge-decode export MODEL {arguments}`."
         )
     return found
 
@@ -131,4 +138,4 @@ def _candidate(
     context = min(bundle.manifest.context, profile.context)
     target = Target(graph.provider, threads, profile.options.get(graph.provider, {}))
     candidate = Candidate(graph, target, context, profile.name, reason)
-    return candidate if graph.interface == _RECORDABLE else candidate.unrecorded()
+    return candidate if graph.interface == _FIXED else candidate.without(*_ONLY_IF_FIXED)

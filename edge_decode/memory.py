@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from edge_decode.bundle import Bundle
 from edge_decode.graphs import CHUNK
 from edge_decode.manifest import GraphEntry
-from edge_decode.storage.graph_inputs import graph_inputs
+from edge_decode.storage.graph_inputs import graph_inputs, largest_quantized
 
 _PROCESS = 250_000_000  # Python, Numba, ONNX Runtime, and the scratch of a pass
 _PER_TOKEN = 2_000  # the tokenizer and its trie
@@ -21,6 +21,8 @@ class Needs:
     cache: int
     """With a full context."""
     rest: int
+    host: int
+    """The part of the rest that is in main memory, even where a GPU has its own."""
 
     @property
     def total(self) -> int:
@@ -35,20 +37,20 @@ class Needs:
 
 
 def needs(bundle: Bundle, graph: GraphEntry, context: int) -> Needs:
-    manifest = bundle.manifest
-    inputs = graph_inputs((bundle.path / graph.path).read_bytes())
+    manifest, model = bundle.manifest, (bundle.path / graph.path).read_bytes()
+    inputs = graph_inputs(model)
     position = sum(each.fixed_bytes for each in inputs if each.name.startswith("past"))
-    rest = _PROCESS + _PER_TOKEN * manifest.logits_width
-    if graph.provider != "cpu":
-        rest += _CUDA
-    is_copied = any(each.name.startswith("past_key_values.") for each in inputs)
-    if is_copied:  # the plain interface also gives logits for every token
-        rest += 2 * CHUNK * manifest.logits_width * 4
-    elif graph.provider == "cuda":  # so does the pass at load: as float16, float32, and on the host
-        rest += CHUNK * manifest.logits_width * (2 + 4 + 4)
-    # A second cache is that copy, or on the CPU the prefixes that are kept between requests.
-    caches = 2 if is_copied or graph.provider == "cpu" else 1
     weights = sum(file.size for file in manifest.files_of(graph))
+    host = _PROCESS + _PER_TOKEN * manifest.logits_width
+    scratch = 0 if graph.provider == "cpu" else _CUDA
+    # A plain graph gives logits for every token, and so does the pass that CUDA's runs at load.
+    if graph.provider == "cuda" or any(each.name.startswith("past_key_") for each in inputs):
+        logits = CHUNK * manifest.logits_width * 4
+        host, scratch = host + logits, scratch + logits
+    if graph.provider == "cuda":  # the logits as float16, and a matrix that a product expands
+        scratch += 2 * (CHUNK * manifest.logits_width + largest_quantized(model))
     if graph.provider == "tensorrt":  # the parser's copy, and the engine's file while it loads
-        rest += 2 * weights
-    return Needs(weights, caches * position * context, rest)
+        host += 2 * weights
+    # A second cache is a plain graph's copy, or on the CPU the prefixes kept between requests.
+    # On a GPU it is the most that ONNX Runtime adds, as it takes blocks of doubling size.
+    return Needs(weights, 2 * position * context, host + scratch, host)

@@ -15,6 +15,7 @@ from edge_devices import GraphError, ProviderError, Target
 from edge_devices.runtime import gist
 
 _AS_WRITTEN = ("shortlist", "appending")  # fused already, or for TensorRT to fuse
+_UNRECORDABLE = "cannot use the graph capture feature"  # ONNX Runtime's words
 
 
 def open_best(bundle: Bundle, device: StrPath, threads: int | None) -> tuple[Choice, Graph]:
@@ -38,7 +39,12 @@ def open_best(bundle: Bundle, device: StrPath, threads: int | None) -> tuple[Cho
 def open_candidate(bundle: Bundle, candidate: Candidate) -> Graph:
     """Raises ProviderError."""
     entry, target = candidate.graph, candidate.target
-    session = open_session(bundle, candidate)
+    try:
+        session = open_session(bundle, candidate)
+    except ProviderError as error:
+        if _UNRECORDABLE in str(error):
+            raise RecordingError("some of the graph's nodes run on the CPU") from error
+        raise
     kind = ReplayedGraph if candidate.replays else INTERFACES[entry.interface]
     try:
         return kind(session, Place(target.memory, candidate.context))

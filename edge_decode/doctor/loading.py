@@ -13,7 +13,7 @@ from edge_decode.errors import DeviceError
 from edge_decode.memory import needs
 from edge_decode.session import Session
 from edge_decode.tensorrt.cache import holds_engine
-from edge_decode.tensorrt.engines import engine_folder
+from edge_decode.tensorrt.engines import build_command, engine_folder
 from edge_devices.probing.gpus import driver, free_memory
 
 
@@ -46,10 +46,11 @@ def try_bundle(
 
 def _fit(bundle: Bundle, candidate: Candidate, available: int | None) -> Fit:
     graph = candidate.graph
+    estimate = needs(bundle, graph, candidate.context)
+    total = estimate.total
     # A Jetson's driver counts the page cache as taken, though the kernel would give it up.
     if graph.provider != "cpu" and any(not gpu.integrated for gpu in driver().gpus[:1]):
-        available = free_memory()
-    total = needs(bundle, graph, candidate.context).total
+        total, available = total - estimate.host, free_memory()
     return Fit(graph.provider, graph.precision, candidate.context, total, available)
 
 
@@ -68,6 +69,6 @@ def _require_ready(bundle: Bundle, candidate: Candidate, fit: Fit) -> None:
         folder = engine_folder(bundle, candidate)
         if folder and not holds_engine(folder):
             raise DeviceError(
-                f"{bundle.path}: its TensorRT engine is not built yet. Run `edge-decode "
-                f"cache-engine {bundle.path}`, with the same --device."
+                f"{bundle.path}: its TensorRT engine is not built yet. Run "
+                f"{build_command(bundle)}, with the same --device."
             )

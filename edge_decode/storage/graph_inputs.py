@@ -1,4 +1,4 @@
-"""The inputs that an ONNX graph declares, read without loading it."""
+"""The inputs and sizes that an ONNX graph declares, read without loading it."""
 
 import math
 from dataclasses import dataclass
@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from edge_decode.storage.protobuf import BYTES, VARINT, fields, varint
 
 # Paths of field numbers in onnx.proto
-_INPUTS = (7, 11)  # of a model
+_NODES, _INPUTS = (7, 1), (7, 11)  # of a model
+_OPERATOR, _ATTRIBUTES = (4,), (5,)  # of a node
+_VALUE = (3,)  # of an attribute, whose name lies where an input's does
 _NAME, _ELEMENT_TYPE, _DIMENSIONS = (1,), (2, 1, 1), (2, 1, 2, 1)  # of an input
 _SIZE = (1,)  # of a dimension
 
@@ -32,12 +34,32 @@ def graph_inputs(model: bytes) -> list[Input]:
     """Raises ValueError if `model` is no protocol buffer."""
     return [
         Input(
-            b"".join(model[start:stop] for start, stop in _spans(model, span, _NAME)).decode(),
+            _text(model, span, _NAME),
             _ITEM_BYTES.get(_number(model, span, _ELEMENT_TYPE) or 0, 4),
             tuple(_number(model, each, _SIZE) for each in _spans(model, span, _DIMENSIONS)),
         )
         for span in _spans(model, (0, len(model)), _INPUTS)
     ]
+
+
+def largest_quantized(model: bytes) -> int:
+    """How many weights its largest `MatMulNBits` has. 0 if it has none."""
+    return max(
+        (
+            math.prod(
+                _number(model, each, _VALUE) or 0
+                for each in _spans(model, node, _ATTRIBUTES)
+                if _text(model, each, _NAME) in ("K", "N")
+            )
+            for node in _spans(model, (0, len(model)), _NODES)
+            if _text(model, node, _OPERATOR) == "MatMulNBits"
+        ),
+        default=0,
+    )
+
+
+def _text(model: bytes, span: _Span, path: tuple[int, ...]) -> str:
+    return b"".join(model[start:stop] for start, stop in _spans(model, span, path)).decode()
 
 
 def _number(model: bytes, span: _Span, path: tuple[int, ...]) -> int | None:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+import shlex
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -37,6 +38,11 @@ def engine_folder(bundle: Bundle, candidate: Candidate) -> Path | None:
     return cache_root() / platform / hashlib.sha256(facts.encode()).hexdigest()[:32]
 
 
+def build_command(bundle: Bundle) -> str:
+    """For a message."""
+    return f"`edge-decode cache-engine {shlex.quote(str(bundle.path))}`"
+
+
 def open_engine(bundle: Bundle, candidate: Candidate, open_on: Callable[[Target], Any]) -> Any:
     """What `open_on` returns: a session, for weights that it has checked. Raises ProviderError."""
     folder = engine_folder(bundle, candidate)
@@ -60,8 +66,8 @@ def open_engine(bundle: Bundle, candidate: Candidate, open_on: Callable[[Target]
     except OSError as error:
         raise ProviderError(
             f"{folder}: the TensorRT engine for {bundle.path} is not here, and cannot be stored: "
-            f"{error.strerror or error}. Run `edge-decode cache-engine {bundle.path}` while this "
-            f"folder can be written, or set {VARIABLE} to another."
+            f"{error.strerror or error}. Run {build_command(bundle)} while this folder can be "
+            f"written, or set {VARIABLE} to another."
         ) from error
     try:
         return open_in(folder)

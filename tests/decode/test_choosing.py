@@ -55,10 +55,16 @@ def test_a_bundle_without_a_profile_runs_on_defaults(tiny_bundle):
     assert settings(Bundle.open(tiny_bundle), "auto") == [("cuda", "", {}), ("cpu", "", {})]
 
 
-def test_a_plain_graph_is_never_recorded(opened):
+def test_a_plain_graph_is_never_recorded_nor_given_blocks_of_exact_size(opened):
     plain = replace(opened.manifest.graphs[0], interface="plain")
     assert candidates(opened, "cuda", None)[0].replays
-    assert not candidates(changed(opened, graphs=(plain,)), "cuda", None)[0].replays
+    assert candidates(changed(opened, graphs=(plain,)), "cuda", None)[0].target.options == {}
+
+
+def test_a_suggested_command_quotes_its_paths():
+    bundle = replace(Bundle.open(CPU_ONLY), path=Path("my bundle; ls"))
+    with pytest.raises(DeviceError, match="MODEL -o 'my bundle; ls' --device cuda`"):
+        candidates(bundle, "cuda", None)
 
 
 def test_a_file_sets_order_threads_and_context(jetson_bundle, tmp_path, built_for, monkeypatch):

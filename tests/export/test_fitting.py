@@ -1,3 +1,4 @@
+import onnx_ir as ir
 import pytest
 
 from edge_decode.bundle import Bundle
@@ -61,3 +62,14 @@ def test_values_too_large_for_float16_are_refused_on_a_gpu_alone(tmp_path):
     with pytest.raises(ExportError, match=r"layers\.1\.mlp\.down_proj.*--precision fp32"):
         export_bundle(*paths, ExportOptions(device="cuda-desktop"))
     assert export_bundle(*paths, ExportOptions("fp32", "cuda-desktop")).top1_agreement > 0.97
+
+
+def test_on_cuda_a_quantized_matrix_is_counted_as_float16_too(model, tmp_path):
+    rests = {}
+    for precision in ("fp16", "int8"):
+        report = export_bundle(model, tmp_path / precision, ExportOptions(precision, "cuda"))
+        rests[precision] = report.memory[0].needs.rest
+    graph = ir.load(tmp_path / "int8" / "graphs" / "decoder-cuda.onnx").graph
+    products = [node.attributes for node in graph if node.op_type == "MatMulNBits"]
+    largest = max(each["K"].value * each["N"].value for each in products)
+    assert rests["int8"] - rests["fp16"] == 2 * largest

@@ -28,6 +28,9 @@ class MockGpu:
         ctypes.c_size_t.in_dll(self._library, "mock_memory").value = memory
         ctypes.c_bool.in_dll(self._library, "mock_captures_fail").value = captures_fail
 
+    def in_use(self):
+        return ctypes.c_size_t.in_dll(self._library, "mock_in_use").value
+
     @contextmanager
     def recorded(self):
         """Gives a list that, after the block, holds the calls that were made in it."""

@@ -37,3 +37,29 @@ def test_memory_that_runs_out_in_a_pass_is_named(gpu, exported):
     gpu.become(memory=0)
     with pytest.raises(DeviceError, match=r"cuda: Failed to allocate memory [\w ]*\. Free memory"):
         session.forward([7] * 500)
+
+
+def test_a_growing_cache_reuses_its_memory(gpu, exported):
+    session = Session(exported("gpt2-fp32"), "jetson-orin-nano")
+    with gpu.recorded() as calls:
+        for _ in range(session.context):
+            session.forward([7])
+    assert calls.bytes("allocate") < 10_000_000  # with a new block for each step, 168 MB
+
+
+def test_a_dropped_session_gives_its_memory_back(gpu, exported):
+    Session(exported("llama-fp16"), "jetson-orin-nano")  # the cache's blocks stay, for the next
+    before = gpu.in_use()
+    for captures_fail in (False, True):
+        gpu.become(captures_fail=captures_fail)
+        Session(exported("llama-fp16"), "jetson-orin-nano")
+        assert gpu.in_use() == before
+
+
+def test_weights_take_their_own_size_and_no_blocks_that_double(gpu, exported):
+    bundle = exported("qwen3-fp16")
+    with gpu.recorded() as calls:
+        Session(bundle, "cuda-desktop")
+    sizes = [int(call[1]) for call in calls if call[0] == "allocate"]
+    weights = (bundle.path / "graphs" / "decoder-cuda.data").stat().st_size
+    assert sum(size for size in sizes if size < 1 << 20) >= weights  # an arena's least block

@@ -1,6 +1,7 @@
 """CUDA graphs: recorded while the model loads, and only replayed afterwards."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
@@ -22,6 +23,8 @@ def test_each_short_pass_is_one_replay(gpu, exported, name):
             session.score([7] * count)
         assert len(calls.details("replay")) == 1
         assert calls.details("launch") == calls.details("allocate") == []
+        # A recorded upload would read the host's memory as it is at the replay.
+        assert len(calls.details("upload")) == 3  # ids, positions to read, and the length
 
 
 def test_other_threads_replay_the_same_recordings(gpu, exported):
@@ -48,3 +51,12 @@ def test_a_failed_capture_leaves_plain_passes_on_the_gpu(gpu, exported):
     with gpu.recorded() as calls:
         session.forward([7])
     assert calls.details("launch")
+
+
+def test_a_graph_with_nodes_on_the_cpu_runs_unrecorded(exported):
+    bundle = exported("llama-fp32")
+    for_cpu = next(graph for graph in bundle.manifest.graphs if graph.provider == "cpu")
+    graphs = (replace(for_cpu, provider="cuda"),)  # CUDA has no float32 attention
+    session = Session(replace(bundle, manifest=replace(bundle.manifest, graphs=graphs)), PROFILE)
+    assert (session.device, session.choice.candidate.replays) == ("cuda", False)
+    assert "nodes run on the CPU" in session.choice.reason

@@ -101,7 +101,7 @@ def test_a_damaged_engine_is_named(bundle):
 
 def test_a_graph_that_tensorrt_takes_only_in_part_is_refused(bundle, tensorrt, tmp_path):
     tensorrt.declined = 1
-    with pytest.raises(DeviceError, match="fallback to CPU EP"):
+    with pytest.raises(DeviceError, match="does not take every node"):
         Session(bundle, "tensorrt")
     assert list((tmp_path / "engines").rglob("*.engine")) == []
 

@@ -8,6 +8,10 @@ from edge_devices.probing.wheels import installation
 from edge_devices.runtime import gist, memory_remedy
 
 _GENERAL_REMEDY = "Check that the GPU has memory free, and that this ONNX Runtime is built for it"
+_LEFT_TO_THE_CPU = "fallback to CPU EP has been explicitly disabled"  # ONNX Runtime's words
+_NOT_TAKEN = Obstacle(
+    "TensorRT does not take every node of the graph", "Install TensorRT 10, export for cuda"
+)
 
 
 def failed_import(error: Exception) -> str:
@@ -25,10 +29,16 @@ def not_built(provider: str, runtime_name: str, known: Machine | None = None) ->
 def not_started(provider: str, runtime_name: str, error: str) -> str:
     """`error` is in ONNX Runtime's words, which stand where nothing better is found."""
     found = obstacles.start_obstacle(provider, installation(), machine(driver()))
-    found = found or Obstacle(gist(error), memory_remedy(error) or _GENERAL_REMEDY)
+    found = found or _in_its_words(error)
     return _refusal(
         provider, Obstacle(f"{runtime_name} did not start: {found.cause}", found.remedy)
     )
+
+
+def _in_its_words(error: str) -> Obstacle:
+    if _LEFT_TO_THE_CPU in error:
+        return _NOT_TAKEN
+    return Obstacle(gist(error), memory_remedy(error) or _GENERAL_REMEDY)
 
 
 def _refusal(provider: str, obstacle: Obstacle) -> str:

@@ -29,6 +29,16 @@ def test_a_jetson_counts_main_memory_and_a_card_its_own(
     assert "Free memory" in refusal(verdict)
 
 
+def test_a_card_need_not_hold_what_stays_on_the_host(tiny_bundle, monkeypatch):
+    def needed(integrated):
+        gpus = (Gpu("", "8.7", 0, integrated),)
+        monkeypatch.setattr(loading, "driver", lambda: Driver("12.6", gpus))
+        return try_bundle(tiny_bundle.with_name("bundle-appending"), "auto", WORKING, 1).fit.needs
+
+    monkeypatch.setattr(loading, "free_memory", lambda: 1)
+    assert needed(integrated=True) - needed(integrated=False) > 250_000_000
+
+
 def test_no_engine_is_built(tiny_bundle, tmp_path, monkeypatch):
     monkeypatch.setattr(loading, "engine_folder", lambda *_: tmp_path)
     verdict = try_bundle(tiny_bundle.with_name("bundle-appending"), "tensorrt", WORKING, None)

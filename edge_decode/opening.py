@@ -12,7 +12,7 @@ from edge_decode.graphs.replayed import RecordingError, ReplayedGraph
 from edge_decode.manifest import GraphEntry, damaged
 from edge_decode.tensorrt.engines import open_engine
 from edge_devices import GraphError, ProviderError, Target
-from edge_devices.runtime import gist
+from edge_devices.runtime import gist, memory_remedy
 
 _AS_WRITTEN = ("shortlist", "appending")  # fused already, or for TensorRT to fuse
 _UNRECORDABLE = "cannot use the graph capture feature"  # ONNX Runtime's words
@@ -49,10 +49,11 @@ def open_candidate(bundle: Bundle, candidate: Candidate) -> Graph:
     try:
         return kind(session, Place(target.memory, candidate.context))
     except (MemoryError, OSError, RuntimeError) as error:
+        remedy = memory_remedy(str(error)) or "Free memory"
         raise ProviderError(
             f"{bundle.path}: device {target.provider} could not set up a cache of "
-            f"{candidate.context} positions ({gist(str(error))}). Free memory, or use a smaller "
-            "model or a profile with a shorter context."
+            f"{candidate.context} positions ({gist(str(error))}). {remedy}, or use a profile with "
+            "a shorter context."
         ) from error
 
 

@@ -76,7 +76,8 @@ def _session_options(target: Target, as_written: bool) -> Any:
             options.add_session_config_entry(f"session.intra_op.{name}", value)
     if target.provider == "tensorrt":  # or what it turns down would run on the CPU, unnoticed
         options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
-    if target.provider == "cuda":  # or the weights would come from an arena that grows by doubling
+    if target.provider == "cuda" and "gpu_mem_limit" not in target.options:
+        # Or the weights would come from an arena that grows by doubling. Only it keeps a limit.
         options.add_session_config_entry("session.use_device_allocator_for_initializers", "1")
     if as_written:
         options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL

@@ -4,7 +4,8 @@ import os
 import re
 from typing import Any
 
-_CAUSE = re.compile(r"\w+ failure \d+: [^;]*|Failed to allocate memory for [\w ]*")
+_PAST_LIMIT = r"Available memory of \d+ is smaller than requested bytes of \d+"
+_CAUSE = re.compile(rf"\w+ failure \d+: [^;]*|Failed to allocate memory for [\w ]*|{_PAST_LIMIT}")
 _NO_MEMORY = re.compile("Failed to allocate memory|out of memory|_ALLOC_FAILED")
 
 
@@ -47,4 +48,6 @@ def gist(error: str) -> str:
 
 def memory_remedy(error: str) -> str | None:
     """The remedy, if the error says that memory ran out."""
+    if re.search(_PAST_LIMIT, error):
+        return "Raise the profile's gpu_mem_limit"
     return "Free memory or use a smaller model" if _NO_MEMORY.search(error) else None

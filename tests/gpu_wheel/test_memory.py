@@ -63,3 +63,10 @@ def test_weights_take_their_own_size_and_no_blocks_that_double(gpu, exported):
     sizes = [int(call[1]) for call in calls if call[0] == "allocate"]
     weights = (bundle.path / "graphs" / "decoder-cuda.data").stat().st_size
     assert sum(size for size in sizes if size < 1 << 20) >= weights  # an arena's least block
+
+
+def test_a_profiles_limit_holds_for_the_weights(exported, tmp_path):
+    own = tmp_path / "own.toml"
+    own.write_text('providers = ["cuda"]\n[options.cuda]\ngpu_mem_limit = 100_000')
+    with pytest.raises(DeviceError, match="gpu_mem_limit"):
+        Session(exported("qwen3-fp16"), own)

@@ -56,6 +56,6 @@ def make_app(bundle: Bundle, engine: Engine, access: Access, limits: Limits) -> 
     paths = [route.path_format for route in routes]
     return Starlette(
         routes=routes,
-        middleware=[Middleware(Exchanges, access, metrics, paths)],
+        middleware=[Middleware(Exchanges, access=access, metrics=metrics, routes=paths)],
         exception_handlers={HTTPException: refuse},
     )

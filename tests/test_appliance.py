@@ -1,6 +1,7 @@
 """What a sealed device does: not root, nothing writable, no network, and no kernel compiled."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -51,7 +52,8 @@ def test_a_sealed_device_answers(tmp_path):
     sealed = [*unshare, "sh", "-c", SEAL, "sh", "env", "-u", "ORT_DISABLE_TELEMETRY", *trace]
     command = [*sealed, sys.executable, "-c", RUN, *run]
     done = subprocess.run(command, input="a\nb\n", cwd=tmp_path, capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")  # strace would print any socket there
+    assert done.returncode == 0, done.stderr
+    assert re.fullmatch("Running on cpu .*\n", done.stderr)  # strace would print any socket there
     assert [json.loads(line)["value"] for line in done.stdout.splitlines()] == ["disk full"] * 2
 
 

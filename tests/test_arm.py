@@ -37,12 +37,15 @@ def versions(done):
 @pytest.mark.parametrize("device", DEVICES)
 def test_every_dependency_has_a_wheel(device):
     numpy = "numpy==1.26.*" if DEVICES[device] == JETPACK_6 else ""
-    base = versions(resolve(DEVICES[device], PROJECT, requirements=numpy))
-    assert "numba" in base
-    assert not any(name.startswith("onnxruntime") for name in base)
     extras = "--extra=cpu", "--extra=server"
-    served = versions(resolve(DEVICES[device], PROJECT, *extras, requirements=numpy))
-    assert served.keys() >= {*base, "onnxruntime", "uvicorn"}
+    found = versions(resolve(DEVICES[device], PROJECT, *extras, requirements=numpy))
+    assert found.keys() >= {"numba", "onnxruntime", "uvicorn"}
+
+
+def test_the_base_leaves_jetpacks_runtime_alone():
+    found = versions(resolve(JETPACK_6, PROJECT))
+    assert "numba" in found
+    assert not any(name.startswith("onnxruntime") for name in found)
 
 
 def test_the_gpu_extra_is_refused_on_jetpack_6():

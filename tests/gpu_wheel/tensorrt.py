@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_decode.storage.protobuf import fields
+from edge_decode.storage.onnx_model import parse_model
 from edge_devices import onnxruntime
 from tests.gpu_wheel.libraries import MOCK
 
@@ -114,8 +114,7 @@ class MockTensorRT:
         return True
 
     def _supported_nodes(self, _, __, length, ___):
-        (graph,) = (span for at, *span in fields(self._model, 0, len(self._model)) if at == 7)
-        nodes = range(self.declined, sum(at == 1 for at, *_ in fields(self._model, *graph)))
+        nodes = range(self.declined, len(parse_model(self._model).graph.node))
         c_int64.from_address(length).value = len(nodes)
         return _address((c_int64 * len(nodes))(*nodes))
 

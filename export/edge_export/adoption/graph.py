@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from edge_export.adoption.proto import INT64, Message
+from edge_decode.storage.onnx_model import INT64, Message
 
 _INTEGER_ATTRIBUTE = 2
 
@@ -46,12 +46,6 @@ def reads(node: Message) -> list[str]:
     """A branch reads the values around it without listing them."""
     inner = (name for part in branches(node) for each in part.node for name in each.input)
     return [*node.input, *inner]
-
-
-def sizes(value: Message) -> list[int | None]:
-    """The declared shape, with None for a size that varies."""
-    dims = value.type.tensor_type.shape.dim
-    return [dim.dim_value if dim.dim_value > 0 else None for dim in dims]
 
 
 def producers(among: Iterable[Message]) -> dict[str, Message]:

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
+from edge_decode.storage.onnx_model import Message
 from edge_export.adoption.graph import ancestry, operand, producers, remove, setting
-from edge_export.adoption.proto import Message
 
 _PER_POSITION = frozenset(
     {"Add", "Cast", "Div", "Identity", "MatMul", "MatMulNBits", "Mul", "Tanh", "Where"}

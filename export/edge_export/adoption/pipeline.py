@@ -9,7 +9,7 @@ from edge_decode.manifest import GraphEntry, Manifest
 from edge_devices.profile import Profile
 from edge_export.adoption import suiting, traits
 from edge_export.adoption.folder import OnnxFolder
-from edge_export.adoption.proto import read_model
+from edge_export.adoption.reading import read_model
 from edge_export.adoption.releases import lower_opset, required_release
 from edge_export.adoption.report import AdoptionReport
 from edge_export.adoption.rewiring import rewire

@@ -6,9 +6,9 @@ schemas of its own operators. They leave out operators that need inputs which we
 
 from pathlib import Path
 
+from edge_decode.storage.onnx_model import BFLOAT16, INT4, UINT4, Message
 from edge_devices import ProviderError, runtime_version
 from edge_export.adoption.graph import constants, graphs, nodes
-from edge_export.adoption.proto import BFLOAT16, INT4, UINT4, Message
 from edge_export.adoption.traits import fused_window
 from edge_export.errors import ExportError
 

@@ -5,6 +5,7 @@ The graph's own inputs become inner values, which a few new nodes compute from t
 
 from collections import Counter
 
+from edge_decode.storage.onnx_model import FLOAT, INT32, INT64, Message
 from edge_export.adoption.graph import (
     Additions,
     declare,
@@ -17,7 +18,6 @@ from edge_export.adoption.graph import (
     rename,
 )
 from edge_export.adoption.head import open_head
-from edge_export.adoption.proto import FLOAT, INT32, INT64, Message
 from edge_export.adoption.signature import Signature
 
 ATTENTION = "GroupQueryAttention"

@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from edge_decode.storage.onnx_model import FLOAT, FLOAT16, Message, element, sizes
 from edge_export.adoption.folder import OnnxFolder
-from edge_export.adoption.graph import sizes
-from edge_export.adoption.proto import FLOAT, FLOAT16, Message
 from edge_export.errors import ExportError
 
 _RANKS = {  # of the inputs that we can feed, beside the cache
@@ -74,11 +73,7 @@ def read_signature(graph: Message, source: OnnxFolder) -> Signature:
             f"text. {_REMEDY}"
         )
     return Signature(
-        {
-            meanings[name]: Input(name, _element(inputs[name]))
-            for name in inputs
-            if name in meanings
-        },
+        {meanings[name]: Input(name, element(inputs[name])) for name in inputs if name in meanings},
         caches,
         names["logits"],
         _width(outputs[names["logits"]], source),
@@ -106,13 +101,13 @@ def _caches(
             if past in inputs and present in outputs:
                 value, place = inputs[past], f"{layer}.{part}"
                 shape = _cache_shape(value, source)
-                caches.append(CacheInput(past, _element(value), place, present, *shape))
+                caches.append(CacheInput(past, element(value), place, present, *shape))
     return tuple(caches)
 
 
 def _cache_shape(value: Message, source: OnnxFolder) -> tuple[int, int]:
     """The heads and their size. Any other layout could not be trimmed."""
-    if _element(value) not in (FLOAT, FLOAT16):
+    if element(value) not in (FLOAT, FLOAT16):
         raise ExportError(
             f"{source.graph}: its cache ({value.name}) is neither float32 nor float16. Build it "
             "again without bfloat16, and without quantizing the cache."
@@ -131,10 +126,6 @@ def _width(logits: Message, source: OnnxFolder) -> int:
     if width is None:
         raise _unknown(source, "the size of its vocabulary")
     return width
-
-
-def _element(value: Message) -> int:
-    return int(value.type.tensor_type.elem_type)
 
 
 def _cannot_feed(source: OnnxFolder, value: Message) -> ExportError:

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from edge_decode.storage.onnx_model import FLOAT, Message
 from edge_devices.profile import PRECISIONS, Profile
 from edge_export.adoption import traits
 from edge_export.adoption.folder import OnnxFolder
-from edge_export.adoption.proto import FLOAT, Message
 from edge_export.adoption.releases import CUDA_OPSET, opset
 from edge_export.adoption.signature import Signature
 from edge_export.adoption.trial import LEAST_TOKENS

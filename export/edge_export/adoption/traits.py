@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from edge_export.adoption import proto
+from edge_decode.storage import onnx_model
+from edge_decode.storage.onnx_model import Message
 from edge_export.adoption.graph import (
     branches,
     constants,
@@ -13,17 +14,16 @@ from edge_export.adoption.graph import (
     producers,
     setting,
 )
-from edge_export.adoption.proto import Message
 from edge_export.adoption.rewiring import ATTENTION
 
 _LABELS = {
-    proto.FLOAT: "fp32",
-    proto.FLOAT16: "fp16",
-    proto.BFLOAT16: "bf16",
-    proto.INT8: "int8",
-    proto.UINT8: "int8",
-    proto.INT4: "int4",
-    proto.UINT4: "int4",
+    onnx_model.FLOAT: "fp32",
+    onnx_model.FLOAT16: "fp16",
+    onnx_model.BFLOAT16: "bf16",
+    onnx_model.INT8: "int8",
+    onnx_model.UINT8: "int8",
+    onnx_model.INT4: "int4",
+    onnx_model.UINT4: "int4",
 }
 _WEIGHT_OPERANDS = {
     "DynamicQuantizeMatMul": 1,

@@ -9,8 +9,8 @@ import shutil
 from pathlib import Path
 from typing import BinaryIO
 
+from edge_decode.storage.onnx_model import Message
 from edge_export.adoption.graph import constants, graphs
-from edge_export.adoption.proto import Message
 from edge_export.adoption.settings import is_inside
 from edge_export.errors import ExportError
 

@@ -10,7 +10,7 @@ import numpy as np
 from edge_decode.bundle import Bundle
 from edge_decode.session import Session
 from edge_export import ExportOptions, export_bundle
-from edge_export.adoption.proto import read_model
+from edge_export.adoption.reading import read_model
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 EXPECTED = dict(np.load(FIXTURES / "onnx" / "expected.npz"))

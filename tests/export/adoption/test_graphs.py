@@ -8,10 +8,10 @@ import pytest
 
 from edge_decode.bundle import Bundle
 from edge_decode.session import Read, Session
+from edge_decode.storage.onnx_model import FLOAT, FLOAT16, INT4, INT32, INT64
 from edge_devices import runtime_version
 from edge_export import ExportError
 from edge_export.adoption.graph import Additions, declare, remove, rename
-from edge_export.adoption.proto import FLOAT, FLOAT16, INT4, INT32, INT64
 from tests.export.adoption.folders import (
     EXPECTED,
     FIXTURES,

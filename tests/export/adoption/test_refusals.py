@@ -2,9 +2,9 @@
 
 import pytest
 
+from edge_decode.storage.onnx_model import BFLOAT16, FLOAT
 from edge_export import ExportError
 from edge_export.adoption.graph import declare, remove
-from edge_export.adoption.proto import BFLOAT16, FLOAT
 from tests.export.adoption.folders import adopt, edit, editing, model_folder
 
 

@@ -3,30 +3,36 @@
 Only the fields that we use are declared. protobuf carries the others along as they are.
 """
 
-from pathlib import Path
+from functools import cache
 from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
-
-from edge_export.errors import ExportError
 
 Message = Any
 
 FLOAT, UINT8, INT8, INT32, INT64, FLOAT16, BFLOAT16, UINT4, INT4 = 1, 2, 3, 6, 7, 10, 16, 21, 22
 """Element types, as onnx.proto numbers them."""
 
-_MAX_BYTES = 2**31 - 1  # protobuf's own limit
-_LFS_POINTER = b"version https://git-lfs"
-_FIELDS: dict[str, dict[str, tuple[int, str]]] = {  # number and type; a star repeats it
-    "Model": {"ir_version": (1, "int64"), "graph": (7, "Graph"), "opset_import": (8, "Opset*")},
+# Number and type; a star repeats it. Every field that can lead to a tensor must be here.
+_FIELDS: dict[str, dict[str, tuple[int, str]]] = {
+    "Model": {
+        "ir_version": (1, "int64"),
+        "graph": (7, "Graph"),
+        "opset_import": (8, "Opset*"),
+        "training_info": (20, "Training*"),
+        "functions": (25, "Function*"),
+    },
     "Opset": {"domain": (1, "string"), "version": (2, "int64")},
+    "Training": {"initialization": (1, "Graph"), "algorithm": (2, "Graph")},
+    "Function": {"node": (7, "Node*"), "attribute_proto": (11, "Attribute*")},
     "Graph": {
         "node": (1, "Node*"),
         "initializer": (5, "Tensor*"),
         "input": (11, "Value*"),
         "output": (12, "Value*"),
         "value_info": (13, "Value*"),
+        "sparse_initializer": (15, "Sparse*"),
     },
     "Node": {
         "input": (1, "string*"),
@@ -40,8 +46,13 @@ _FIELDS: dict[str, dict[str, tuple[int, str]]] = {  # number and type; a star re
         "i": (3, "int64"),
         "t": (5, "Tensor"),
         "g": (6, "Graph"),
+        "tensors": (10, "Tensor*"),
+        "graphs": (11, "Graph*"),
         "type": (20, "int32"),
+        "sparse_tensor": (22, "Sparse"),
+        "sparse_tensors": (23, "Sparse*"),
     },
+    "Sparse": {"values": (1, "Tensor"), "indices": (2, "Tensor")},
     "Tensor": {
         "dims": (1, "int64*"),
         "data_type": (2, "int32"),
@@ -60,25 +71,25 @@ _FIELDS: dict[str, dict[str, tuple[int, str]]] = {  # number and type; a star re
 }
 
 
-def read_model(path: Path) -> Message:
+def parse_model(content: bytes) -> Message:
+    """Raises ValueError if `content` is no protocol buffer."""
     try:
-        if path.stat().st_size > _MAX_BYTES:
-            raise ExportError(f"{path}: is over 2 GiB, which no ONNX graph is. Name the graph.")
-        content = path.read_bytes()
-    except OSError as error:
-        raise ExportError(f"{path}: cannot be read: {error.strerror}.") from error
-    if content.startswith(_LFS_POINTER):
-        raise ExportError(f"{path}: is only a Git LFS pointer. Fetch the file with `git lfs pull`.")
-    damaged = ExportError(f"{path}: is no ONNX graph, or is cut short. Copy or download it again.")
-    try:
-        model = _model_class().FromString(content)
+        return _model_class().FromString(content)
     except DecodeError as error:
-        raise damaged from error
-    if not model.graph.node:
-        raise damaged
-    return model
+        raise ValueError("a field is malformed") from error
 
 
+def sizes(value: Message) -> list[int | None]:
+    """The declared shape of an input or output, with None for a size that varies."""
+    dims = value.type.tensor_type.shape.dim
+    return [dim.dim_value if dim.dim_value > 0 else None for dim in dims]
+
+
+def element(value: Message) -> int:
+    return int(value.type.tensor_type.elem_type)
+
+
+@cache
 def _model_class() -> Any:
     """In proto3, which refuses names that are not UTF-8."""
     field = descriptor_pb2.FieldDescriptorProto

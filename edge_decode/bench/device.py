@@ -12,8 +12,8 @@ from edge_decode.bench.summary import HEADINGS, Summary, grouped, summarize, tab
 from edge_decode.bench.tasks import Task
 from edge_decode.bundle import Bundle, StrPath
 from edge_decode.engine import Engine
+from edge_decode.loading import load_parts
 from edge_decode.prompting.encoder import PromptEncoder
-from edge_decode.session import Session
 
 
 @dataclass(frozen=True)
@@ -60,12 +60,12 @@ def measure_device(
     progress("Loading")
     start = perf_counter()
     bundle = Bundle.open(path)
-    session = Session(bundle, device, threads)
-    ours = Ours(Engine(bundle, session))
+    session, vocabulary = load_parts(bundle, device, threads)  # as `Engine.load` does
+    ours = Ours(Engine(bundle, session, vocabulary=vocabulary))
     load_seconds = perf_counter() - start
     first_answer = warm_up(ours)
 
-    prompts = PromptEncoder(path, ours.engine.vocabulary)
+    prompts = PromptEncoder(path, vocabulary)
     fitting = {
         name: tasks
         for name, tasks in workloads.items()

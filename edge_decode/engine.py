@@ -18,7 +18,7 @@ from edge_decode.errors import AnswerError, RequestError
 from edge_decode.finishing.outcome import unstarted
 from edge_decode.finishing.retries import validated
 from edge_decode.interrupt import Cancel, Interrupt, Interrupted
-from edge_decode.loading import load_parts
+from edge_decode.loading import load_parts, scores_all_text
 from edge_decode.manifest import damaged
 from edge_decode.prefixes.stored import stored_spans
 from edge_decode.preparing.forms import GrammarLike
@@ -49,8 +49,7 @@ class Engine:
         vocabulary: Vocabulary | None = None,
     ) -> None:
         self.vocabulary = vocabulary or Vocabulary.load(bundle.path)
-        unscored = set(range(session.width, len(self.vocabulary))) - self.vocabulary.control_tokens
-        if any(self.vocabulary.token_bytes[token] for token in unscored):
+        if not scores_all_text(self.vocabulary, session.width):
             raise damaged(bundle.path, "its tokenizer has text tokens that its model lacks")
         self.device = session.device
         self._session = session

@@ -18,6 +18,12 @@ def load_parts(bundle: Bundle, device: StrPath, threads: int | None) -> tuple[Se
         return session.result(), vocabulary
 
 
+def scores_all_text(vocabulary: Vocabulary, width: int) -> bool:
+    """Whether `width` logits cover every token but control tokens, such as Gemma 3's for images."""
+    unscored = set(range(width, len(vocabulary))) - vocabulary.control_tokens
+    return not any(vocabulary.token_bytes[token] for token in unscored)
+
+
 def _ready_vocabulary(bundle: Bundle) -> Vocabulary:
     vocabulary = Vocabulary.load(bundle.path)
     vocabulary.encode("")  # builds the tokenizer

@@ -29,7 +29,7 @@ def export_bundle(
     """
     ready = find_onnx(Path(model))
     if ready is None:
-        require_extra()
+        require_extra(str(model))
     options, tell = options or ExportOptions(), progress or (lambda stage: None)
     with staged(Path(output)) as folder:
         if ready is None:

@@ -12,6 +12,7 @@ import safetensors.torch
 import transformers
 
 from edge_automata import Choice, Grammar, Vocabulary, compile_grammar
+from edge_decode import Engine
 from edge_decode.bundle import Bundle
 from edge_export import ExportError, ExportOptions, export_bundle
 from edge_export.conversion.graphs import decoder
@@ -63,10 +64,30 @@ def test_the_bundle_holds_what_a_device_needs(model, output):
     assert output.stat().st_mode == output.parent.stat().st_mode
 
 
-def test_the_context_is_modest(tmp_path, output):
-    tiny_model(tmp_path / "long", max_position_embeddings=131072)
+@pytest.mark.parametrize(
+    ("kind", "settings", "context"),
+    [
+        ("llama", {"max_position_embeddings": 131072}, 4096),
+        ("mpt", {"max_position_embeddings": None, "max_seq_len": 700}, 700),
+    ],
+)
+def test_the_context_is_modest_and_within_the_models(tmp_path, output, kind, settings, context):
+    tiny_model(tmp_path / "long", kind, **settings)
     export_bundle(str(tmp_path / "long"), output)
-    assert Bundle.open(output).manifest.context == 4096
+    assert Bundle.open(output).manifest.context == context
+
+
+def test_a_control_token_needs_no_logit(tmp_path, output):
+    """Gemma 3's tokenizer has one for images, past the last row of its text model."""
+    tiny_model(tmp_path / "model", vocab_size=265)
+    tokenizer = tiny_tokenizer()
+    tokenizer.add_special_tokens({"additional_special_tokens": ["<image>"]})
+    tokenizer.save_pretrained(tmp_path / "model")
+    export_bundle(str(tmp_path / "model"), output)
+    engine = Engine.load(output, "cpu", 1)
+    assert len(engine.vocabulary) == 266
+    assert engine.generate("<image>", Choice(["on", "off"]), describe=False).text in ("on", "off")
+    assert engine.generate("<image>", max_tokens=3).stats.forward_passes
 
 
 def test_another_process_and_folder_give_the_same_bytes_in_silence(tmp_path):
@@ -118,6 +139,13 @@ def with_config(**changes):
     return lambda model: edit(model / "config.json", **changes)
 
 
+def without_end_tokens(model):
+    for name in ("config.json", "generation_config.json"):
+        edit(model / name, eos_token_id=None)
+    edit(model / "tokenizer_config.json", eos_token=None)
+    (model / "special_tokens_map.json").unlink()
+
+
 BERT = transformers.BertConfig(architectures=["BertForMaskedLM"])
 MORE_MERGES = [*MERGES, *(("x", letter) for letter in "abcdefghij")]
 WORD_PIECES = {"decoder": {"type": "WordPiece", "prefix": "##", "cleanup": True}}
@@ -135,6 +163,7 @@ FAULTS = [
     (without("tokenizer.json", "tokenizer_config.json"), "no tokenizer"),
     (tiny_tokenizer(MORE_MERGES).save_pretrained, "tokenizer, of 275 tokens, does not fit"),
     (lambda model: edit(model / "tokenizer.json", **WORD_PIECES), "^model"),
+    (without_end_tokens, "names no end token"),
     (without("model.safetensors"), "weights cannot be loaded"),
     (lambda model: os.truncate(model / "model.safetensors", 9999), "weights cannot be loaded"),
     (with_weights(lambda weights: weights.pop("lm_head.weight")), "lack lm_head.weight"),

@@ -6,7 +6,7 @@ from edge_decode.session import Session
 from tests.export.adoption.folders import adopt, model_folder
 
 
-@pytest.mark.parametrize("name", ["genai-cuda", "genai-int4"])
+@pytest.mark.parametrize("name", ["genai-cuda", "genai-int4", "genai-qwen3"])
 def test_its_passes_are_recorded(gpu, tmp_path, name):
     """The provider records nothing if one node lacks a CUDA kernel."""
     bundle, _ = adopt(model_folder(tmp_path, name), tmp_path, device="jetson-orin-nano")

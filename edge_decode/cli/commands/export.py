@@ -30,7 +30,9 @@ def command(
 ) -> None:
     """Turn MODEL, a name on the Hugging Face Hub or a folder, into a bundle.
 
-    Needs the [export] extra. If it fails, a bundle that is already there stays as it was.
+    Needs the [export] extra, unless MODEL is ONNX already: a folder of optimum's or
+    onnxruntime-genai's, or an .onnx file. If it fails, a bundle that is already there stays as it
+    was.
     """
     from edge_automata.sources import read_sources
     from edge_automata.vocabulary import Vocabulary

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from edge_decode.storage.onnx_model import INT64, Message
 
+ATTENTION = "GroupQueryAttention"
+
 _INTEGER_ATTRIBUTE = 2
 
 

@@ -16,6 +16,7 @@ from edge_export.adoption.rewiring import rewire
 from edge_export.adoption.signature import read_signature
 from edge_export.adoption.tokenizer import write_tokenizer
 from edge_export.adoption.trial import Failed, Trial, try_graph
+from edge_export.adoption.unfusing import unfuse_norms
 from edge_export.adoption.weights import save
 from edge_export.bundling.fitting import fits, profile_entry
 from edge_export.bundling.layout import GRAPHS, describe_files
@@ -66,7 +67,7 @@ def adopt(
         context=bundle.manifest.context,
         loss=trial.loss,
         chance=trial.chance,
-        warnings=tuple(_warnings(draft, trial, options)),
+        warnings=tuple(_warnings(source, draft, trial, options)),
     )
 
 
@@ -78,6 +79,7 @@ def _write(source: OnnxFolder, folder: Path, options: ExportOptions) -> _Draft:
     context = suiting.context(model.graph, source, options.profile)
     tokens = write_tokenizer(source, folder, signature.width)
 
+    unfuse_norms(model.graph)
     interface = rewire(model.graph, signature)
     rescales = traits.rescales_passes(model.graph)
     if rescales and interface == "plain" and "use_cache_branch" in signature.inputs:
@@ -117,7 +119,9 @@ def _first_that_works(draft: _Draft, folder: Path) -> tuple[Bundle, Trial]:
     return _first_that_works(replace(draft, manifest=replace(manifest, graphs=graphs)), folder)
 
 
-def _warnings(draft: _Draft, trial: Trial, options: ExportOptions) -> Iterator[str]:
+def _warnings(
+    source: OnnxFolder, draft: _Draft, trial: Trial, options: ExportOptions
+) -> Iterator[str]:
     if trial.loss > _SUSPECT_LOSS * trial.chance:
         yield (
             "it predicts English little better than chance. Check that tokenizer.json is this "
@@ -125,6 +129,12 @@ def _warnings(draft: _Draft, trial: Trial, options: ExportOptions) -> Iterator[s
         )
     if "chat_template.jinja" not in draft.manifest.files:
         yield "it has no chat template, so a prompt is given to it as plain text."
+    whole = min(filter(None, (source.settings.context, options.profile.context)))
+    if source.settings.window == draft.manifest.context < whole:
+        yield (
+            "its context ends with its sliding window, since nothing shows that the graph applies "
+            "one. An export from PyTorch has the model's whole context."
+        )
     if draft.rescales:
         yield (
             "it rounds all the tokens of a pass with one scale, so drafts and cached prefixes can "

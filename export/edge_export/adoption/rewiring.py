@@ -7,6 +7,7 @@ from collections import Counter
 
 from edge_decode.storage.onnx_model import FLOAT, INT32, INT64, Message
 from edge_export.adoption.graph import (
+    ATTENTION,
     Additions,
     declare,
     drop_unused,
@@ -19,8 +20,6 @@ from edge_export.adoption.graph import (
 )
 from edge_export.adoption.head import open_head
 from edge_export.adoption.signature import Signature
-
-ATTENTION = "GroupQueryAttention"
 
 _PAST_KEY, _LAST_POSITION, _TOTAL_LENGTH = 3, 5, 6  # among its inputs
 _PRESENT_KEY = 1  # among its outputs. Each value follows its key

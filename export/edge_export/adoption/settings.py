@@ -120,7 +120,7 @@ def read_model_settings(folder: Path) -> Settings:
         or (hidden // heads if hidden and heads else None),
         width=genai.size("model.vocab_size") or config.size("vocab_size"),
         context=min(filter(None, _contexts(config, genai)), default=None),
-        window=_window(config),
+        window=_window(config) or genai.size("model.decoder.sliding_window.window_size"),
         end_tokens=(
             *genai.ids("model.eos_token_id"),
             *Document(folder / "generation_config.json").ids("eos_token_id"),

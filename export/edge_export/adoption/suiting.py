@@ -8,7 +8,7 @@ from edge_export.adoption import traits
 from edge_export.adoption.folder import OnnxFolder
 from edge_export.adoption.releases import CUDA_OPSET, opset
 from edge_export.adoption.signature import Signature
-from edge_export.adoption.trial import LEAST_TOKENS
+from edge_export.bundling.tokenizer import LEAST_TOKENS
 from edge_export.errors import ExportError
 from edge_export.options import ExportOptions
 

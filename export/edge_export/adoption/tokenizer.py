@@ -8,7 +8,8 @@ from edge_automata.errors import VocabularyError
 from edge_automata.vocabulary.folder import read_settings, read_text
 from edge_export.adoption.folder import OnnxFolder
 from edge_export.adoption.settings import Document
-from edge_export.adoption.trial import LEAST_TOKENS, trial_tokens
+from edge_export.adoption.trial import trial_tokens
+from edge_export.bundling.tokenizer import require_fit, write_end_tokens
 from edge_export.errors import ExportError
 
 
@@ -26,21 +27,9 @@ def write_tokenizer(source: OnnxFolder, folder: Path, width: int) -> list[int]:
     except VocabularyError as error:
         raise ExportError(str(error).replace(str(folder), str(source.root))) from error
 
-    unscored = set(range(width, len(vocabulary))) - vocabulary.control_tokens
-    can_spell = len(tokens) >= LEAST_TOKENS and max(tokens) < width
-    if not can_spell or any(vocabulary.token_bytes[token] for token in unscored):
-        raise ExportError(
-            f"{source.root}: the tokenizer, of {len(vocabulary)} tokens, does not fit the model, "
-            f"of {width}. Use the tokenizer that the model was trained with."
-        )
-    # Chat models often name the end of a turn in only one place.
-    named = dict.fromkeys([*source.settings.end_tokens, *vocabulary.end_tokens])
-    ends = [token for token in named if 0 <= token < min(width, len(vocabulary))]
-    if not ends:
-        raise ExportError(
-            f"{source.root}: names no end token. Set eos_token_id in its generation_config.json."
-        )
-    _write(folder / "generation_config.json", json.dumps({"eos_token_id": ends}) + "\n")
+    require_fit(source.root, vocabulary, tokens, width)
+    named = [*source.settings.end_tokens, *vocabulary.end_tokens]
+    write_end_tokens(source.root, folder, named, min(width, len(vocabulary)))
     return tokens
 
 

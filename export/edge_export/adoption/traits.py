@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from edge_decode.storage import onnx_model
 from edge_decode.storage.onnx_model import Message
 from edge_export.adoption.graph import (
+    ATTENTION,
     branches,
     constants,
     graphs,
@@ -14,7 +15,6 @@ from edge_export.adoption.graph import (
     producers,
     setting,
 )
-from edge_export.adoption.rewiring import ATTENTION
 
 _LABELS = {
     onnx_model.FLOAT: "fp32",

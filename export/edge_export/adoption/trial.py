@@ -11,8 +11,8 @@ from edge_automata.vocabulary.marked import MarkedTextEncoder
 from edge_decode.bundle import Bundle
 from edge_decode.qualifying.agreement import Agreement, check_text, compare, log_softmax, walk
 from edge_decode.session import Session
+from edge_devices.runtime import gist
 
-LEAST_TOKENS = 16
 _TOKENS = 128
 _MOST_LEAK = 0.001  # of the logits' spread
 
@@ -46,10 +46,10 @@ def try_graph(bundle: Bundle, tokens: list[int], rescales: bool) -> Trial:
         # Fused attention masks by itself, and through a shared scale every token reaches the rest.
         leaks = graph.interface != "tuned" and not rescales and _sees_ahead(session, tokens)
     except EdgeDecodeError as error:
-        cause = str(error.__cause__ or error).strip()
+        cause = gist(str(error.__cause__ or error))
         raise Failed(
-            f"does not run on the CPU ({cause}). Upgrade ONNX Runtime, or use a graph that was "
-            "built for the CPU or for CUDA."
+            f"does not run on the CPU ({cause}). Upgrade ONNX Runtime, or make the graph again, "
+            "for the CPU or at another precision."
         ) from error
     if not (np.isfinite(whole).all() and np.isfinite(pieces).all()):
         raise Failed("gives NaN or infinite logits. Use one of a higher precision.")

@@ -9,12 +9,11 @@ from edge_automata.errors import EdgeDecodeError
 from edge_decode.bundle import Bundle
 from edge_decode.graphs import Logits
 from edge_decode.manifest import GraphEntry
-from edge_decode.qualifying.agreement import MAX_TOKENS, Agreement, check_text, compare, walk
+from edge_decode.qualifying.agreement import Agreement, compare, walk
 from edge_decode.session import Session
+from edge_devices.runtime import gist
 from edge_export.conversion.source import Source
 from edge_export.errors import ExportError
-
-_LEAST_TOKENS = 16
 
 
 @dataclass(frozen=True)
@@ -24,14 +23,7 @@ class Reference:
     """[tokens, width]: the torch model's, after each token."""
 
 
-def reference(source: Source) -> Reference:
-    tokens = source.tokenizer.encode(check_text())[: min(MAX_TOKENS, source.context)]
-    rows = source.model.get_input_embeddings().num_embeddings
-    if len(source.tokenizer) > rows or len(tokens) < _LEAST_TOKENS:
-        raise ExportError(
-            f"{source.name}: the tokenizer, of {len(source.tokenizer)} tokens, does not fit the "
-            f"model, of {rows}. Use the tokenizer that the model was trained with."
-        )
+def reference(source: Source, tokens: list[int]) -> Reference:
     with torch.no_grad():
         logits = source.model(torch.tensor([tokens]), use_cache=False).logits[0].numpy()
     if not np.isfinite(logits).all():
@@ -48,9 +40,10 @@ def check(bundle: Bundle, graph: GraphEntry, expected: Reference) -> Agreement:
     try:
         actual = walk(Session(replace(bundle, manifest=alone), "cpu"), expected.tokens)
     except EdgeDecodeError as error:
+        cause = gist(str(error.__cause__ or error))
         raise ExportError(
-            f"{model}: its graph does not run ({error.__cause__ or error}). Upgrade ONNX Runtime, "
-            "or choose another model."
+            f"{model}: its graph does not run ({cause}). Upgrade ONNX Runtime, or choose another "
+            "model."
         ) from error
     agreement = compare(expected.logits, actual)
     if shortfall := agreement.shortfall(graph.precision):

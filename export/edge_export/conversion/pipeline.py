@@ -40,10 +40,10 @@ def build_bundle(
         source = load_source(model, profile.context)
         if "tensorrt" in wanted:
             require_support(source, profile.precision)
-        write_tokenizer(source, folder)
-        expected = reference(source)  # first: writing a graph alters the model
+        tokens = write_tokenizer(source, folder)
+        expected = reference(source, tokens)  # first: writing a graph alters the model
         if "cuda" in wanted and profile.precision != "fp32":
-            require_half_range(source, expected.tokens)
+            require_half_range(source, tokens)
 
     with quietly(f"Writing the {profile.precision} graph", tell):
         untuned_reason = obstacle(source)

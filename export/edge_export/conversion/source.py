@@ -1,6 +1,5 @@
 """Loads the model to export, if it is a text decoder. Runs no code that comes with it."""
 
-import json
 import shutil
 import tempfile
 from dataclasses import dataclass
@@ -13,8 +12,12 @@ from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_N
 
 from edge_automata import Vocabulary
 from edge_automata.errors import VocabularyError
+from edge_decode.qualifying.agreement import MAX_TOKENS, check_text
 from edge_export.bundling.layout import TOKENIZER_FILES
+from edge_export.bundling.tokenizer import require_fit, write_end_tokens
 from edge_export.errors import ExportError, gist
+
+_LENGTHS = ("max_position_embeddings", "max_seq_len")  # the second is MPT's
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Source:
     @property
     def context(self) -> int:
         config = self.model.config
-        limits = [self.most_context, getattr(config, "max_position_embeddings", None)]
+        limits = [self.most_context, *(getattr(config, name, None) for name in _LENGTHS)]
         scaling = getattr(config, "rope_scaling", None) or {}
         if scaling.get("rope_type", scaling.get("type")) == "longrope":
             # Past this length the frequencies change, and with them every cached key.
@@ -38,13 +41,12 @@ class Source:
 
     @property
     def end_tokens(self) -> list[int]:
-        """Chat models often name the end of a turn in only one of these three places."""
+        """As its generation settings, its config and its tokenizer name them."""
         tokens: list[int | None] = []
         for holder in (self.model.generation_config, self.model.config, self.tokenizer):
             named = getattr(holder, "eos_token_id", None)
             tokens += named if isinstance(named, list) else [named]
-        size = len(self.tokenizer)
-        return [token for token in dict.fromkeys(tokens) if token is not None and 0 <= token < size]
+        return [token for token in tokens if token is not None]
 
 
 def load_source(model: str, most_context: int) -> Source:
@@ -52,27 +54,25 @@ def load_source(model: str, most_context: int) -> Source:
     _require_decoder(model, config)
     tokenizer = _load_tokenizer(model)
     name = Path(model).resolve().name if Path(model).is_dir() else model
-    source = Source(name, _load_weights(model, config), tokenizer, most_context)
-    if not source.end_tokens:
-        raise ExportError(
-            f"{model}: names no end token. Set eos_token_id in its generation_config.json."
-        )
-    return source
+    return Source(name, _load_weights(model, config), tokenizer, most_context)
 
 
-def write_tokenizer(source: Source, folder: Path) -> None:
-    """The tokenizer as transformers runs it, which old-style files may only imply."""
+def write_tokenizer(source: Source, folder: Path) -> list[int]:
+    """As transformers runs it, which old-style files may only imply. Returns the check text."""
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         source.tokenizer.save_pretrained(scratch)
         for name in TOKENIZER_FILES:
             if Path(scratch, name).exists():
                 shutil.copyfile(Path(scratch, name), folder / name)
-    generation = json.dumps({"eos_token_id": source.end_tokens})
-    (folder / "generation_config.json").write_bytes(generation.encode() + b"\n")
+    rows = source.model.get_input_embeddings().num_embeddings
+    write_end_tokens(source.name, folder, source.end_tokens, min(rows, len(source.tokenizer)))
     try:
-        Vocabulary.load(folder)
+        vocabulary = Vocabulary.load(folder)
     except VocabularyError as error:  # better now than on the device
         raise ExportError(str(error).replace(str(folder), source.name)) from error
+    tokens: list[int] = source.tokenizer.encode(check_text())[: min(MAX_TOKENS, source.context)]
+    require_fit(source.name, vocabulary, tokens, rows)
+    return tokens
 
 
 def _load_config(model: str) -> Any:
@@ -141,7 +141,8 @@ def _load_weights(model: str, config: Any) -> Any:
         )
     except Exception as error:
         raise ExportError(
-            f"{model}: its weights cannot be loaded: {gist(error)}. Download the model again."
+            f"{model}: its weights cannot be loaded: {gist(error)}. Download the model again. If "
+            "it is ONNX alone, download it to a folder and give that."
         ) from error
     if notes["missing_keys"]:  # transformers would fill them at random
         raise ExportError(

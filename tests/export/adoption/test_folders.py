@@ -131,6 +131,16 @@ def test_the_context(optimum, tmp_path, settings, context):
     assert adopt(optimum, tmp_path, device="jetson-orin-nano")[0].manifest.context == context
 
 
+def test_the_context_ends_with_a_window_that_the_graph_lacks(genai, tmp_path):
+    """As the builder writes Mistral: it names the window in its settings alone."""
+    edit(genai / "genai_config.json", "model.decoder.sliding_window.window_size", 50)
+    bundle, report = adopt(genai, tmp_path)
+    assert bundle.manifest.context == 50
+    assert "Warning: its context ends with its sliding window" in str(report)
+    edit(genai / "genai_config.json", "model.decoder.sliding_window.window_size", 128)
+    assert "sliding window" not in str(adopt(genai, tmp_path)[1])
+
+
 def test_the_context_ends_with_the_rotary_table(genai, tmp_path):
     edit(genai / "genai_config.json", "model.context_length", 4096)
     assert adopt(genai, tmp_path)[0].manifest.context == 128

@@ -27,6 +27,7 @@ GRAPHS = {  # the PyTorch model, interface, precision, providers, context, and t
     "genai": ("llama", "tuned", "fp32", ["cpu"], 128, 1e-4),
     "genai-cuda": ("llama", "tuned", "fp16", ["cuda", "cpu"], 128, 0.005),
     "genai-int4": ("llama", "tuned", "int4", ["cuda", "cpu"], 128, 0.3),
+    "genai-qwen3": ("qwen3", "tuned", "fp16", ["cuda", "cpu"], 128, 0.005),
     "genai-longrope": ("longrope", "tuned", "fp32", ["cpu"], 64, 1e-4),
     "optimum": ("llama", "plain", "fp32", ["cpu"], 128, 1e-4),
     "optimum-merged": ("llama", "stepwise", "fp32", ["cpu"], 128, 1e-4),

@@ -9,7 +9,7 @@ from edge_devices.probing.wheels import Wheel
 
 UNTESTED = (
     "CUDA graphs",
-    "fp16 and int4 weights on a GPU",
+    "fp16 weights on a GPU",
     "drafts on a GPU",
     "TensorRT",
     "any Jetson",

@@ -18,6 +18,7 @@ from edge_decode.manifest import FILE_NAME, GraphEntry
 class BundleSurvey:
     model: str
     architecture: str
+    profile: str | None
     context: int
     tokens: int
     signed: bool
@@ -54,6 +55,7 @@ def _survey_bundle(path: Path, draws: Draws) -> BundleSurvey:
     return BundleSurvey(
         model=manifest.model,
         architecture=manifest.architecture,
+        profile=manifest.profile.name if manifest.profile else None,
         context=manifest.context,
         tokens=len(vocabulary),
         signed=bundle.is_signed,

@@ -13,6 +13,8 @@ def lines_of(survey: BundleSurvey | Survey) -> Iterator[str]:
 
 def _bundle_lines(bundle: BundleSurvey) -> Iterator[str]:
     yield f"{bundle.model} ({bundle.architecture}), {'signed' if bundle.signed else 'not signed'}"
+    if bundle.profile:
+        yield _row("profile", bundle.profile)
     yield _row("context", f"{bundle.context:,} tokens, from a vocabulary of {bundle.tokens:,}")
     for graph in bundle.graphs:
         needs = f"ONNX Runtime {graph.min_onnxruntime} or later"

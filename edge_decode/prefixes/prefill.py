@@ -1,5 +1,6 @@
 """Computes the part of a prompt that comes before the user's words, and stores it in the bundle."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from edge_decode.preparing.jobs import Jobs
 from edge_decode.request import Request
 from edge_decode.session import Session
 from edge_decode.updates.change import changing
+
+_log = logging.getLogger("edge_decode")
 
 
 def store_prefixes(
@@ -37,4 +40,6 @@ def store_prefixes(
             session.read(tokens, [])
             write_span(staged, name, Span(tokens, session.save(0, len(tokens))), session)
             lengths[name] = len(tokens)
+    if any(graph.provider != "cpu" for graph in bundle.manifest.graphs):
+        _log.warning("%s: only its graph for the CPU uses stored prefixes. A GPU does not.", path)
     return lengths

@@ -1,6 +1,7 @@
 """What to export."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from edge_devices import ProviderError
 from edge_devices.profile import PRECISIONS, Profile, load_profile
@@ -13,22 +14,27 @@ class ExportOptions:
     """Of the weights: "int8", "int4", "fp16" or "fp32". The default is the profile's."""
     device: str = "cpu"
     """The name of a device profile, or the path of its .toml file."""
-    profile: Profile = field(init=False, repr=False, compare=False)
-    """The device's, with the precision that was settled on."""
-    names_precision: bool = field(init=False, repr=False, compare=False)
-    """Whether the precision was given, and not taken from the profile."""
 
     def __post_init__(self) -> None:
+        if self.names_precision and self.precision not in PRECISIONS:
+            raise ExportError(
+                f"unknown precision {self.precision!r}. Use int8, int4, fp16 or fp32."
+            )
+        object.__setattr__(self, "precision", self.profile.precision)
+
+    @cached_property
+    def names_precision(self) -> bool:
+        """Whether it was given. First read before the profile's is filled in."""
+        return self.precision is not None
+
+    @cached_property
+    def profile(self) -> Profile:
+        """The device's, with the precision that was settled on."""
         try:
             profile = load_profile(self.device)
         except ProviderError as error:
             raise ExportError(str(error)) from error
-        precision = profile.precision if self.precision is None else self.precision
-        if precision not in PRECISIONS:
-            raise ExportError(f"unknown precision {precision!r}. Use int8, int4, fp16 or fp32.")
-        object.__setattr__(self, "names_precision", self.precision is not None)
-        object.__setattr__(self, "precision", precision)
-        object.__setattr__(self, "profile", replace(profile, precision=precision))
+        return replace(profile, precision=self.precision or profile.precision)
 
     @property
     def providers(self) -> tuple[str, ...]:

@@ -1,4 +1,6 @@
 import onnx_ir as ir
+from dataclasses import asdict
+
 import pytest
 
 from edge_decode.bundle import Bundle
@@ -22,7 +24,8 @@ def own_options(tmp_path, context, budget):
 
 
 def test_the_profile_gives_the_precision_unless_one_is_named():
-    assert ExportOptions().precision == ExportOptions(device="cuda").precision == "int8"
+    assert asdict(ExportOptions()) == {"precision": "int8", "device": "cpu"}
+    assert ExportOptions(device="cuda").precision == "int8"
     assert ExportOptions(device="jetson-agx-orin").precisions() == {"cuda": "fp16", "cpu": "int8"}
     assert ExportOptions("int4", "jetson-agx-orin").precisions() == {"cuda": "int4", "cpu": "int4"}
 

@@ -30,6 +30,11 @@ def test_a_bundle_shows_its_files_and_grammars(cli):
         assert cli(f"inspect {subject}").stdout in shown
 
 
+def test_a_bundle_shows_its_profile(cli, jetson_bundle):
+    assert json.loads(cli("inspect b --json").stdout)["profile"] is None
+    assert re.search("profile +jetson-orin-nano", cli(f"inspect {jetson_bundle}").stdout)
+
+
 def test_samples_are_valid_varied_and_seeded(cli, write):
     write("a.json", json.dumps(SCHEMA))
 

@@ -130,6 +130,13 @@ def test_a_stored_prefix_serves_the_first_request(prefilled, tiny):
     assert result.stats.prompt_tokens - result.stats.cached_tokens < bare
 
 
+def test_prefill_says_that_a_gpu_uses_no_prefix(tiny, jetson_bundle, tmp_path, caplog):
+    for source, warns in ((tiny, False), (jetson_bundle, True)):
+        path = shutil.copytree(source, tmp_path / source.name)
+        assert CliRunner().invoke(main, ["prefill", str(path), "--system", "Hi"]).exit_code == 0
+        assert ("A GPU does not" in caplog.text) == warns
+
+
 def test_a_prefix_of_another_graph_is_passed_over(prefilled):
     bundle = Bundle.open(prefilled)
     session = Session(bundle, "cpu")

@@ -45,7 +45,15 @@ else:
     assert "a forked process" in printed(program)
 
 
-def test_ctrl_c_arrives_once_the_call_has_ended():
+@pytest.fixture
+def ctrl_c():
+    """A shell's background job starts with the signal ignored."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
+def test_ctrl_c_arrives_once_the_call_has_ended(ctrl_c):
     ended = []
 
     def call():

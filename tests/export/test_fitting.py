@@ -1,6 +1,6 @@
-import onnx_ir as ir
 from dataclasses import asdict
 
+import onnx_ir as ir
 import pytest
 
 from edge_decode.bundle import Bundle

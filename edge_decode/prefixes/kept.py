@@ -39,16 +39,14 @@ class Prefixes:
 
     def keep(self, tokens: list[int]) -> None:
         """Saves what no span has of the session's cache, which holds `tokens`."""
-        chain = list(self._chain(tokens, 0))
-        start = chain[-1][1] if chain else 0
-        if len(tokens) - start < _LEAST:
+        if len(tokens) - self._covered(tokens) < _LEAST:
             return
-        self._touch(chain)
-        size = len(tokens) - start + sum(span.size for span in self._kept)
-        while size > self._session.context:
-            size -= self._kept.pop(0).size
+        self._touch(tokens)
+        # Room first, for memory's sake. What goes may be the span that covered their start.
+        while self._size + len(tokens) - (start := self._covered(tokens)) > self._session.context:
+            del self._kept[0]
         self._kept.append(Span(tokens.copy(), self._session.save(start, len(tokens))))
-        self._touch(chain)
+        self._touch(tokens)
 
     def restore(self, tokens: list[int]) -> None:
         """Extends the session's cache, which holds a prefix of `tokens`, as far as spans go."""
@@ -56,7 +54,14 @@ class Prefixes:
         for span, end in self._chain(tokens, session.length):
             rows = span.rows[..., session.length - span.start : end - span.start, :]
             session.restore(session.length, rows)
-        self._touch(list(self._chain(tokens, 0)))
+        self._touch(tokens)
+
+    @property
+    def _size(self) -> int:
+        return sum(span.size for span in self._kept)
+
+    def _covered(self, tokens: list[int]) -> int:
+        return max((end for _, end in self._chain(tokens, 0)), default=0)
 
     def _chain(self, tokens: list[int], start: int) -> Iterator[tuple[Span, int]]:
         """The spans that cover `tokens` from `start` on, and where each stops doing so."""
@@ -66,9 +71,9 @@ class Prefixes:
             start = ends[span]
             yield span, start
 
-    def _touch(self, chain: list[tuple[Span, int]]) -> None:
-        """Backwards, so that a span outlives those that continue it."""
-        for span, _ in reversed(chain):
+    def _touch(self, tokens: list[int]) -> None:
+        """Marks their spans as used. Backwards, so that each outlives those that continue it."""
+        for span, _ in reversed(list(self._chain(tokens, 0))):
             if span in self._kept:
                 self._kept.remove(span)
                 self._kept.append(span)

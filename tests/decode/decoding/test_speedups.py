@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import weakref
 from collections import Counter
 from dataclasses import fields, replace
 
@@ -15,6 +16,7 @@ from edge_decode.cli import main
 from edge_decode.decoding.levers import Levers
 from edge_decode.drafting.clues import Clues
 from edge_decode.drafting.costs import PassCosts
+from edge_decode.prefixes.kept import Prefixes
 from edge_decode.session import Session
 
 PLAIN = Levers(prefixes=False, drafts=False, few_logits=False)
@@ -107,6 +109,26 @@ def test_several_prefixes_are_kept_within_a_bound(tiny):
     assert uncached(second) >= size
     kept = engine._runner.model._prefixes._kept
     assert sum(span.size for span in kept) <= engine._session.context
+
+
+def test_a_long_prefix_replaces_one_that_starts_alike_whole_and_after_freeing_it(tiny, monkeypatch):
+    session = Session(Bundle.open(tiny), "cpu", 1)
+    prefixes, save, saved = Prefixes(session, ()), session.save, []
+
+    def save_alone(start, stop):
+        assert all(rows() is None for rows in saved)
+        saved.append(weakref.ref(rows := save(start, stop)))
+        return rows
+
+    monkeypatch.setattr(session, "save", save_alone)
+    for token in (7, 8):
+        tokens = [5] * 20 + [token] * (session.context - 30)
+        session.trim(0)
+        session.read(tokens, [])
+        prefixes.keep(tokens)
+    session.trim(0)
+    prefixes.restore(tokens)
+    assert session.length == len(tokens)
 
 
 @pytest.fixture

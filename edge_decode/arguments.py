@@ -1,21 +1,36 @@
 """Checks of the arguments that callers give."""
 
 from inspect import iscoroutine
+from math import inf
 from numbers import Integral, Real
+from typing import Any
 
 from edge_decode.errors import RequestError
 
 
 def require(holds: bool, name: str, value: object, remedy: str) -> None:
     if not holds:
-        raise RequestError(f"{name} is {value!r:.80}. Give {remedy}")
+        raise RequestError(f"{name} is {shown(value)}. Give {remedy}")
+
+
+def shown(value: object) -> str:
+    try:
+        return f"{value!r:.80}"
+    except ValueError:  # Python writes no integer of thousands of digits
+        return "too long to show"
+
+
+def as_float(number: Any) -> float:
+    """Python's own float, which is infinite for a number beyond its range."""
+    try:
+        return float(number)
+    except OverflowError:
+        return inf if number > 0 else -inf
 
 
 def is_between(value: object, least: float, most: float) -> bool:
     """Not NaN. A float32 is widened first, since `most` would overflow it."""
-    if isinstance(value, Integral):
-        return least <= int(value) <= most
-    return isinstance(value, Real) and least <= float(value) <= most
+    return isinstance(value, Real) and least <= as_float(value) <= most
 
 
 def is_count(value: object, least: int = 0) -> bool:

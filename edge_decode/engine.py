@@ -149,7 +149,7 @@ class Engine:
         choice = choice_of(labels)
         keywords: Keywords = {"system": system, "deadline": deadline, "cancel": cancel}
         request = Request(prompt, choice, MAX_LABEL_TOKENS, GREEDY, describe, **keywords)
-        meter = Meter(Interrupt(deadline, cancel))
+        meter = Meter(Interrupt(request.deadline, request.cancel))
         try:
             job = self._jobs.prepare(request, meter.interrupt)
             return probabilities(self._runner.model, job, choice, meter)

@@ -6,7 +6,7 @@ from inspect import iscoroutinefunction
 from math import inf
 from typing import Any, Literal, TypedDict, get_args
 
-from edge_decode.arguments import is_between, is_count, require
+from edge_decode.arguments import as_float, is_between, is_count, require
 from edge_decode.errors import KeywordError, RequestError
 from edge_decode.interrupt import Cancel
 from edge_decode.preparing.forms import GrammarLike
@@ -85,6 +85,10 @@ class Request:
             ("confidence", isinstance(self.confidence, bool), "True or False"),
         ):
             require(holds, name, getattr(self, name), remedy)
+        # Arithmetic keeps a NumPy scalar's type: an int8 would overflow, a float32 round the clock.
+        object.__setattr__(self, "max_tokens", int(self.max_tokens))
+        if self.deadline is not None:
+            object.__setattr__(self, "deadline", as_float(self.deadline))
         if iscoroutinefunction(self.validate):
             raise RequestError("validate is async, so no verdict would come. Give a plain def")
         for name in ("temperature", "top_k", "top_p", "min_p") if self.beams else ():

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from numbers import Integral
 
-from edge_decode.arguments import is_between, is_count, require
+from edge_decode.arguments import is_between, is_count, require, shown
 
 MAX_ADJUSTMENT = 1e6
 """Of a bias or a penalty: far beyond any logit, and far from float32's overflow."""
@@ -65,7 +65,7 @@ def _checked_bias(bias: object) -> dict[int | str, float]:
         require(is_key, "a key of logit_bias", key, remedy)
         require(
             is_between(value, -MAX_ADJUSTMENT, MAX_ADJUSTMENT),
-            f"logit_bias[{key!r:.80}]",
+            f"logit_bias[{shown(key)}]",
             value,
             "a number, usually from -100 to 100, or use ban or ban_tokens to rule it out",
         )

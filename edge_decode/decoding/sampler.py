@@ -2,12 +2,14 @@
 
 from bisect import bisect_right
 from collections import defaultdict
+from decimal import Decimal
 from random import Random
 
 import numpy as np
 
 from edge_automata.tables.layout import Ints
 from edge_automata.vocabulary import Vocabulary
+from edge_decode.arguments import shown
 from edge_decode.errors import RequestError
 from edge_decode.kernels.pick import Floats, Picker
 from edge_decode.prompting.dropped import dropped_characters
@@ -34,7 +36,8 @@ class Sampler:
             float(sampling.presence_penalty),
             float(sampling.frequency_penalty),
         )
-        self._random = Random(None if sampling.seed is None else str(int(sampling.seed)))
+        # As digits, since Random ignores a sign. Only a Decimal writes any number of them.
+        self._random = Random(None if sampling.seed is None else str(Decimal(int(sampling.seed))))
         self._biases = _biases(sampling, vocabulary)
         self._lengths = sorted(set(map(len, self._biases)))
 
@@ -70,8 +73,8 @@ def _biases(sampling: Sampling, vocabulary: Vocabulary) -> Biases:
             runs = {(int(key),)}
         else:
             raise RequestError(
-                f"logit_bias names token {key}, but the ids end at {len(vocabulary) - 1}. "
-                "Give ids of this model's tokenizer, or words"
+                f"logit_bias names token {shown(int(key))}, but the ids end at "
+                f"{len(vocabulary) - 1}. Give ids of this model's tokenizer, or words"
             )
         for run in runs:
             sums[run[:-1]][run[-1]] += float(bias)

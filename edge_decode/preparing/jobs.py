@@ -40,7 +40,7 @@ class Job:
     @property
     def budget(self) -> int:
         """The most tokens that the answer may have."""
-        return min(int(self.request.max_tokens), self.context - len(self.prompt))
+        return min(self.request.max_tokens, self.context - len(self.prompt))
 
     @property
     def reader(self) -> Reader:

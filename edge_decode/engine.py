@@ -27,7 +27,7 @@ from edge_decode.prompting.messages import Prompt
 from edge_decode.request import GREEDY, Keywords, Request, refuse_unknown
 from edge_decode.result import Result
 from edge_decode.sampling import Sampling
-from edge_decode.scoring.labels import MAX_LABEL_TOKENS, choice_of, probabilities
+from edge_decode.scoring.labels import MAX_LABEL_TOKENS, answers_of, choice_of, probabilities
 from edge_decode.session import Session
 from edge_decode.stream import Stream
 
@@ -150,9 +150,10 @@ class Engine:
         keywords: Keywords = {"system": system, "deadline": deadline, "cancel": cancel}
         request = Request(prompt, choice, MAX_LABEL_TOKENS, GREEDY, describe, **keywords)
         meter = Meter(Interrupt(request.deadline, request.cancel))
+        answers = answers_of(choice, self.vocabulary)
         try:
             job = self._jobs.prepare(request, meter.interrupt)
-            return probabilities(self._runner.model, job, choice, meter)
+            return probabilities(self._runner.model, job, answers, meter)
         except Interrupted as interrupted:
             raise AnswerError(
                 f"classify was stopped ({interrupted.reason}) before it had scored every label. "

@@ -60,6 +60,17 @@ def test_a_label_that_cannot_be_written_is_refused(tiny, engine):
         engine.classify("Pick", ["yes", "n\x04o"])
 
 
+def test_labels_that_are_all_too_long_are_not_blamed_on_max_tokens(tiny):
+    with pytest.raises(RequestError, match="takes 300 tokens, but the limit is 256"):
+        tiny.classify("Pick", ["z" * 300])
+
+
+def test_a_label_that_the_prompt_leaves_no_room_for_is_refused(tiny):
+    prompt = "q" * (tiny._session.context - 100)
+    with pytest.raises(RequestError, match="takes 200 tokens, but there is room for"):
+        tiny.classify(prompt, ["q", "z" * 200], describe=False)
+
+
 def test_a_deadline_is_an_error(tiny):
     with pytest.raises(AnswerError, match="deadline") as stopped:
         tiny.classify("Pick", LABELS, deadline=0)

@@ -1,8 +1,10 @@
 """An order made ready for the model. It blocks, so it runs on the queue's threads."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
+from edge_automata.automaton.work import interruptible
 from edge_decode.decoding.sampler import Sampler
 from edge_decode.interrupt import Cancel, Interrupt, Interrupted
 from edge_decode.preparing.jobs import Job, Jobs
@@ -44,13 +46,13 @@ class Preparer:
             form.describe,
             system=form.purpose,
             on_length="steer",
-            # Tools that share a request with another form have no part in its lists.
-            lists=order.lists if form is order.constraints[-1] else None,
         )
         jobs = self._chat_jobs if order.is_chat else self._text_jobs
         try:
             with blaming(form.param, "messages" if order.is_chat else "prompt"):
-                job = jobs.prepare(request, interrupt)
+                with interruptible(interrupt.check):
+                    lists = self._lists(order, form)
+                job = jobs.prepare(replace(request, lists=lists), interrupt)
                 if order.sampling.logit_bias:
                     Sampler(order.sampling, job.vocabulary)  # which checks its ids
         except Interrupted:
@@ -61,3 +63,12 @@ class Preparer:
                 "compile_timeout",
             ) from None
         return job
+
+    def _lists(self, order: Order, form: Constraint) -> dict[str, Any] | None:
+        """Tools and a form beside them each take their own. The form refuses those of neither."""
+        lists = order.lists or {}
+        spare = lists.keys() & form.tool_lists if form is order.constraints[-1] else set(lists)
+        if not spare or form.grammar is None:
+            return order.lists
+        spare -= self._chat_jobs.forms.get(form.grammar).grammar.lists
+        return {name: values for name, values in lists.items() if name not in spare}

@@ -54,7 +54,7 @@ def _contents(grammar: Grammar | None, compiled: Compiled | None, terms: Terms) 
     names = frozenset() if compiled is None else compiled.lists
     unknown = terms.lists.keys() - names
     if unknown and grammar is not None:
-        unknown -= _lists_of_tools(grammar.spec)
+        unknown -= lists_of_tools(grammar.spec)
     if unknown:
         known = f"it has {', '.join(map(repr, sorted(names)))}" if names else "it has none"
         reason = f"the grammar has no x-edge-list named {min(unknown)!r} ({known}); remove it"
@@ -67,7 +67,7 @@ def _contents(grammar: Grammar | None, compiled: Compiled | None, terms: Terms) 
     return Contents(lists, tuple(terms.source) if extracts else ())
 
 
-def _lists_of_tools(spec: Spec) -> set[str]:
+def lists_of_tools(spec: Spec) -> set[str]:
     """A tool that `tool_choice` rules out has no slots, yet its lists are no mistake."""
     parts = spec.slots.values() if isinstance(spec, Template) else [spec]
     pending: list[object] = [tool for it in parts if isinstance(it, Tools) for tool in it.tools]

@@ -178,6 +178,32 @@ def test_tools_with_a_format_give_a_call_or_that_format(tiny, choice, first, con
     assert found.finish_reason == ("stop" if content else "tool_calls")
 
 
+@pytest.mark.parametrize(
+    ("choice", "first", "form", "lists", "content"),
+    [
+        ("auto", "{", SEVEN, {}, None),
+        ("auto", "{", ROOM | {"x-edge-list": "names"}, {"names": ["Ada"]}, None),
+        ("auto", "a", ROOM | {"x-edge-list": "names"}, {"names": ["Ada"]}, '"Ada"'),
+        ("auto", "a", ROOM, {}, '"hall"'),
+        ("none", "{", SEVEN, {}, "7"),
+    ],
+)
+def test_tools_and_a_form_each_take_their_lists(tiny, choice, first, form, lists, content):
+    parameters = {"properties": {"x": ROOM}, "required": ["x"]}
+    request = chat(
+        tools=[{"type": "function", "function": {"name": "f", "parameters": parameters}}],
+        tool_choice=choice,
+        parallel_tool_calls=False,
+        json_schema=form,
+        lists={"rooms": ["hall"], **lists},
+        logit_bias=towards(tiny, first),
+        seed=1,
+    )
+    (found,) = both_ways(tiny, request)
+    calls = [call.function.arguments for call in found.message.tool_calls or []]
+    assert (found.message.content, calls) == (content, [] if content else ['{"x": "hall"}'])
+
+
 def test_parts_echoes_and_harmless_fields_change_nothing(tiny):
     def ask(system, user, assistant, /, **options):
         messages = [system, {"role": "user", **user}, {"role": "assistant", **assistant}]

@@ -10,6 +10,8 @@ from edge_decode.server.access import Access
 from tests.decode.server.running import CHAT, JSON_TYPE, TEXT, answer_on, chat, on_thread
 
 PICTURE = [{"type": "image_url", "image_url": {"url": "data:,"}}]
+TOOLS = [{"type": "function", "function": {"name": "f"}}]
+ROOM = {"type": "string", "x-edge-list": "rooms"}
 LONG = {"description": "a" * 100_000}
 
 
@@ -29,6 +31,12 @@ LONG = {"description": "a" * 100_000}
         ({"max_tokens": 1, "json_schema": {"const": "long"}}, "invalid_value", None),
         ({"tool_choice": "required"}, "invalid_value", "tool_choice"),
         ({"tools": [{"type": "custom"}]}, "invalid_grammar", "tools"),
+        ({"tools": [{"type": "custom"}], "tool_choice": "g"}, "invalid_grammar", "tools"),
+        ({"tools": TOOLS, "tool_choice": "g"}, "invalid_value", "tool_choice"),
+        ({"json_schema": ROOM}, "invalid_value", "lists"),
+        ({"json_schema": ROOM, "lists": {"rooms": [1]}}, "invalid_value", "lists"),
+        ({"json_schema": ROOM, "lists": {"rooms": []}}, "invalid_value", "lists"),
+        ({"tools": TOOLS, "json_schema": {}, "lists": {"rooms": ["a"]}}, "invalid_value", "lists"),
         ({"grammar": "root ::= other"}, "invalid_grammar", "grammar"),
         ({"grammar": 'root ::= "a"', "json_schema": {}}, "invalid_value", "grammar"),
         ({"grammar_name": "../manifest"}, "invalid_value", "grammar_name"),

@@ -137,15 +137,18 @@ def test_a_fault_in_another_file_names_that_file(write, tmp_path, monkeypatch, c
 def test_pydantic_models_are_found_under_the_current_folder(write, tmp_path, monkeypatch):
     write("forms_a.py", "import pydantic\nclass Lamp(pydantic.BaseModel):\n    on: bool\nn = 1")
     write("forms_b.py", "1 / 0")
+    write("forms_d.py", "import forms")
     monkeypatch.chdir(tmp_path)
     search_path = list(sys.path)
     source = read_source("forms_a:Lamp")
     assert (source.name, source.spec.schema["required"]) == ("Lamp", ["on"])
     for reference, reason in [
         ("forms_a:n", "is not a Pydantic"),
-        ("forms_a:Nope", "AttributeError"),
-        ("forms_b:Lamp", "ZeroDivisionError"),
-        ("forms_c:Lamp", "ModuleNotFoundError"),
+        ("forms_a:Nope", "AttributeError.*Name something that forms_a defines$"),
+        ("forms_b:Lamp", "ZeroDivisionError.*Mend forms_b,"),
+        ("forms_c:Lamp", "ModuleNotFoundError.*under the current folder$"),
+        ("forms_c.inner:Lamp", "ModuleNotFoundError.*under the current folder$"),
+        ("forms_d:Lamp", "forms_d needs forms: install it"),
         ("forms_a.py:Lamp", "Leave out .py"),
         ("src/forms_a.py:Lamp", "Leave out .py"),
     ]:

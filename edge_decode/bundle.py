@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, TypeVar
 
 from edge_automata.errors import EdgeDecodeError
+from edge_decode.beside import beside
 from edge_decode.errors import BundleError
 from edge_decode.manifest import FILE_NAME, SIGNATURE, FileEntry, GraphEntry, Manifest, damaged
 from edge_decode.storage import checks
@@ -87,8 +87,8 @@ class Bundle:
     @contextmanager
     def checking_weights(self, graph: GraphEntry) -> Iterator[None]:
         """Hashes the graph's weights on another thread, while the block loads them."""
-        with ThreadPoolExecutor(1) as pool:
-            check = pool.submit(checks.hashed, self._folder, self._unchecked.get(graph.path, {}))
+        files = self._unchecked.get(graph.path, {})
+        with beside(lambda: checks.hashed(self._folder, files)) as check:
             try:
                 yield
             finally:

@@ -2,18 +2,17 @@
 
 import ctypes
 import platform
-from concurrent.futures import ThreadPoolExecutor
 
 from edge_automata.tables.lexicon import lexicon_of
 from edge_automata.vocabulary import Vocabulary
+from edge_decode.beside import beside
 from edge_decode.bundle import Bundle, StrPath
 from edge_decode.session import Session
 
 
 def load_parts(bundle: Bundle, device: StrPath, threads: int | None) -> tuple[Session, Vocabulary]:
     """ONNX Runtime loads without the GIL, which leaves that time to the vocabulary."""
-    with ThreadPoolExecutor(1) as pool:
-        session = pool.submit(Session, bundle, device, threads)
+    with beside(lambda: Session(bundle, device, threads)) as session:
         vocabulary = _ready_vocabulary(bundle)
         return session.result(), vocabulary
 

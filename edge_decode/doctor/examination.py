@@ -5,12 +5,12 @@ This process only reads files. ONNX Runtime, the driver and Numba are loaded in 
 
 import platform
 from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from edge_decode.beside import beside
 from edge_decode.doctor.isolation import Crashed, isolated
 from edge_decode.doctor.kernels import examine_kernels
 from edge_decode.doctor.picking import pick
@@ -31,8 +31,7 @@ _LOAD_SECONDS = 600
 def examine(bundle: Path | None, device: str, root: Path = ROOT) -> Report:
     """Never raises for what it finds. `root` holds the system's files."""
     room, installed = memory(root), installation()  # before our own processes take any
-    with ThreadPoolExecutor(1) as pool:
-        kernel_check = pool.submit(examine_kernels)
+    with beside(examine_kernels) as kernel_check:
         here = machine(_driver(), root)
         runtime, trials = examine_runtime(installed, here)
     kernels, kernel_warning = kernel_check.result()

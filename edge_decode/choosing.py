@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from edge_decode.arguments import is_count, shown
 from edge_decode.bundle import Bundle, StrPath
 from edge_decode.errors import DeviceError
 from edge_decode.manifest import GraphEntry, damaged
@@ -77,8 +78,11 @@ def _profile_for(bundle: Bundle, device: StrPath) -> Profile:
 
 def candidates(bundle: Bundle, device: StrPath, threads: int | None) -> list[Candidate]:
     """In the order to try them. There is at least one."""
-    if threads is not None and not (isinstance(threads, int) and threads in THREADS):
-        raise DeviceError(f"threads is {threads!r}. Give a whole number from 1 to {THREADS[-1]}.")
+    if threads is not None:
+        if not (is_count(threads) and int(threads) in THREADS):
+            remedy = f"Give a whole number from 1 to {THREADS[-1]}."
+            raise DeviceError(f"threads is {shown(threads)}. {remedy}")
+        threads = int(threads)
     try:
         profile = _profile_for(bundle, device)
     except ProviderError as error:

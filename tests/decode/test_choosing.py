@@ -2,6 +2,7 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import edge_devices
@@ -121,3 +122,10 @@ def test_a_bundles_profile_is_held_to_the_same_options(opened):
     written = {"providers": ["cuda"], "options": {"cuda": {"user_compute_stream": 1}}}
     with pytest.raises(BundleError, match=r"in its profile, options\.cuda\.user_compute_stream"):
         Session(changed(opened, profile=ProfileEntry("edited", written)))
+
+
+def test_threads_are_any_whole_number_in_range(tiny_bundle):
+    assert "threads: 1, as asked" in Engine.load(tiny_bundle, "cpu", np.int64(1)).device_reason
+    for threads in (0, 1.0, "1", 10**5000):
+        with pytest.raises(DeviceError, match="Give a whole number from 1 to"):
+            Engine.load(tiny_bundle, "cpu", threads)

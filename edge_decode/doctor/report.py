@@ -1,5 +1,6 @@
 """What the doctor found. These fields are the keys of its JSON, which docs/doctor.md promises."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -91,7 +92,7 @@ class Fit:
         room = "" if self.available is None else f", and {megabytes(self.available)} are available"
         return (
             f"the {self.precision} graph for {self.provider}, with a context of {self.context}, "
-            f"needs about {megabytes(self.needs)}{room}"
+            f"needs about {math.ceil(self.needs / 1e6):,} MB{room}"
         )
 
 

@@ -6,12 +6,14 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from edge_decode.bundle import Bundle
 from edge_decode.cli import main
 from edge_decode.doctor import examination
 from edge_decode.doctor.examination import examine
 from edge_decode.doctor.providers import GRAPH
 from edge_decode.doctor.report import Kernels
 from edge_decode.doctor.text import as_text
+from edge_decode.memory import needs
 from edge_devices import onnxruntime
 from tests.devices.probing.systems import SYSTEMS, install_wheel, machine_of, write_tree
 
@@ -69,6 +71,10 @@ def test_a_bundle_past_a_containers_limit_fails(tiny_bundle, tmp_path):
     assert report.bundle.needs > report.bundle.available == 128 << 20
     (problem,) = report.problems
     assert "134 MB are available. Free memory" in problem
+    opened = Bundle.open(tiny_bundle)
+    graph = next(each for each in opened.manifest.graphs if each.provider == "cpu")
+    as_export_says = str(needs(opened, graph, report.bundle.context)).partition(" (")[0]
+    assert as_export_says in problem
 
 
 def test_a_jetson_with_the_cpus_wheel_is_told_which_to_install(tmp_path, monkeypatch):

@@ -3,7 +3,7 @@
 Answers held-out tool calls and voice intents, stores each answer, and prints tables of all that are
 stored. With no bundle it only prints. Needs edge-decode[cpu], json-repair, jsonschema and scipy.
 
-    python scripts/bench/accuracy.py ../shared/data build/demo --count 100
+    python scripts/bench/accuracy.py DATA build/demo --count 100
 """
 
 from pathlib import Path

@@ -3,7 +3,7 @@
 Times a sample of MaskBench on each engine, schema by schema, and then how edge-decode's costs grow
 with the output, the nesting and the catalog. Each peer is installed under build/peers on first use.
 
-    python scripts/bench/mask_speed.py ../shared/data
+    python scripts/bench/mask_speed.py DATA
 """
 
 import sys

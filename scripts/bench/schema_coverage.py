@@ -3,7 +3,7 @@
 Scores MaskBench and the JSON Schema Test Suite, token by token through the masks, for edge-decode,
 llguidance and xgrammar. Each peer is installed under build/peers on first use.
 
-    python scripts/bench/schema_coverage.py ../shared/data
+    python scripts/bench/schema_coverage.py DATA
 
 Each schema's result is kept in build/coverage/ENGINE/SUITE.jsonl. A peer runs only the schemas that
 it has no result for, edge-decode runs them all again, and the report combines what is kept.

@@ -3,7 +3,7 @@
 Answers each single-tool task of a tool-call set, with the tool's parameters as the schema, and has
 jsonschema judge the text. Needs edge-decode[cpu] and jsonschema. Exits with 1 on an invalid answer.
 
-    python scripts/bench/validity.py BUNDLE ../shared/data/tool_calls.jsonl
+    python scripts/bench/validity.py BUNDLE DATA/tool_calls.jsonl
 """
 
 import json

@@ -20,7 +20,7 @@ jobs:
       - name: Install edge-decode
         env:
           SOURCE: ${{ vars.EDGE_DECODE }}
-        run: pip install "${SOURCE:?Set the variable EDGE_DECODE to git+URL@COMMIT or to a path}"
+        run: pip install "${SOURCE:?Set the variable EDGE_DECODE to git+URL@COMMIT or to ./PATH}"
       - name: List the sources
         # Part of the cache's key, so that the tables of a removed source are not restored.
         run: ls grammars > sources.txt

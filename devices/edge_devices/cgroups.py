@@ -21,13 +21,32 @@ def cpu_quota(root: Path = ROOT) -> float | None:
 
 def memory_limit(root: Path = ROOT) -> int | None:
     """In bytes."""
-    limits = [
-        int(word)
-        for group in _groups(root, "memory")
-        for word in _words(group / "memory.max") or _words(group / "memory.limit_in_bytes")
-        if word.isdigit()
-    ]
-    return min((limit for limit in limits if limit < _NO_MEMORY_LIMIT), default=None)
+    return min((limit for _, limit in _memory_limits(root)), default=None)
+
+
+def memory_room(root: Path = ROOT) -> int | None:
+    """The bytes that the limits leave, beside what the groups' processes hold now."""
+    rooms = (max(limit - _held(group), 0) for group, limit in _memory_limits(root))
+    return min(rooms, default=None)
+
+
+def _memory_limits(root: Path) -> Iterator[tuple[Path, int]]:
+    for group in _groups(root, "memory"):
+        for word in _words(group / "memory.max") or _words(group / "memory.limit_in_bytes"):
+            if word.isdigit() and int(word) < _NO_MEMORY_LIMIT:
+                yield group, int(word)
+
+
+def _held(group: Path) -> int:
+    """Cached files count as used, but the kernel drops them when the memory is wanted."""
+    used = _words(group / "memory.current") or _words(group / "memory.usage_in_bytes") or ["0"]
+    words = _words(group / "memory.stat")
+    stat = dict(zip(words[::2], map(int, words[1::2]), strict=True))
+    # Under cgroups 1, only the totals take in the groups below.
+    cached = (
+        stat.get(f"total_{key}", stat.get(key, 0)) for key in ("active_file", "inactive_file")
+    )
+    return max(int(used[0]) - sum(cached), 0)
 
 
 def _groups(root: Path, controller: str) -> Iterator[Path]:

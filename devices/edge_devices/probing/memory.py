@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from edge_devices.cgroups import memory_limit
+from edge_devices.cgroups import memory_limit, memory_room
 from edge_devices.probing.files import ROOT, text_of
 
 
@@ -16,12 +16,13 @@ class Memory:
     limit: int | None
     """The control group's, if it has one."""
     available: int | None
-    """What a process can take without swapping, and within the limit."""
+    """What a process can take without swapping, and within what is left of the limit."""
 
 
 def memory(root: Path = ROOT) -> Memory:
     listed = re.findall(r"^(\w+): +(\d+) kB", text_of(root / "proc/meminfo"), re.MULTILINE)
     sizes = {name: 1024 * int(size) for name, size in listed}
-    limit = memory_limit(root)
-    bounds = [bound for bound in (sizes.get("MemAvailable"), limit) if bound is not None]
-    return Memory(sizes.get("MemTotal"), limit, min(bounds, default=None))
+    bounds = [
+        bound for bound in (sizes.get("MemAvailable"), memory_room(root)) if bound is not None
+    ]
+    return Memory(sizes.get("MemTotal"), memory_limit(root), min(bounds, default=None))

@@ -41,6 +41,13 @@ def providers(
             f"{source.graph}: TensorRT needs a graph that export writes from the PyTorch model. "
             "Export that, or use --device cuda."
         )
+    # The CPU reads such weights without a complaint, and its nonsense would pass the trial.
+    if packed := traits.packed_for_cuda(graph, source.settings.provider == "cuda"):
+        raise ExportError(
+            f"{source.graph}: the weights of its {packed} nodes are packed for CUDA alone, and a "
+            "bundle must also run on the CPU. Build it again with `--extra_options "
+            f"{packed.lower()}_weights_prepacked=0`, or with `-e cpu`."
+        )
     is_for_cpu = traits.is_fused(graph) and signature.caches[0].element == FLOAT
     if is_for_cpu and "cuda" in options.providers:
         raise ExportError(

@@ -37,6 +37,7 @@ _WEIGHT_OPERANDS = {
 _CONVERSIONS = ("Cast", "DequantizeLinear", "Identity", "Transpose")
 _HOST_SIDE = ("Expand", "If", "Loop", "Range", "Scan", "Shape")
 _ROTARY_OPERANDS = {ATTENTION: 7, "RotaryEmbedding": 2}
+_PROVIDERS_OWN = -1  # QMoE's default layout: packed on CUDA, and not on the CPU
 
 
 def precision(graph: Message) -> str:
@@ -89,6 +90,18 @@ def fused_window(graph: Message) -> int | None:
 
 def is_fused(graph: Message) -> bool:
     return any(node.op_type == ATTENTION for node in nodes(graph))
+
+
+def packed_for_cuda(graph: Message, is_built_for_cuda: bool) -> str | None:
+    """The operator whose weights lie in the order of a CUDA kernel, if there is one."""
+    for node in nodes(graph):
+        if node.op_type == "MatMulNBits" and setting(node, "weight_prepacked", 0):
+            return "MatMulNBits"
+        if node.op_type == "QMoE":
+            layout = setting(node, "weights_prepacked", _PROVIDERS_OWN)
+            if is_built_for_cuda if layout == _PROVIDERS_OWN else layout:
+                return "QMoE"
+    return None
 
 
 def rescales_passes(graph: Message) -> bool:

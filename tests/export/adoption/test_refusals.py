@@ -4,7 +4,7 @@ import pytest
 
 from edge_decode.storage.onnx_model import BFLOAT16, FLOAT
 from edge_export import ExportError
-from edge_export.adoption.graph import declare, remove
+from edge_export.adoption.graph import Additions, declare, remove
 from tests.export.adoption.folders import adopt, edit, editing, model_folder
 
 
@@ -136,3 +136,37 @@ def test_an_operator_of_another_provider(folder):
     with editing(folder / "model.onnx") as model:
         next(node for node in model.graph.node if node.op_type == "Sigmoid").op_type = "NpuOnly"
     assert_refused(folder, "does not run on the CPU.*NpuOnly")
+
+
+def with_layout(parent, name, operator, **attributes):
+    folder = model_folder(parent, name)
+    with editing(folder / "model.onnx") as model:
+        Additions(model.graph).op(operator, "input_ids", **attributes)  # no output needs it
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("name", "operator", "attributes"),
+    [
+        ("genai-cuda", "MatMulNBits", {"weight_prepacked": 1}),
+        ("genai", "MatMulNBits", {"weight_prepacked": 2}),
+        ("genai-cuda", "QMoE", {}),
+        ("genai-cuda", "QMoE", {"weights_prepacked": -1}),
+        ("genai", "QMoE", {"weights_prepacked": 1}),
+    ],
+)
+def test_weights_packed_for_cuda(tmp_path, name, operator, attributes):
+    folder = with_layout(tmp_path, name, operator, **attributes)
+    assert_refused(folder, f"packed for CUDA alone.*{operator.lower()}_weights_prepacked=0")
+
+
+@pytest.mark.parametrize(
+    ("name", "operator", "attributes"),
+    [
+        ("genai-cuda", "MatMulNBits", {"weight_prepacked": 0}),
+        ("genai-cuda", "QMoE", {"weights_prepacked": 0}),
+        ("genai", "QMoE", {}),
+    ],
+)
+def test_weights_that_are_not_packed(tmp_path, name, operator, attributes):
+    assert adopt(with_layout(tmp_path, name, operator, **attributes), tmp_path)[1].tuned

@@ -8,7 +8,6 @@ from traceback import format_tb
 from typing import Any
 
 from edge_automata.errors import EdgeDecodeError, GrammarError
-from edge_automata.terms import TermsError
 from edge_decode.errors import ContextError, RequestError
 
 log = logging.getLogger("edge_decode.server")
@@ -43,8 +42,6 @@ def blaming(grammar_param: str | None, prompt_param: str | None = None) -> Itera
     try:
         yield
     except GrammarError as error:
-        if isinstance(error, TermsError) and error.place.startswith("lists"):
-            raise ApiError(str(error), "lists") from None
         raise ApiError(str(error), grammar_param, "invalid_grammar") from None
     except ContextError as error:
         raise ApiError(str(error), prompt_param, "context_length_exceeded") from None

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
-from edge_automata import Choice, Gbnf, GrammarError, JsonSchema, Regex, Tools
+from edge_automata import Choice, Gbnf, JsonSchema, Regex, Tools
 from edge_automata.specs import Spec
 from edge_automata.terms.binder import lists_of_tools
 from edge_decode.server.body import parsed
@@ -55,21 +55,13 @@ def chat_constraints(fields: Fields, stored: Collection[str]) -> tuple[Constrain
         if choice not in ("auto", "none"):
             raise fields.wrong("tool_choice", "asks for a call, but there are no tools. Give some")
         return (text,)
-    spec = _tools(tools, choice, parallel)
+    with blaming("tools"):
+        spec = Tools(tools, choice, parallel)
     calls = Constraint(spec, "tools", describe=True)
     if text.grammar is not None and choice in ("auto", "none"):
         text = replace(text, tool_lists=frozenset(lists_of_tools(spec)))
         return (calls, text) if choice == "auto" else (text,)
     return (calls,)
-
-
-def _tools(tools: list[Any], choice: Any, parallel: bool) -> Tools:
-    try:
-        return Tools(tools, choice, parallel)
-    except GrammarError as error:
-        with blaming("tools"):
-            Tools(tools)  # if they pass alone, the fault is the choice's
-        raise ApiError(str(error), "tool_choice") from None
 
 
 def _response_format(fields: Fields) -> list[Constraint]:

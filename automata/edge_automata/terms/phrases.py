@@ -86,10 +86,9 @@ def _search_table(marked: list[tuple[str, int]], letters: dict[str, int]) -> tup
                 children.append({})
                 marks.append(0)
         marks[state] |= mark
-        if len(children) > _MOST_STATES or len(children) * len(letters) > _MOST_CELLS:
+        if len(children) - 1 > (most := min(_MOST_STATES, _MOST_CELLS // max(len(letters), 1))):
             raise TermsError(
-                f"the phrases are too long together (over {len(children) - 1:,} characters); "
-                "give fewer",
+                f"the phrases are too long together (over {most:,} characters); give fewer",
                 "ban" if mark == REFUSE else "require",
             )
     targets = np.zeros((len(children), len(letters) + 1), np.int32)

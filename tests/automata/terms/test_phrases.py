@@ -142,7 +142,7 @@ def test_the_witness_has_a_missing_phrase_as_it_was_typed(vocabulary, phrase):
         (STRING, Terms(ban=["an"], require=["thanks"]), "ban and require: no answer"),
         (JsonSchema({"type": "string", "maxLength": 2}), Terms(require=["abc"]), "no answer"),
         (STRING, Terms(require=[*"abcdefg"]), "at most 6"),
-        (STRING, Terms(ban=["a" * 30_000]), "ban: the phrases are too long"),
+        (STRING, Terms(ban=["a" * 20_001]), "ban: the phrases are too long together .over 20,000"),
     ],
 )
 def test_phrases_that_cannot_be_kept_are_refused(vocabulary, spec, terms, message):

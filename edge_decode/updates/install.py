@@ -78,7 +78,7 @@ def _try(named: Path, folder: Path, trusted_key: Path | None) -> None:
         Engine.load(folder).generate("Ready?", Choice(["yes", "no"]), describe=False)
     except EdgeDecodeError as error:
         cause = str(error).replace(str(folder), str(named))
-        raise BundleError(f"{cause.rstrip('.')}. The bundle in service stays.") from error
+        raise BundleError(f"{cause.rstrip('.')}. Nothing was replaced.") from error
 
 
 def _check_target(target: Path) -> None:

@@ -55,7 +55,7 @@ def examine(bundle: Path | None, device: str, root: Path = ROOT) -> Report:
         device=verdict.device,
         bundle=verdict.fit,
         profile=here.profile,
-        install=here.install_command,
+        install=here.install_command(*verdict.releases),
     )
 
 

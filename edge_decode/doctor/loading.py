@@ -22,9 +22,11 @@ def try_bundle(
 ) -> Verdict:
     """`available` is in bytes of main memory."""
     fit = None
+    releases: tuple[str, ...] = ()
     try:
         bundle = Bundle.open(path)
         found = candidates(bundle, device, None)
+        releases = tuple(each.graph.min_onnxruntime for each in found)
         expected = next((each for each in found if providers[each.graph.provider].works), found[-1])
         fit = _fit(bundle, expected, available)
         _require_working(providers[fit.provider])
@@ -40,8 +42,10 @@ def try_bundle(
                 "in another precision, or use another device."
             )
     except EdgeDecodeError as error:
-        return Verdict(Device(device, None, str(error)), fit)
-    return Verdict(Device(device, session.device, str(choice)), fit, choice.is_second_best)
+        return Verdict(Device(device, None, str(error)), fit, releases=releases)
+    return Verdict(
+        Device(device, session.device, str(choice)), fit, choice.is_second_best, releases
+    )
 
 
 def _fit(bundle: Bundle, candidate: Candidate, available: int | None) -> Fit:

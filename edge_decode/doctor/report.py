@@ -103,6 +103,8 @@ class Verdict:
     device: Device
     fit: Fit | None = None
     is_second_best: bool = False
+    releases: tuple[str, ...] = ()
+    """The oldest ONNX Runtime for each of the bundle's graphs that the device may run."""
 
 
 @dataclass(frozen=True)

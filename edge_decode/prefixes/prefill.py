@@ -28,8 +28,8 @@ def store_prefixes(
         session = Session(bundle, "cpu")
         if not session.can_save:
             raise DeviceError(
-                f"{path}: prefixes can be stored only for a tuned graph, and this one is plain. "
-                "An engine still reuses the prefix of its latest request"
+                f"{path}: prefixes can be stored only for a tuned graph, and this one is not. "
+                "An engine still reuses the prefix of its latest request."
             )
         jobs = Jobs(bundle, Vocabulary.load(path), session.context)
         for name, grammar in (named or {"system": None}).items():

@@ -66,16 +66,19 @@ class Machine:
             return "raspberry-pi-5"
         return "x86-64" if self.architecture == "x86_64" else "cpu"
 
-    @property
-    def install_command(self) -> str:
-        """For the ONNX Runtime that fits. JETSON_WHEEL stands for a file; see docs/jetson.md."""
+    def install_command(self, *needed: str) -> str:
+        """For an ONNX Runtime that fits, and is no older than any `needed` release.
+
+        JETSON_WHEEL stands for a file; see docs/jetson.md.
+        """
+        least = max((OLDEST_RUNTIME, *needed), key=lambda text: [*map(int, text.split("."))])
         if not self.suits_cuda:
-            return f'pip install "onnxruntime>={OLDEST_RUNTIME}"'
+            return f'pip install "onnxruntime>={least}"'
         if self.board.is_jetson:
             needs_numpy_1 = (self.board.jetpack or "6").startswith("6")  # as its builds of 1.23 do
             return "pip install JETSON_WHEEL" + (' "numpy<2"' if needs_numpy_1 else "")
         ceiling = f",<{_CUDA_13_RUNTIME}" if self.newest_cuda == 12 else ""
-        return f'pip install "onnxruntime-gpu[cuda,cudnn]>={OLDEST_RUNTIME}{ceiling}"'
+        return f'pip install "onnxruntime-gpu[cuda,cudnn]>={least}{ceiling}"'
 
 
 def machine(driver: Driver, root: Path = ROOT) -> Machine:

@@ -38,7 +38,7 @@ def reinstall(installed: Installation, machine: Machine) -> str:
         note = "docs/jetson.md says which wheel"
     else:
         note = "the wheel of edge-decode[gpu]"
-    return f"Run {removal}`{machine.install_command}` ({note})"
+    return f"Run {removal}`{machine.install_command()}` ({note})"
 
 
 def clash(installed: Installation, machine: Machine) -> Obstacle | None:
@@ -153,5 +153,5 @@ def _missing_libraries(provider: str, installed: Installation, machine: Machine)
             "folder on LD_LIBRARY_PATH"
         )
     else:
-        remedy = f"Run `{machine.install_command}`, which brings CUDA and cuDNN"
+        remedy = f"Run `{machine.install_command()}`, which brings CUDA and cuDNN"
     return Obstacle(cause, remedy)

@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 import sys
 from pathlib import Path
 
@@ -75,6 +76,14 @@ def test_a_bundle_past_a_containers_limit_fails(tiny_bundle, tmp_path):
     graph = next(each for each in opened.manifest.graphs if each.provider == "cpu")
     as_export_says = str(needs(opened, graph, report.bundle.context)).partition(" (")[0]
     assert as_export_says in problem
+
+
+def test_a_bundle_for_a_later_runtime_gets_the_command_for_that(tiny_bundle, tmp_path):
+    manifest = Path(shutil.copytree(tiny_bundle, tmp_path / "bundle"), "manifest.json")
+    manifest.write_text(manifest.read_text().replace('"1.23"', '"1.100"'))
+    report = examine(manifest.parent, "cpu")
+    assert "needs ONNX Runtime 1.100 or later" in report.problems[0]
+    assert report.install == 'pip install "onnxruntime>=1.100"'
 
 
 def test_a_jetson_with_the_cpus_wheel_is_told_which_to_install(tmp_path, monkeypatch):

@@ -19,7 +19,7 @@ def test_a_system_is_recognised(name, tmp_path):
         "libraries": list(astuple(machine.libraries)),
         "memory": list(astuple(memory(tmp_path))),
         "profile": machine.profile,
-        "install": machine.install_command,
+        "install": machine.install_command(),
     }
     expected = SYSTEMS[name]["expected"]
     assert {key: found[key] for key in expected} == expected

@@ -22,11 +22,11 @@ threading.Thread(target=later).start()
 
 
 def test_the_call_runs_during_the_block_and_ends_with_it():
-    started = threading.Event()
-    with beside(lambda: started.wait(60)) as call:
-        started.set()
+    meeting = threading.Barrier(2, timeout=60)
+    with beside(lambda: (meeting.wait(), threading.current_thread())) as call:
+        meeting.wait()
     assert call.done()
-    assert call.result() is True
+    assert not call.result()[1].is_alive()
 
 
 def test_the_result_raises_what_the_call_did():

@@ -2,7 +2,8 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor
-from threading import Event, active_count
+from threading import Event
+from threading import enumerate as live_threads
 from time import sleep
 
 import pytest
@@ -36,7 +37,7 @@ def stopper(request, monkeypatch):
 
 def test_an_answer_stopped_at_any_look_is_a_prefix_and_harms_no_other(tiny, stopper, alone):
     reason, keywords = stopper
-    texts, threads = set(), active_count()
+    texts, threads = set(), set(live_threads())
     for looks in range(1, 200):
         result = tiny.generate(*REQUEST, **keywords(looks))
         if result.finish_reason == "stop":
@@ -47,7 +48,7 @@ def test_an_answer_stopped_at_any_look_is_a_prefix_and_harms_no_other(tiny, stop
         texts.add(result.text)
     assert result.text == alone
     assert len(texts) > 3
-    assert active_count() == threads
+    assert threads.issuperset(live_threads())
 
 
 def test_a_compile_is_stopped_and_can_be_made_again(tiny, stopper):
@@ -64,19 +65,21 @@ def test_a_compile_is_stopped_and_can_be_made_again(tiny, stopper):
 def test_the_prefill_is_halted(tiny, stopper, alone, monkeypatch):
     reason, keywords = stopper
     tiny.generate("x", REQUEST[1])
-    read = Session.read
+    read, halts = Session.read, []
 
     def read_slowly(session, tokens, reads):
         read(session, tokens[:20], [])
-        for _ in range(10_000):
+        for _ in range(60_000):
             if not session.halted:
                 sleep(0.001)
+        halts.append(session.halted)
         return read(session, tokens[20:], [])
 
     with monkeypatch.context() as patch:
         patch.setattr(Session, "read", read_slowly)
         result = tiny.generate(*REQUEST, **keywords(3))
     assert (result.finish_reason, result.text, result.stats.forward_passes) == (reason, "", 0)
+    assert halts == [True]
     assert tiny.generate(*REQUEST).text == alone
 
 

@@ -61,6 +61,7 @@ def test_every_beam_is_valid_distinct_and_within_the_budget(tiny, budget):
     for each in found:
         jsonschema.validate(json.loads(each.text), RECORD)
         assert each.value == json.loads(each.text)
+        assert "e" not in each.value["name"].casefold()
         assert len(each.token_ids) <= budget
 
 

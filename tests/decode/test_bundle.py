@@ -10,6 +10,7 @@ import pytest
 from edge_decode.bundle import Bundle
 from edge_decode.errors import BundleError, DeviceError
 from edge_decode.session import Session
+from tests.decode.updates.bundles import edit_manifest
 
 RUN_WITHOUT_TORCH = """
 import json, sys
@@ -23,12 +24,6 @@ print(Session(Bundle.open(sys.argv[1]), "cpu").forward(json.loads(sys.argv[2])).
 @pytest.fixture
 def copy(tiny_bundle, tmp_path):
     return shutil.copytree(tiny_bundle, tmp_path / "bundle")
-
-
-def edit(folder, change):
-    manifest = json.loads((folder / "manifest.json").read_bytes())
-    change(manifest)
-    (folder / "manifest.json").write_text(json.dumps(manifest))
 
 
 def test_version_1_runs_without_torch(tiny_bundle):
@@ -62,7 +57,7 @@ def test_what_is_no_bundle(tmp_path):
 
 
 def test_a_newer_format_is_named(copy):
-    edit(copy, lambda manifest: manifest.update(version=2, graphs="of another shape"))
+    edit_manifest(copy, lambda manifest: manifest.update(version=2, graphs="of another shape"))
     with pytest.raises(BundleError, match=r"version 2.*Upgrade edge-decode"):
         Bundle.open(copy)
 
@@ -74,7 +69,7 @@ def test_unknown_keys_and_graphs_are_passed_over(copy):
         manifest["graphs"][:0] = [{**cpu, **change, "note": 1} for change in later]
         manifest["later"] = {}
 
-    edit(copy, extend)
+    edit_manifest(copy, extend)
     assert Session(Bundle.open(copy), "cpu").forward([5]).any()
 
 
@@ -98,14 +93,14 @@ def test_every_field_is_checked(copy, value):
     for record in records:
         for key in record(json.loads(original)):
             (copy / "manifest.json").write_bytes(original)
-            edit(copy, lambda m, record=record, key=key: record(m).update({key: value}))
+            edit_manifest(copy, lambda m, record=record, key=key: record(m).update({key: value}))
             with pytest.raises(BundleError):
                 Bundle.open(copy)
 
 
 @pytest.mark.parametrize("path", ["../x", "/x", "graphs/../../x", "C:\\x", ""])
 def test_paths_stay_inside(copy, path):
-    edit(copy, lambda m: m["files"].update({path: m["files"]["tokenizer.json"]}))
+    edit_manifest(copy, lambda m: m["files"].update({path: m["files"]["tokenizer.json"]}))
     with pytest.raises(BundleError, match="no valid path"):
         Bundle.open(copy)
 
@@ -129,7 +124,7 @@ def test_a_garbled_graph_is_named(copy, capfd):
 
 
 def test_a_runtime_too_old_is_named(copy):
-    edit(copy, lambda manifest: manifest["graphs"][1].update(min_onnxruntime="1.1000"))
+    edit_manifest(copy, lambda manifest: manifest["graphs"][1].update(min_onnxruntime="1.1000"))
     with pytest.raises(DeviceError, match=r"needs ONNX Runtime 1\.1000"):
         Session(Bundle.open(copy), "cpu")
 

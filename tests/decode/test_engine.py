@@ -38,11 +38,6 @@ class Person(pydantic.BaseModel):
     age: int
 
 
-@pytest.fixture(scope="module")
-def engine(bundle):
-    return Engine.load(bundle, device="cpu")
-
-
 def test_the_real_model_fills_a_pydantic_model(engine):
     result = engine.generate(SENTENCE, grammar=Person)
     assert isinstance(result.value, Person)

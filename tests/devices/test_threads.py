@@ -2,6 +2,7 @@ import pytest
 
 from edge_devices import threads
 from edge_devices.cgroups import cpu_quota, memory_limit
+from tests.devices.probing.systems import write_tree
 
 V1 = "4:memory:/docker/abc\n3:cpu,cpuacct:/docker/abc\n1:name=systemd:/docker/abc\n"
 UNIT = "system.slice/decode.service"
@@ -49,9 +50,7 @@ SYSTEMS = {
 def test_limits_of_a_control_group(tmp_path, name):
     groups, files, quota, memory = SYSTEMS[name]
     files = {f"sys/fs/cgroup/{path}": text for path, text in files.items()}
-    for path, text in {"proc/self/cgroup": groups, **files}.items():
-        (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / path).write_text(text)
+    write_tree(tmp_path, {"proc/self/cgroup": groups, **files})
     assert (cpu_quota(tmp_path), memory_limit(tmp_path)) == (quota, memory)
 
 

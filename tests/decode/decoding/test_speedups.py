@@ -6,6 +6,7 @@ import weakref
 from collections import Counter
 from dataclasses import fields, replace
 
+import jsonschema
 import pytest
 from click.testing import CliRunner
 
@@ -14,8 +15,6 @@ from edge_decode import BundleError, Engine, Sampling
 from edge_decode.bundle import Bundle
 from edge_decode.cli import main
 from edge_decode.decoding.levers import Levers
-from edge_decode.drafting.clues import Clues
-from edge_decode.drafting.costs import PassCosts
 from edge_decode.prefixes.kept import Prefixes
 from edge_decode.session import Session
 
@@ -41,7 +40,7 @@ QUESTIONS = ["Plan 12 days in New York", "3 days at a café in 'Porto', 10.0.0.7
 
 
 @pytest.fixture
-def tiny(tiny_bundle):
+def shortlist(tiny_bundle):
     """With the graph that export writes today, which has the head for few tokens."""
     return tiny_bundle.with_name("bundle-shortlist")
 
@@ -56,9 +55,9 @@ def outcome(result):
 
 
 @pytest.mark.parametrize("temperature", [0, 0.3, 2])
-def test_each_seed_gives_the_answer_that_it_gives_without_them(tiny, temperature):
+def test_each_seed_gives_the_answer_that_it_gives_without_them(shortlist, temperature):
     """Equal answers for equal draws are equal distributions."""
-    fast, plain = engine_with(tiny, Levers()), engine_with(tiny, PLAIN)
+    fast, plain = engine_with(shortlist, Levers()), engine_with(shortlist, PLAIN)
     totals = Counter()
     for seed in range(60):
         spec = GRAMMARS[seed % len(GRAMMARS)]
@@ -85,15 +84,15 @@ def test_the_real_model_gives_the_same_answers_in_fewer_passes(bundle):
 
 
 @pytest.mark.parametrize("lever", [field.name for field in fields(Levers)])
-def test_an_answer_is_valid_without_any_one_lever(tiny, lever):
-    engine = engine_with(tiny, replace(Levers(), **{lever: False}))
+def test_an_answer_is_valid_without_any_one_lever(shortlist, lever):
+    engine = engine_with(shortlist, replace(Levers(), **{lever: False}))
     result = engine.generate(QUESTIONS[0], TRIP, 60, describe=False)
-    assert {"city", "days"} <= json.loads(result.text).keys()
+    jsonschema.validate(json.loads(result.text), TRIP)
     assert (result.stats.forced_tokens == 0) == (lever == "forced_text")
 
 
-def test_several_prefixes_are_kept_within_a_bound(tiny):
-    engine = engine_with(tiny, Levers())
+def test_several_prefixes_are_kept_within_a_bound(shortlist):
+    engine = engine_with(shortlist, Levers())
     size = engine._session.context // 5
 
     def uncached(letter):
@@ -111,8 +110,10 @@ def test_several_prefixes_are_kept_within_a_bound(tiny):
     assert sum(span.size for span in kept) <= engine._session.context
 
 
-def test_a_long_prefix_replaces_one_that_starts_alike_whole_and_after_freeing_it(tiny, monkeypatch):
-    session = Session(Bundle.open(tiny), "cpu", 1)
+def test_a_long_prefix_replaces_one_that_starts_alike_whole_and_after_freeing_it(
+    shortlist, monkeypatch
+):
+    session = Session(Bundle.open(shortlist), "cpu", 1)
     prefixes, save, saved = Prefixes(session, ()), session.save, []
 
     def save_alone(start, stop):
@@ -132,8 +133,8 @@ def test_a_long_prefix_replaces_one_that_starts_alike_whole_and_after_freeing_it
 
 
 @pytest.fixture
-def prefilled(tiny, tmp_path):
-    path = shutil.copytree(tiny, tmp_path / "bundle")
+def prefilled(shortlist, tmp_path):
+    path = shutil.copytree(shortlist, tmp_path / "bundle")
     (tmp_path / "place.choices").write_text("Porto\nPort Louis\n")
     for arguments in (
         ["compile", str(tmp_path / "place.choices"), "--bundle", str(path)],
@@ -143,17 +144,17 @@ def prefilled(tiny, tmp_path):
     return path
 
 
-def test_a_stored_prefix_serves_the_first_request(prefilled, tiny):
+def test_a_stored_prefix_serves_the_first_request(prefilled, shortlist):
     request = {"prompt": "To Porto", "system": "Name the place.", "sampling": Sampling(1, 0)}
     result = Engine.load(prefilled, "cpu").generate(grammar="place", **request)
     plain = engine_with(prefilled, PLAIN).generate(grammar="place", **request)
-    bare = Engine.load(tiny, "cpu").generate("To Porto", max_tokens=0).stats.prompt_tokens
+    bare = Engine.load(shortlist, "cpu").generate("To Porto", max_tokens=0).stats.prompt_tokens
     assert outcome(result) == outcome(plain)
     assert result.stats.prompt_tokens - result.stats.cached_tokens < bare
 
 
-def test_prefill_says_that_a_gpu_uses_no_prefix(tiny, jetson_bundle, tmp_path, caplog):
-    for source, warns in ((tiny, False), (jetson_bundle, True)):
+def test_prefill_says_that_a_gpu_uses_no_prefix(shortlist, jetson_bundle, tmp_path, caplog):
+    for source, warns in ((shortlist, False), (jetson_bundle, True)):
         path = shutil.copytree(source, tmp_path / source.name)
         assert CliRunner().invoke(main, ["prefill", str(path), "--system", "Hi"]).exit_code == 0
         assert ("A GPU does not" in caplog.text) == warns
@@ -178,25 +179,3 @@ def test_prefixes_may_be_deleted(prefilled):
     shutil.rmtree(prefilled / "prefixes")
     result = Engine.load(prefilled, "cpu").generate("x", "place", system="Name the place.")
     assert result.stats.cached_tokens == 0
-
-
-@pytest.mark.parametrize(
-    ("question", "place", "lead"),
-    [
-        (b"go to Porto", 6, b"to "),
-        (b"id=7", 3, b"id="),
-        (b"a b c", -1, b""),
-        ("中".encode() * 99, 270, "中".encode() * 8),
-    ],
-)
-def test_what_an_engine_keeps_of_a_question_is_short(question, place, lead):
-    assert Clues(question, question).before(place) == lead
-
-
-@pytest.mark.parametrize(("slope", "share"), [(1.0, 0.1), (0.0, 0.01), (5.0, 0.5), (50.0, 1.0)])
-def test_the_cost_of_a_token_is_fitted_past_a_stall(slope, share):
-    costs = PassCosts()
-    for index in range(32):
-        tokens = 1 + index % 8
-        costs.record(tokens, 10 + slope * tokens + 900 * (index == 13))
-    assert costs.token == pytest.approx(share)

@@ -3,7 +3,7 @@
 import pytest
 
 from edge_automata import GrammarError
-from edge_decode import Engine, RequestError, Sampling
+from edge_decode import RequestError, Sampling
 
 FIELDS = {
     "to": {"type": "string", "x-edge-list": "names"},
@@ -14,14 +14,9 @@ MESSAGE = {"type": "object", "properties": FIELDS, "required": list(FIELDS)}
 SAID = 'tell "Al" hi'
 
 
-@pytest.fixture(scope="module")
-def engine(tiny_bundle):
-    return Engine.load(tiny_bundle, device="cpu")
-
-
 @pytest.mark.parametrize("seed", range(6))
-def test_every_term_holds_within_the_budget(engine, seed):
-    value = engine.generate(
+def test_every_term_holds_within_the_budget(tiny, seed):
+    value = tiny.generate(
         SAID,
         grammar=MESSAGE,
         describe=False,
@@ -37,30 +32,29 @@ def test_every_term_holds_within_the_budget(engine, seed):
     assert "ok" in value["note"].casefold()
 
 
-def test_free_text_is_steered_through_a_required_phrase(engine):
-    result = engine.generate("hi", max_tokens=16, require=["Thank you"], match_case=True)
+def test_free_text_is_steered_through_a_required_phrase(tiny):
+    result = tiny.generate("hi", max_tokens=16, require=["Thank you"], match_case=True)
     assert "Thank you" in result.text
     with pytest.raises(RequestError, match="Raise max_tokens"):
-        engine.generate("hi", max_tokens=1, require=["Thank you"])
+        tiny.generate("hi", max_tokens=1, require=["Thank you"])
 
 
-def test_forced_text_holds_no_banned_token(engine):
+def test_forced_text_holds_no_banned_token(tiny):
     forced = {"const": "the one in the other"}
-    usual = engine.generate("hi", grammar=forced, describe=False).token_ids
-    banned = {token for token in usual if len(engine.vocabulary.token_bytes[token]) > 1}
-    result = engine.generate("hi", grammar=forced, describe=False, ban_tokens=banned)
+    usual = tiny.generate("hi", grammar=forced, describe=False).token_ids
+    banned = {token for token in usual if len(tiny.vocabulary.token_bytes[token]) > 1}
+    result = tiny.generate("hi", grammar=forced, describe=False, ban_tokens=banned)
     assert banned
     assert banned.isdisjoint(result.token_ids)
     assert result.value == forced["const"]
 
 
-def test_a_slot_needs_its_list(engine):
+def test_a_slot_needs_its_list(tiny):
     with pytest.raises(GrammarError, match="the list 'names'"):
-        engine.generate(SAID, grammar=MESSAGE)
+        tiny.generate(SAID, grammar=MESSAGE)
 
 
-def test_an_answer_is_written_in_just_the_allowed_tokens(bundle):
-    engine = Engine.load(bundle, device="cpu")
+def test_an_answer_is_written_in_just_the_allowed_tokens(engine):
     schema = {"properties": {"city": {"type": "string"}}, "required": ["city"], "type": "object"}
     tokens = engine.vocabulary.encode('{"city": "Paris"}')
     for beams in (None, 2):

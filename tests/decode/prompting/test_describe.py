@@ -1,7 +1,6 @@
 import pytest
 
 from edge_automata import Tools
-from edge_decode import Engine
 
 
 @pytest.mark.parametrize(
@@ -19,8 +18,3 @@ def test_the_placeholder_for_a_tool_is_not_copied_into_an_argument(
         "calls"
     ]
     assert call["arguments"][argument].lower() == value
-
-
-@pytest.fixture(scope="module")
-def engine(bundle):
-    return Engine.load(bundle, device="cpu")

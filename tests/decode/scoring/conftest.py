@@ -1,16 +1,10 @@
 import numpy as np
 import pytest
 
-from edge_decode import Engine
 from edge_decode.bundle import Bundle
 from edge_decode.interrupt import Interrupt
 from edge_decode.request import Request
 from edge_decode.session import Session
-
-
-@pytest.fixture(scope="package")
-def engine(bundle):
-    return Engine.load(bundle, device="cpu")
 
 
 @pytest.fixture

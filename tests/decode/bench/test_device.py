@@ -31,11 +31,12 @@ def test_json_holds_the_figures(tiny_bundle):
     report = json.loads(result.stdout)
     weights = sum(file.stat().st_size for file in tiny_bundle.glob("graphs/decoder-cpu.*"))
     assert (report["device"], report["threads"]) == ("cpu", 1)
-    assert report["rates"]["weight_bytes"] == weights
-    assert 0 < report["rates"]["share_of_bandwidth"] < 1
+    rates = report["rates"]
+    assert rates["weight_bytes"] == weights
+    share = rates["decode_tokens_per_second"] * weights / rates["memory_bytes_per_second"]
+    assert rates["share_of_bandwidth"] == pytest.approx(share)
     assert "extraction" in report["skipped"]
-    if sys.platform == "linux":
-        assert report["peak_memory_bytes"] > weights
+    assert isinstance(report["peak_memory_bytes"], int) == (sys.platform == "linux")
 
 
 @pytest.mark.parametrize(

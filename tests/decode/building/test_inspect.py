@@ -16,10 +16,12 @@ SCHEMA = {
 def test_a_bundle_shows_its_files_and_grammars(cli):
     cli("compile src --bundle b")
     report = json.loads(cli("inspect b --json").stdout)
+    assert {"tokenizer.json", "graphs/decoder-cpu.data"} <= report["files"].keys()
     assert all(Path("b", name).stat().st_size == size for name, size in report["files"].items())
     grammars = {grammar["name"]: grammar for grammar in report["grammars"]}
     assert (grammars["sum"]["shortest"], grammars["sum"]["min_tokens"]) == ("1", 1)
     assert grammars["pin"]["sizes"]["states"] == 5
+    assert grammars["pin"]["samples"] and grammars["alarm"]["samples"]
     assert all(re.fullmatch("[0-9]{4}", sample) for sample in grammars["pin"]["samples"])
     for sample in grammars["alarm"]["samples"]:
         etree.XMLSchema(file="src/alarm.xsd").assertValid(etree.fromstring(sample))

@@ -92,7 +92,7 @@ def test_a_client_that_leaves_cancels_its_answer(tiny, monkeypatch, stream):
     assert len(passes) == 1
 
 
-def test_a_long_compile_holds_nobody_up_and_ends_with_its_client(tiny, monkeypatch):
+def test_a_long_compile_holds_nobody_up_and_ends_with_its_client(tiny_bundle, monkeypatch):
     began, ended = Event(), Event()
 
     def endless_compile(*_, **__):
@@ -104,12 +104,13 @@ def test_a_long_compile_holds_nobody_up_and_ends_with_its_client(tiny, monkeypat
             ended.set()
 
     monkeypatch.setattr("edge_decode.preparing.forms.compile_grammar", endless_compile)
-    connection = tiny.send(CHAT, chat(json_schema={"const": "endless"}))
-    assert began.wait(PATIENCE)
-    assert tiny.ask("/health").status == tiny.ask(CHAT, chat(max_tokens=1)).status == 200
-    assert not ended.is_set()
-    connection.close()
-    assert ended.wait(10)
+    with on_thread(tiny_bundle, compile_seconds=4 * PATIENCE) as server:  # outlasts every wait
+        connection = server.send(CHAT, chat(json_schema={"const": "endless"}))
+        assert began.wait(PATIENCE)
+        assert server.ask("/health").status == server.ask(CHAT, chat(max_tokens=1)).status == 200
+        assert not ended.is_set()
+        connection.close()
+        assert ended.wait(PATIENCE)
 
 
 def test_a_stream_that_is_not_read_does_not_hold_the_model():

@@ -1,7 +1,6 @@
 """Requests that get an error, and the guards of a server."""
 
 import json
-from http.client import HTTPConnection
 
 import pytest
 
@@ -132,12 +131,15 @@ def test_a_key_guards_all_but_health(tiny_bundle):
         assert server.ask("/v1/models", None, headers).status == 200
 
 
-def test_a_body_that_is_too_large_or_too_slow(tiny_bundle):
-    with on_thread(tiny_bundle, body_bytes=100, client_seconds=0.2) as server:
+def test_a_body_that_is_too_large(tiny_bundle):
+    with on_thread(tiny_bundle, body_bytes=100) as server:
         assert server.ask(CHAT, chat("a" * 100)).refusal == (413, "request_too_large", None)
         assert server.ask(CHAT, iter([b" " * 60] * 2)).status == 413  # with no length given
-        connection = HTTPConnection("127.0.0.1", server.port)
-        connection.request("POST", CHAT, b"{", JSON_TYPE | {"Content-Length": "50"})
+
+
+def test_a_body_that_never_ends(tiny_bundle):
+    with on_thread(tiny_bundle, client_seconds=0.2) as server:
+        connection = server.send(CHAT, b"{", JSON_TYPE | {"Content-Length": "50"})
         assert answer_on(connection).refusal == (408, "request_timeout", None)
 
 
@@ -145,7 +147,24 @@ def test_a_compile_that_takes_too_long(tiny_bundle):
     with on_thread(tiny_bundle, compile_seconds=0.001) as server:
         answer = server.ask(CHAT, chat(structured_outputs={"regex": "[ab]*a[ab]{13}"}))
         assert answer.refusal == (400, "compile_timeout", "structured_outputs.regex")
-        assert server.ask(CHAT, chat(max_tokens=50)).status == 200
+
+
+@pytest.mark.parametrize(("spent", "status"), [(190, 200), (210, 400)])
+def test_an_answer_may_take_twice_the_time_of_its_passes(tiny, monkeypatch, spent, status):
+    """By a made-up clock, on which a pass takes 100 s and a whole step `spent`."""
+    model, steps = tiny.engine._runner.model, []
+    read = model.read
+
+    def timed_read(tokens, reads, meter):
+        logits = read(tokens, reads, meter)
+        meter.passes[-1] = 100
+        steps.append(spent)
+        return logits
+
+    monkeypatch.setattr(model, "read", timed_read)
+    monkeypatch.setattr("edge_decode.server.writer.thread_time", lambda: sum(steps))
+    (a,) = tiny.engine.vocabulary.encode("a")
+    assert tiny.ask(CHAT, chat(max_tokens=50, logit_bias={a: 100})).status == status
 
 
 def test_a_grammar_that_would_hold_the_model(tiny_bundle):

@@ -5,7 +5,6 @@ import io
 import os
 import random
 import shutil
-from collections import Counter
 
 import pytest
 
@@ -60,7 +59,7 @@ def test_seeded_corruptions(tmp_path, keys, is_trusted):
     key = keys[1] if is_trusted else None
     if is_trusted:
         sign(folder, keys[0])
-    files, expected, outcomes = contents(folder), all_answers(folder, key), Counter()
+    files, expected = contents(folder), all_answers(folder, key)
     for seed in range(trials(40, 1000)):
         touched = corrupt(folder, files, random.Random(seed))
         is_refused, found = fails(all_answers, folder, key)
@@ -68,11 +67,9 @@ def test_seeded_corruptions(tmp_path, keys, is_trusted):
         # Unsigned, the manifest's own text has no checksum: the model's name, say.
         is_reported, _ = fails(verify, folder, key)
         assert is_reported or (not is_trusted and set(map(str, touched)) == {"manifest.json"}), seed
-        outcomes[is_refused, is_reported] += 1
         for name in touched:
             (folder / name).unlink(missing_ok=True)
             (folder / name).write_bytes(files[name])
-    print("(refused at load or use, reported by verify):", dict(outcomes))
 
 
 @pytest.fixture

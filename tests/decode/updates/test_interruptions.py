@@ -18,5 +18,4 @@ def test_the_old_bundle_or_the_new(tmp_path, fault):
     done = subprocess.run(command, cwd=TINY.parents[2], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     outcomes = json.loads(done.stdout.splitlines()[-1])
-    print(outcomes)
     assert all("old" in left and (fault == "kill" or "new" in left) for left in outcomes.values())

@@ -14,6 +14,9 @@ import sys
 import time
 from collections import Counter
 from pathlib import Path
+from threading import RLock
+
+from tqdm import tqdm
 
 from edge_automata import EdgeDecodeError
 from edge_decode.cli import main
@@ -75,6 +78,12 @@ class Update:
         return "old" if found == OLD else "new"
 
 
+def keep_progress_bars_apart():
+    """Forks share tqdm's own lock, so a child that is killed with it would hang all that follow."""
+    tqdm.set_lock(RLock())
+    tqdm.monitor_interval = 0  # or its thread might hold the lock during a fork
+
+
 def in_child(update, writes=None, seconds=None):
     """Kills the update before that many writes, or after that long. Returns the writes it made."""
     child = os.fork()
@@ -133,6 +142,7 @@ def full_disks(update, trials, dice):
 
 
 if __name__ == "__main__":
+    keep_progress_bars_apart()
     folder, fault, count = sys.argv[1:]
     interrupt = kills if fault == "kill" else full_disks
     updates = [Update(Path(folder, kind), kind) for kind in KINDS]

@@ -7,11 +7,17 @@ from edge_automata.tables.lexicon import lexicon_of
 from edge_automata.vocabulary import Vocabulary
 from edge_decode.beside import beside
 from edge_decode.bundle import Bundle, StrPath
+from edge_decode.errors import DeviceError
 from edge_decode.session import Session
+from edge_devices import ProviderError, onnxruntime
 
 
 def load_parts(bundle: Bundle, device: StrPath, threads: int | None) -> tuple[Session, Vocabulary]:
     """ONNX Runtime loads without the GIL, which leaves that time to the vocabulary."""
+    try:
+        onnxruntime()  # its import needs the GIL, so beside the vocabulary it would delay the load
+    except ProviderError as error:
+        raise DeviceError(str(error)) from error
     with beside(lambda: Session(bundle, device, threads)) as session:
         vocabulary = _ready_vocabulary(bundle)
         return session.result(), vocabulary

@@ -8,11 +8,11 @@ from edge_decode.beside import beside
 
 LATE_LOAD = """
 import sys, threading
+from edge_automata import Choice
+from edge_decode import Engine
 
 def later():
     threading.main_thread().join()
-    from edge_automata import Choice
-    from edge_decode import Engine
     engine = Engine.load(sys.argv[1], threads=1)
     print(engine.generate("Go", grammar=Choice(["on"])).text)
     print(*(result.text for result in engine.batch(["Go"], grammar=Choice(["off"]))))

@@ -1,7 +1,7 @@
 """An order made ready for the model. It blocks, so it runs on the queue's threads."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from edge_automata.automaton.work import interruptible
@@ -38,21 +38,22 @@ class Preparer:
         return Work(order, jobs, cancel)
 
     def _job(self, order: Order, prompt: Prompt, form: Constraint, interrupt: Interrupt) -> Job:
-        request = Request(
-            prompt,
-            form.grammar,
-            order.max_tokens,
-            order.sampling,
-            form.describe,
-            system=form.purpose,
-            on_length="steer",
-        )
         jobs = self._chat_jobs if order.is_chat else self._text_jobs
         try:
             with blaming(form.param, "messages" if order.is_chat else "prompt"):
                 with interruptible(interrupt.check):
                     lists = self._lists(order, form)
-                job = jobs.prepare(replace(request, lists=lists), interrupt)
+                request = Request(
+                    prompt,
+                    form.grammar,
+                    order.max_tokens,
+                    order.sampling,
+                    form.describe,
+                    system=form.purpose,
+                    on_length="steer",
+                    lists=lists,
+                )
+                job = jobs.prepare(request, interrupt)
                 if order.sampling.logit_bias:
                     Sampler(order.sampling, job.vocabulary)  # which checks its ids
         except Interrupted:

@@ -76,6 +76,7 @@ def _folds() -> dict[str, str]:
 
 def _search_table(marked: list[tuple[str, int]], letters: dict[str, int]) -> tuple[Ints, Ints]:
     """The target for each state and letter, with a last column for all others, and the marks."""
+    most = min(_MOST_STATES, _MOST_CELLS // max(len(letters), 1))
     children: list[dict[int, int]] = [{}]
     marks = [0]
     for text, mark in marked:
@@ -86,7 +87,7 @@ def _search_table(marked: list[tuple[str, int]], letters: dict[str, int]) -> tup
                 children.append({})
                 marks.append(0)
         marks[state] |= mark
-        if len(children) - 1 > (most := min(_MOST_STATES, _MOST_CELLS // max(len(letters), 1))):
+        if len(children) - 1 > most:
             raise TermsError(
                 f"the phrases are too long together (over {most:,} characters); give fewer",
                 "ban" if mark == REFUSE else "require",

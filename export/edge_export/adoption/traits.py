@@ -99,7 +99,8 @@ def packed_for_cuda(graph: Message, is_built_for_cuda: bool) -> str | None:
             return "MatMulNBits"
         if node.op_type == "QMoE":
             layout = setting(node, "weights_prepacked", _PROVIDERS_OWN)
-            if is_built_for_cuda if layout == _PROVIDERS_OWN else layout:
+            is_packed = is_built_for_cuda if layout == _PROVIDERS_OWN else layout != 0
+            if is_packed:
                 return "QMoE"
     return None
 

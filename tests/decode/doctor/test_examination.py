@@ -16,6 +16,7 @@ from edge_decode.doctor.report import Kernels
 from edge_decode.doctor.text import as_text
 from edge_decode.memory import needs
 from edge_devices import onnxruntime
+from tests.decode.updates.bundles import edit_manifest
 from tests.devices.probing.systems import SYSTEMS, install_wheel, machine_of, write_tree
 
 pytestmark = pytest.mark.skipif(
@@ -79,9 +80,9 @@ def test_a_bundle_past_a_containers_limit_fails(tiny_bundle, tmp_path):
 
 
 def test_a_bundle_for_a_later_runtime_gets_the_command_for_that(tiny_bundle, tmp_path):
-    manifest = Path(shutil.copytree(tiny_bundle, tmp_path / "bundle"), "manifest.json")
-    manifest.write_text(manifest.read_text().replace('"1.23"', '"1.100"'))
-    report = examine(manifest.parent, "cpu")
+    copy = shutil.copytree(tiny_bundle, tmp_path / "bundle")
+    edit_manifest(copy, lambda manifest: manifest["graphs"][1].update(min_onnxruntime="1.100"))
+    report = examine(copy, "cpu")
     assert "needs ONNX Runtime 1.100 or later" in report.problems[0]
     assert report.install == 'pip install "onnxruntime>=1.100"'
 

@@ -10,7 +10,7 @@ from edge_automata.errors import GrammarError
 from edge_automata.tools.definitions import Definition, ToolChoice, checked_choice, checked_tools
 
 Whitespace = Literal["spaced", "compact", "flexible"]
-KeyOrder = Literal["declared", "any"]
+KeyOrder = Literal["auto", "declared", "any"]
 ToolFormat = Literal["auto", "json", "hermes", "llama3", "mistral"]
 
 
@@ -21,12 +21,14 @@ class JsonSchema:
     schema: Any
     whitespace: Whitespace = "spaced"
     extra_keys: bool = False
-    key_order: KeyOrder = "declared"
+    key_order: KeyOrder = "auto"
 
     def __post_init__(self) -> None:
         if is_pydantic_model(self.schema):
+            from edge_automata.pydantic_schema import schema_of
+
             object.__setattr__(self, "_model", self.schema)
-            object.__setattr__(self, "schema", _schema_of(self.schema))
+            object.__setattr__(self, "schema", schema_of(self.schema))
         _require(
             isinstance(self.schema, dict | bool),
             "a JSON Schema is a dict, a boolean or a Pydantic model",
@@ -158,13 +160,6 @@ def as_schema(value: Any) -> Any:
 def pydantic_model_of(spec: Spec) -> Any:
     """The model that a JsonSchema was made from, or None."""
     return getattr(spec, "_model", None)
-
-
-def _schema_of(model: Any) -> Any:
-    try:
-        return model.model_json_schema()
-    except (TypeError, RuntimeError) as error:  # Pydantic's own errors derive from these
-        raise GrammarError(f"the model has no JSON Schema: {error}", model.__name__) from error
 
 
 def _require(holds: bool, rule: str, value: object) -> None:

@@ -21,7 +21,7 @@ class KeywordError(RequestError, TypeError):
 
 
 class ContextError(RequestError):
-    """The prompt leaves the answer no room in the model's context."""
+    """The prompt, with the description of the grammar, leaves the answer no room in the context."""
 
 
 class AnswerError(EdgeDecodeError):
@@ -36,4 +36,4 @@ class AnswerError(EdgeDecodeError):
 
 
 class LengthError(AnswerError):
-    """The answer was cut short, and the request said `on_length="error"`."""
+    """The tokens ran out before the answer was finished. `result` has its text, and no value."""

@@ -58,7 +58,9 @@ def _rehearse(engine: Engine) -> None:
     grammar = compile_grammar(_SCHEMA, engine.vocabulary)
     for sampling in _SAMPLINGS:
         engine.generate("the hall", None, 4, sampling)
-        answer = engine.generate("the hall", grammar, 48, sampling, describe=False, ban=["x"])
+        answer = engine.generate(
+            "the hall", grammar, 48, sampling, describe=False, ban=["x"], on_length="steer"
+        )
     grammar.accepts(answer.text)
     matcher, mask = grammar.matcher(), np.zeros(-(-_TOKENS // 32), np.int32)
     matcher.forced_bytes()

@@ -34,7 +34,7 @@ class Result:
     value: Any
     """What the grammar makes of the text. None after a deadline or a cancellation."""
     finish_reason: FinishReason
-    """With "length" the answer still matches its grammar, but may say less than the model meant."""
+    """With "length" the tokens ran out, so the answer may say less than the model meant."""
     steered: tuple[str, ...]
     """The JSON pointers of the values that the budget cut short; "" is the whole answer."""
     token_ids: list[int]

@@ -36,6 +36,8 @@ TEMPLATES = {name: _TURNS.replace("CALLS", calls) for name, calls in _CALLS.item
     "tool_use": _TURNS.replace("CALLS", _CALLS["hermes"]).replace("if tools", "if true"),
     "toolless": "{% for m in messages %}<|{{ m.role }}|>{{ m.content }}<|done|>{% endfor %}"
     "<|assistant|>",
+    "switchable": "{% for m in messages %}<|{{ m.role }}|>{{ m.content }}<|done|>{% endfor %}"
+    "<|assistant|>{% if enable_thinking is false %}{{ '<think>\n\n</think>\n\n' }}{% endif %}",
     "thinking": "{% for m in messages %}<|{{ m.role }}|>{{ m.content.split('</think>')[-1] }}"
     "<|done|>{% endfor %}<|assistant|>{{ '<think>\n' }}",
 }

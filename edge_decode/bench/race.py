@@ -47,7 +47,12 @@ class Ours:
     def answer(self, task: Task) -> Reply:
         start = perf_counter()
         result = self.engine.generate(
-            task.text, JsonSchema(task.schema), task.max_tokens, describe=False, system=task.system
+            task.text,
+            JsonSchema(task.schema),
+            task.max_tokens,
+            describe=False,
+            system=task.system,
+            on_length="steer",
         )
         seconds, stats = perf_counter() - start, result.stats
         return Reply(

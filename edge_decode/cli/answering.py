@@ -1,8 +1,8 @@
 """The part of `edge-decode run` that calls the library: a prompt to its record."""
 
 import sys
-from collections.abc import Callable
-from contextlib import redirect_stdout
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, replace
 from inspect import iscoroutinefunction
 from typing import Any
@@ -10,9 +10,8 @@ from typing import Any
 from edge_automata import Choice, GrammarError
 from edge_automata.sources.imports import imported
 from edge_automata.sources.text import in_file
-from edge_automata.specs import is_pydantic_model
 from edge_automata.terms import TermsError
-from edge_decode import Agent, RequestError
+from edge_decode import Agent, EdgeDecodeError, RequestError
 from edge_decode.cli import records
 from edge_decode.cli.loading import Loaded
 from edge_decode.cli.records import Record
@@ -45,18 +44,19 @@ class Answerer:
             deadline=options.deadline,
             cancel=cancel,
             on_length=options.on_length,
-            validate=None if options.validate is None else _validator(options.validate),
+            validate=None if options.validate is None else _function(options.validate),
             retries=options.retries,
             beams=options.beams,
             confidence=options.confidence,
         )
+        self._validators = " or ".join(filter(None, (options.validate, loaded.model)))
         self._labels = _labels(loaded) if options.classify else None
         functions = list(map(_function, options.agent))
         self._agent = Agent(engine, functions, options.max_turns) if functions else None
 
     def answer(self, prompt: str) -> Record:
         request = replace(self._request, prompt=prompt)
-        with redirect_stdout(sys.stderr):  # the user's functions may print
+        with self._running_users_code():
             if self._labels:
                 return self._classified(prompt, self._labels, request)
             if self._agent:
@@ -66,9 +66,12 @@ class Answerer:
 
     def stream(self, prompt: str, show: Callable[[str], None]) -> Record:
         stream = self._engine.stream(prompt, **_without(self._request, "prompt"))
-        for piece in stream:
+        while True:
+            with self._running_users_code():
+                piece = next(stream, None)
+            if piece is None:
+                return records.of_result(stream.result)
             show(piece)
-        return records.of_result(stream.result)
 
     def rehearse(self) -> None:
         """Starts an answer and drops it, so that whatever would fail on every prompt fails now.
@@ -81,6 +84,20 @@ class Answerer:
         except TermsError as error:
             if "source" not in error.place.split(", "):  # a span that a real prompt may have
                 raise
+
+    @contextmanager
+    def _running_users_code(self) -> Iterator[None]:
+        """What it prints goes to stderr, and a fault in a validator fails one answer alone."""
+        try:
+            with redirect_stdout(sys.stderr):
+                yield
+        except Exception as error:
+            if isinstance(error, EdgeDecodeError) or not self._validators:
+                raise
+            raise RequestError(
+                f"{self._validators}: failed with {error!r:.200}. To refuse an answer, raise "
+                "ValueError"
+            ) from error
 
     def _classified(self, prompt: str, labels: tuple[str, ...], request: Request) -> Record:
         probabilities = self._engine.classify(
@@ -119,20 +136,3 @@ def _function(reference: str) -> Callable[..., Any]:
     if iscoroutinefunction(function):
         raise RequestError(f"{reference}: is async, and would never run. Name a plain def")
     return function
-
-
-def _validator(reference: str) -> Callable[[Any], object]:
-    """A fault in the user's function is an error of that one answer, and no traceback."""
-    function = _function(reference)
-
-    def validate(value: object) -> object:
-        try:
-            return function(value)
-        except (ValueError, AssertionError):
-            raise
-        except Exception as error:
-            raise RequestError(
-                f"{reference}: failed with {error!r:.200}. To refuse an answer, raise ValueError"
-            ) from error
-
-    return function if is_pydantic_model(function) else validate

@@ -1,6 +1,7 @@
 """Prompts from stdin and answers to stdout, as UTF-8 in any locale."""
 
 import os
+import re
 import sys
 from collections.abc import Iterator
 from typing import BinaryIO
@@ -13,6 +14,9 @@ MAX_LINE_BYTES = 1 << 20
 """Twice what a context of 128k tokens holds."""
 MAX_PROMPT_BYTES = 8 << 20
 """Of all stdin, as one prompt."""
+
+_CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f\x7f]")
+"""Without white space, and the escape that colours a log."""
 
 
 def read_prompt() -> str:
@@ -73,9 +77,17 @@ def _decoded(data: bytes, limit: int) -> str:
     if len(data) > limit:
         raise RequestError(f"the input is over {limit >> 20} MiB, which no context holds. Split it")
     try:
-        return data.decode("utf-8-sig").replace("\r\n", "\n").strip("\r\n")
+        text = data.decode("utf-8-sig").replace("\r\n", "\n").strip("\r\n")
     except UnicodeDecodeError as error:
         byte = len(data) - len(error.object) + error.start + 1  # a BOM counts too
         raise RequestError(
             f"the input is not UTF-8 at byte {byte}. Convert it, with iconv for example"
         ) from error
+    # UTF-16 is often valid UTF-8 too: every other byte is NUL, or for some scripts a control.
+    if "\0" in text or 3 * _CONTROLS.subn("", text)[1] > len(text.strip()) + 1:
+        code = ord(min(_CONTROLS.findall(text)))
+        raise RequestError(
+            f"the input is not text: it holds the control character U+{code:04X}. If it is "
+            "UTF-16, convert it to UTF-8, with iconv for example"
+        )
+    return text

@@ -8,7 +8,7 @@ from pathlib import Path
 from edge_automata import GrammarError, Tools
 from edge_automata.sources import Source, is_source, read_source
 from edge_automata.sources.text import in_file, read_lines
-from edge_automata.specs import Spec
+from edge_automata.specs import Spec, pydantic_model_of
 from edge_decode import Engine, RequestError, Sampling
 from edge_decode.bundle import Bundle
 from edge_decode.cli.options import RequestOptions
@@ -21,6 +21,8 @@ class Loaded:
     engine: Engine
     request: Request
     """With an empty prompt. Its fields are the arguments of `Engine.generate`."""
+    model: str | None = None
+    """The `module:name` of the Pydantic model that the grammar was made from."""
 
     def spec(self) -> Spec | None:
         jobs, grammar = parts_of(self.engine)[0], self.request.grammar
@@ -36,7 +38,8 @@ def load(path: Path, options: RequestOptions) -> Loaded:
         logging.getLogger("edge_decode").setLevel(logging.INFO)
     engine = Engine.load(path, options.device, options.threads, trusted_key=options.trusted_key)
     grammar = source.grammar(engine.vocabulary, precompute=False) if source else options.grammar
-    loaded = Loaded(engine, replace(request, grammar=grammar))
+    model = source.origin if source and source.spec and pydantic_model_of(source.spec) else None
+    loaded = Loaded(engine, replace(request, grammar=grammar), model)
     if options.tool_choice is None and not options.parallel_calls:
         return loaded
     return replace(loaded, request=replace(request, grammar=_chosen(loaded.spec(), options)))

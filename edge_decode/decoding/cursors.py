@@ -5,10 +5,11 @@ from __future__ import annotations
 import codecs
 from abc import ABC, abstractmethod
 from copy import copy
+from typing import NamedTuple
 
 import numpy as np
 
-from edge_automata.kernels.budget import UNSET, admit_forced
+from edge_automata.kernels.budget import UNSET
 from edge_automata.kernels.earley import REFUSED, is_accepting
 from edge_automata.kernels.forced import spell_forced
 from edge_automata.parse import Parse
@@ -18,21 +19,33 @@ from edge_automata.vocabulary import Vocabulary
 from edge_decode.decoding.sampler import Sampler
 from edge_decode.derived import derived
 from edge_decode.kernels.pick import NO_TOKEN, Floats, pick
-from edge_decode.kernels.step import list_allowed, step, take
+from edge_decode.kernels.step import list_allowed, steer, step, take, take_forced
+
+
+class Continuation(NamedTuple):
+    """The text up to the grammar's next choice."""
+
+    text: bytes
+    is_final: bool
+    """Whether the answer must end there."""
 
 
 class Cursor(ABC):
-    """It takes only tokens after which the answer can be finished within the `left` ones."""
+    """Takes the tokens of one answer, `left` more at most."""
 
     def __init__(self, vocabulary: Vocabulary, budget: int) -> None:
         self.vocabulary = vocabulary
         self.left = budget
         self.is_closed = False
         """Whether nothing can follow, so that the model need not be asked."""
+        self.is_cut_off = False
+        """Whether it closed because the tokens ran out, so that the text may be unfinished."""
+        self.refused: Continuation | None = None
+        """What the budget kept the last `choose` or `take_forced` from writing."""
 
     @abstractmethod
-    def choose(self, logits: Floats, sampler: Sampler) -> tuple[int, int]:
-        """Picks and takes a token. Returns what the model wanted, and what the budget allowed."""
+    def choose(self, logits: Floats, sampler: Sampler) -> int:
+        """Picks a token, takes it and returns it. NO_TOKEN if there is none to take."""
 
     @abstractmethod
     def take(self, token: int) -> bool:
@@ -41,6 +54,10 @@ class Cursor(ABC):
     def take_forced(self) -> list[int]:
         """Takes the tokens that need no model, and returns them."""
         return []
+
+    def continuation(self, token: int) -> Continuation:
+        """An allowed token and the text forced after it, whatever the budget. Nothing is taken."""
+        return Continuation(self.vocabulary.token_bytes[token], False)
 
     def allowed(self, most: int) -> Ints | None:
         """The tokens that the grammar allows, unless they are over `most`."""
@@ -71,14 +88,18 @@ class Cursor(ABC):
         else:
             self.left -= 1
 
+    def _cut_off(self) -> int:
+        self.is_closed = self.is_cut_off = True
+        return NO_TOKEN
+
 
 class FreeCursor(Cursor):
-    def choose(self, logits: Floats, sampler: Sampler) -> tuple[int, int]:
-        wanted = pick(logits, _existing_tokens(self.vocabulary), sampler.picker, sampler.draws()[0])
-        if self.take(wanted):
-            return wanted, wanted
-        self.is_closed = True
-        return wanted, NO_TOKEN
+    def choose(self, logits: Floats, sampler: Sampler) -> int:
+        token = pick(logits, _existing_tokens(self.vocabulary), sampler.picker, sampler.draw())
+        if self.take(token):
+            return token
+        self.refused = self.continuation(token)
+        return self._cut_off()
 
     def take(self, token: int) -> bool:
         fits = self.left > 0 or token in self.vocabulary.end_tokens
@@ -88,28 +109,37 @@ class FreeCursor(Cursor):
 
 
 class GrammarCursor(Cursor):
-    """The budget is at least the grammar's `min_tokens`."""
+    """With `steers` it takes only tokens after which the answer can still be finished, and the
+    budget must be at least the grammar's `min_tokens`. Otherwise the budget changes no token: the
+    text just ends where the tokens run out.
+    """
 
-    def __init__(self, tables: Tables, vocabulary: Vocabulary, budget: int) -> None:
+    def __init__(self, tables: Tables, vocabulary: Vocabulary, budget: int, steers: bool) -> None:
         super().__init__(vocabulary, budget)
         self.parse = Parse(tables)
         self.at = self._forced_end = FIRST
+        self._forced_is_final = False
+        self._steers = steers
         self._trie = tables.lexicon.trie
         self._mask = np.zeros(tables.lexicon.mask_words, np.int32)
         self._held = np.full(budget + 1, UNSET, np.int32)
         limit = len(self._held) * self._trie.longest
         self._move((FIRST, *self.parse.run(spell_forced, FIRST, limit)))
 
-    def choose(self, logits: Floats, sampler: Sampler) -> tuple[int, int]:
-        wanted, token, taken = self.parse.run_with_rows(
-            step, self.at, self._held_left, self._mask, logits, sampler.picker, sampler.draws()
-        )
+    def choose(self, logits: Floats, sampler: Sampler) -> int:
+        run, picking = self.parse.run_with_rows, (self._mask, logits, sampler.picker)
+        token, taken = run(step, self.at, self._held_left, self._steers, *picking, sampler.draw())
+        self.refused = self.continuation(token) if taken[0] == REFUSED else None
+        if self.refused:
+            if not self._steers:
+                return self._cut_off()
+            token, taken = run(steer, self.at, self._held_left, *picking, sampler.draw())
         self._move(taken)
         self._spend(token)
-        return wanted, token
+        return token
 
     def take(self, token: int) -> bool:
-        taken = self.parse.run(take, self.at, self._trie, self._held_left, int(token))
+        taken = self.parse.run(take, self.at, self._trie, self._held_left, self._steers, int(token))
         if taken[0] == REFUSED:
             return False
         self._move(taken)
@@ -118,15 +148,32 @@ class GrammarCursor(Cursor):
 
     def take_forced(self) -> list[int]:
         """Only straight after a move, while the forced text still stands in the chart."""
+        self.refused = None
         if self._forced_end == self.at:
             return []
-        tokens = self.tokens_of(self.parse.text(self.at, self._forced_end))
-        taken, self.at, self.is_closed = self.parse.run(
-            admit_forced, self.at, self._trie, self._held_left, np.array(tokens, np.int32)
+        start, forced = self.at, self.parse.text(self.at, self._forced_end)
+        tokens = self.tokens_of(forced)
+        taken, self.at, self.is_closed, is_over_budget = self.parse.run(
+            take_forced,
+            start,
+            self._trie,
+            self._held_left,
+            self._steers,
+            np.array(tokens, np.int32),
         )
         self._forced_end = self.at
         self.left -= taken
+        if is_over_budget:
+            self.refused = Continuation(forced[self.at - start :], self._forced_is_final)
+            if not self._steers:
+                self._cut_off()
         return tokens[:taken]
+
+    def continuation(self, token: int) -> Continuation:
+        one_more = np.empty(self.left + 2, np.int32)
+        after, end, is_final = self.parse.run(take, self.at, self._trie, one_more, False, token)
+        text = self.vocabulary.token_bytes[token] + self.parse.text(after, end)
+        return Continuation(text, is_final)
 
     def allowed(self, most: int) -> Ints | None:
         tokens = np.empty(most + 1, np.int32)
@@ -161,8 +208,8 @@ class GrammarCursor(Cursor):
         return self._held[: self.left + 1]
 
     def _move(self, taken: tuple[int, int, bool]) -> None:
-        self.at, self._forced_end, closes = taken
-        self.is_closed = closes and self._forced_end == self.at
+        self.at, self._forced_end, self._forced_is_final = taken
+        self.is_closed = self._forced_is_final and self._forced_end == self.at
 
 
 @derived

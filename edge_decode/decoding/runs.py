@@ -30,7 +30,7 @@ class Runner:
         self._experience = Experience()
 
     def start(self, job: Job, meter: Meter) -> "Run":
-        answer = Answer(job.cursor(), job.request.sampling, self._levers.forced_text)
+        answer = Answer(job.cursor(), job.request.sampling, job.reader, self._levers.forced_text)
         return Run(self.model, job, answer, self._passes(job, answer, meter), meter)
 
     def write(self, job: Job, meter: Meter) -> Result:
@@ -78,4 +78,6 @@ class Run:
     def result(self) -> Result:
         """Once `advance` has made all the passes. Its value is yet to be read."""
         written = result_of(self.job, self.answer, self._meter, self._reason)
+        if written.finish_reason == "length" and self.job.on_length == "error":
+            return written
         return with_confidence(self._model, self.job, written, self._meter)

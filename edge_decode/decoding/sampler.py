@@ -41,8 +41,8 @@ class Sampler:
         self._biases = _biases(sampling, vocabulary)
         self._lengths = sorted(set(map(len, self._biases)))
 
-    def draws(self) -> tuple[float, float]:
-        return self._random.random(), self._random.random()
+    def draw(self) -> float:
+        return self._random.random()
 
     def adjust(self, logits: Floats, written: list[int]) -> None:
         """Applies bias, then penalties, in place. The mask is apart, so none can undo it.

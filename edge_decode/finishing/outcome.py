@@ -14,10 +14,10 @@ from edge_decode.result import Result
 
 
 def result_of(job: Job, answer: Answer, meter: Meter, reason: Reason | None = None) -> Result:
-    """With no value yet. An interrupted text stops before a character that is not whole."""
+    """With no value yet. An unfinished text stops before a character that is not whole."""
     data = bytes(answer.data)
     # Only an answer without a grammar can be broken UTF-8.
-    text, _ = codecs.utf_8_decode(data, "replace", reason is None)
+    text, _ = codecs.utf_8_decode(data, "replace", not (reason or answer.is_cut_off))
     steered = () if reason else dict.fromkeys(job.reader.field_at(data, cut) for cut in answer.cuts)
     given = [job.request.system or "", *(message["content"] for message in job.messages)]
     return Result(
@@ -38,18 +38,23 @@ def unstarted(meter: Meter, reason: Reason) -> Result:
 
 
 def with_value(job: Job, result: Result) -> Result:
-    """Raises AnswerError, whose result holds what can be read of the text as plain data."""
+    """Raises AnswerError. Its result has the value as plain data, unless the answer was cut."""
     if result.finish_reason not in ("stop", "length"):
         return result
-    on_length = job.request.on_length or (job.form.on_length if job.form else "steer")
-    if result.finish_reason == "length" and on_length == "error":
-        raise LengthError(
-            f"the answer was cut short after {len(result.token_ids)} tokens. Raise max_tokens, "
-            "or shorten the prompt if it fills the context",
-            replace(result, value=job.reader.partial(result.text)),
-        )
+    if result.finish_reason == "length" and job.on_length == "error":
+        raise LengthError(_why_cut(job, result), result)
     try:
         return replace(result, value=job.reader.value(result.text))
     except UnreadableError as error:
         plain = replace(result, value=job.reader.partial(result.text))
         raise AnswerError(str(error), plain) from error.__cause__
+
+
+def _why_cut(job: Job, result: Result) -> str:
+    place = f" at {result.steered[0]}" if result.steered[0] else ""
+    if job.budget == job.request.max_tokens:
+        return f"the answer was cut short{place}: max_tokens is {job.budget}. Raise max_tokens"
+    return (
+        f"the answer was cut short{place}: the prompt takes {len(job.prompt)} of the context's "
+        f"{job.context} tokens, which leaves {job.budget}. Shorten the prompt"
+    )

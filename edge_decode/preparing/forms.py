@@ -1,12 +1,14 @@
 """Whatever a request gives as its grammar, made ready for one engine and kept for the next."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from edge_automata.compiler import settled
 from edge_automata.dumps import dump_spec, load_spec
 from edge_automata.grammar import Grammar, compile_grammar
 from edge_automata.specs import (
+    Gbnf,
+    Regex,
     Spec,
     Template,
     Tools,
@@ -14,16 +16,17 @@ from edge_automata.specs import (
     is_pydantic_model,
     pydantic_model_of,
 )
-from edge_automata.template.syntax import Thinking, outline_of
+from edge_automata.template.syntax import Thinking as ThinkingSlot
+from edge_automata.template.syntax import outline_of
 from edge_automata.tools.definitions import chosen_tools
-from edge_automata.tools.formats import own_format
+from edge_automata.tools.formats import END_THINK, THINK, own_format
 from edge_automata.vocabulary import Vocabulary
 from edge_decode.arguments import require
 from edge_decode.bundle import Bundle
 from edge_decode.errors import BundleError
 from edge_decode.preparing.latest import Latest
-from edge_decode.prompting.describe import descriptions, worded
-from edge_decode.prompting.encoder import Framing
+from edge_decode.prompting.describe import description, worded
+from edge_decode.prompting.encoder import Framing, Thinking
 from edge_decode.readers import Reader, reader_of
 
 GrammarLike = Spec | Grammar | str | type[Any] | dict[str, Any]
@@ -36,10 +39,8 @@ _KEPT = 32
 class Form:
     grammar: Grammar
     reader: Reader
-    descriptions: tuple[str, str]
+    description: str
     framing: Framing
-    on_length: Literal["steer", "error"]
-    """The default. A call with an argument cut short must not be carried out unnoticed."""
 
 
 def _checked(grammar: GrammarLike) -> Any:
@@ -76,28 +77,39 @@ class Forms:
             grammar = _stored(self._bundle, given, vocabulary) if isinstance(given, str) else given
         spec = grammar.spec
         framing = _framing(spec, vocabulary)
-        return Form(
-            grammar,
-            reader_of(given if isinstance(given, Spec) else spec),  # no dump has Pydantic models
-            descriptions(spec, tools_are_listed=bool(framing.tools)),
-            framing,
-            "error" if framing.call_format else "steer",
-        )
+        # A compiled grammar gives plain data, as it does once it is stored.
+        reader = reader_of(given) if isinstance(given, Spec) else reader_of(spec, False)
+        return Form(grammar, reader, description(spec, bool(framing.tools)), framing)
 
 
 def _framing(spec: Spec, vocabulary: Vocabulary) -> Framing:
-    parts: list[object] = [spec]
-    opens_thinking = False
-    if isinstance(spec, Template):
-        outline = outline_of(spec)
-        parts = [slot.kind for slot in outline.slots]
-        opens_thinking = not outline.opening and isinstance(parts[0], Thinking)
+    parts = [slot.kind for slot in outline_of(spec).slots] if isinstance(spec, Template) else [spec]
+    has_slot = any(isinstance(part, ThinkingSlot) for part in parts)
+    thinking = "answer" if has_slot else _thinking(spec, vocabulary)
     tools = next((part for part in parts if isinstance(part, Tools)), None)
     if tools is None or tools.tool_choice == "none":
-        return Framing(opens_thinking=opens_thinking)
+        return Framing(thinking=thinking)
     is_own = tools.format == own_format(vocabulary)
     listed = chosen_tools(tools.tools, tools.tool_choice) if is_own else ()
-    return Framing(tuple(map(worded, listed)), tools.format, opens_thinking)
+    return Framing(tuple(map(worded, listed)), tools.format, thinking)
+
+
+def _thinking(spec: Spec, vocabulary: Vocabulary) -> Thinking:
+    """A grammar has room to think if it names the tags, as text or by GBNF's token ids.
+
+    One that names only the closing tag continues a block that the chat template opens.
+    """
+    match spec:
+        case Gbnf(source) | Regex(source) | Template(source):
+            source = source.replace("\\", "")
+        case _:
+            return "off"
+    named = source + "".join(
+        vocabulary.token_bytes[token].decode(errors="replace")
+        for token in vocabulary.control_tokens
+        if f"<[{token}]>" in source
+    )
+    return "answer" if THINK in named else "template" if END_THINK in named else "off"
 
 
 def _key(grammar: GrammarLike) -> tuple[object, ...]:

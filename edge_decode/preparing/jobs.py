@@ -21,7 +21,7 @@ from edge_decode.preparing.forms import Form, Forms
 from edge_decode.prompting.encoder import PromptEncoder
 from edge_decode.prompting.messages import Message, checked_messages
 from edge_decode.readers import TEXT, Reader
-from edge_decode.request import Request
+from edge_decode.request import OnLength, Request
 from edge_decode.sequences import common_length
 
 
@@ -46,10 +46,16 @@ class Job:
     def reader(self) -> Reader:
         return self.form.reader if self.form else TEXT
 
+    @property
+    def on_length(self) -> OnLength:
+        """A cut value must not pass for a whole one, but cut free text is still of use."""
+        return self.request.on_length or ("error" if self.form else "steer")
+
     def cursor(self) -> Cursor:
-        """At the start of an answer."""
+        """At the start of an answer. Beams are always steered: only finished ones can be ranked."""
         if self.tables:
-            return GrammarCursor(self.tables, self.vocabulary, self.budget)
+            steers = self.on_length == "steer" or bool(self.request.beams)
+            return GrammarCursor(self.tables, self.vocabulary, self.budget, steers)
         return FreeCursor(self.vocabulary, self.budget)
 
 
@@ -71,14 +77,17 @@ class Jobs:
         plain._fitter = replace(self._fitter, encoder=self._fitter.encoder.without_template())
         return plain
 
-    def prepare(self, request: Request, interrupt: Interrupt) -> Job:
-        """Raises Interrupted, and whatever is wrong with the request."""
+    def prepare(self, request: Request, interrupt: Interrupt, must_finish: bool = True) -> Job:
+        """Raises Interrupted, and whatever is wrong with the request.
+
+        Without `must_finish`, `max_tokens` may be too few for any answer, unless it is steered.
+        """
         messages = checked_messages(request.prompt)
         with interruptible(interrupt.check):
             form = self._form(request)
             tables = self._binder.bind(form.grammar if form else None, _terms(request, messages))
         least = self._min_tokens(tables) if tables else 0
-        self._check_budget(request, least)
+        self._check_budget(request, least, must_finish or request.on_length == "steer")
         prompt = self._fitter.fit(request, messages, form, least)
         return Job(request, self._vocabulary, self._context, form, tables, least, messages, prompt)
 
@@ -96,13 +105,13 @@ class Jobs:
     def _form(self, request: Request) -> Form | None:
         return None if request.grammar is None else self.forms.get(request.grammar)
 
-    def _check_budget(self, request: Request, least: int) -> None:
+    def _check_budget(self, request: Request, least: int, must_finish: bool) -> None:
         if least >= self._context:
             raise RequestError(
                 "the grammar needs more tokens to be sure of finishing than the model's context "
                 f"of {self._context} holds. Lower a minimum, or compile the grammar again"
             )
-        if request.max_tokens < least:
+        if must_finish and request.max_tokens < least:
             raise RequestError(
                 f"max_tokens is {request.max_tokens}, but the grammar needs {least} "
                 "tokens to be sure of finishing. Raise max_tokens"

@@ -29,18 +29,14 @@ _NAME_KEY = re.compile(r'name": \{', re.IGNORECASE)
 """An argument such as `name` or `city_name`, into which a small model would copy "NAME"."""
 
 
-def descriptions(spec: Spec, tools_are_listed: bool = False) -> tuple[str, str]:
-    """In full, and in brief for when the context has no room for that.
-
-    `tools_are_listed` says that the chat template presents the tools, in the model's own words.
-    """
-    full, brief = _wording(spec, tools_are_listed)
-    return writable(full), brief
+def description(spec: Spec, tools_are_listed: bool = False) -> str:
+    """`tools_are_listed` says that the chat template presents the tools, in the model's words."""
+    return writable(_wording(spec, tools_are_listed))
 
 
 def agent_frame(turn: Template, system: str | None) -> str:
     rules = "Solve the task step by step. Each action is answered with an observation."
-    return "\n\n".join(filter(None, (system, rules, descriptions(turn)[0])))
+    return "\n\n".join(filter(None, (system, rules, description(turn))))
 
 
 def failure(error: Exception) -> str:
@@ -71,24 +67,23 @@ def worded(schema: Any) -> Any:
     return plain
 
 
-def _wording(spec: Spec, tools_are_listed: bool) -> tuple[str, str]:
+def _wording(spec: Spec, tools_are_listed: bool) -> str:
     match spec:
         case JsonSchema(schema):
-            return f"Answer in JSON that follows this schema:\n{_json(schema)}", "Answer in JSON."
+            return f"Answer in JSON that follows this schema:\n{_json(schema)}"
         case Choice(options):
-            text = "\n".join(options)
-            return f"Answer with exactly one of these:\n{text}", "Answer with the name alone."
+            return "\n".join(("Answer with exactly one of these:", *options))
         case Regex(pattern):
-            return f"Answer with text that matches this regex:\n{pattern}", ""
+            return f"Answer with text that matches this regex:\n{pattern}"
         case Gbnf(source):
-            return f"Answer with text that follows this grammar:\n{source}", ""
+            return f"Answer with text that follows this grammar:\n{source}"
         case Xml(schema, root):
             ask = f"Answer in XML with the element <{root}>" if root else "Answer in XML"
-            return f"{ask} that follows this schema:\n{schema}", f"{ask}."
+            return f"{ask} that follows this schema:\n{schema}"
         case Tools():
-            return "" if tools_are_listed else _tools(spec), ""
+            return "" if tools_are_listed else _tools(spec)
         case Template():
-            return _template(spec, tools_are_listed), ""
+            return _template(spec, tools_are_listed)
 
 
 def _tools(spec: Tools) -> str:

@@ -4,12 +4,12 @@ import os
 from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from edge_automata.errors import VocabularyError
 from edge_automata.specs import ToolFormat
 from edge_automata.tools.definitions import Definition
-from edge_automata.tools.formats import FORMATS, before_thinking, own_format
+from edge_automata.tools.formats import END_THINK, FORMATS, THINK, before_thinking, own_format
 from edge_automata.vocabulary import Vocabulary
 from edge_automata.vocabulary.chat_template import ChatTemplate
 from edge_automata.vocabulary.folder import read_settings
@@ -18,6 +18,8 @@ from edge_decode.errors import RequestError
 from edge_decode.prompting.describe import writable
 from edge_decode.prompting.messages import Message, Prompt, checked_messages, checked_text
 from edge_decode.prompting.tool_turns import as_plain_turns, one_call_a_turn
+
+Thinking = Literal["template", "answer", "off"]
 
 
 @dataclass(frozen=True)
@@ -28,11 +30,12 @@ class Framing:
     """For the template to present in its own words."""
     call_format: ToolFormat | None = None
     """How to write earlier calls. None is the model's own way."""
-    opens_thinking: bool = False
-    """Whether the answer opens a thinking block, so that the prompt must not."""
+    thinking: Thinking = "template"
+    """Who may open a thinking block: the chat template if it likes, the answer alone, or nobody."""
 
 
 _UNFRAMED = Framing()
+_ENABLE_THINKING = {"template": None, "answer": True, "off": False}
 
 
 class PromptEncoder:
@@ -69,12 +72,13 @@ class PromptEncoder:
             messages = _system_into_user_turn(messages)
         try:
             shielded = list(map(self._shield_message, messages))
-            text = template.render(shielded, list(map(self._shield_fields, framing.tools)))
+            tools = list(map(self._shield_fields, framing.tools))
+            text = template.render(shielded, tools, _ENABLE_THINKING[framing.thinking])
         except VocabularyError as error:
             raise RequestError(str(error)) from error
         except RecursionError:
             raise RequestError("the arguments of a call nest too deeply. Flatten them") from None
-        return self._encoder.encode(before_thinking(text) if framing.opens_thinking else text)
+        return self._encoder.encode(_with_thinking(text, framing.thinking))
 
     def _with_tool_turns(self, messages: list[Message], wanted: ToolFormat | None) -> list[Message]:
         own = own_format(self._vocabulary)
@@ -116,6 +120,14 @@ class PromptEncoder:
             return self._encoder.leading_tokens + tokens
         bos = self._settings.special_tokens.get("bos_token", "")
         return self._encoder.encode(bos) + tokens if self._settings.add_bos_token else tokens
+
+
+def _with_thinking(prompt: str, thinking: Thinking) -> str:
+    """Leaves out, or closes, a thinking block that the chat template has opened."""
+    before = before_thinking(prompt)
+    if thinking == "template" or before == prompt:
+        return prompt
+    return before if thinking == "answer" else f"{before}{THINK}\n\n{END_THINK}\n\n"
 
 
 def _with_system(messages: list[Message], system: str) -> list[Message]:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from edge_decode.readers.plain import TEXT, Reader
+from edge_decode.readers.plain import TEXT, Reader, splits_number
 from edge_decode.readers.pointers import Span
 
 
@@ -37,6 +37,11 @@ class PartsReader(ABC):
             for pointer, (start, end) in part.reader.fields(data[part.start : part.end]).items()
         }
 
+    def splits_value(self, data: bytes, start: int, end: int) -> bool:
+        """Where the grammar may end, the last part that has begun is the one being written."""
+        part = self._parts(data[:start])[-1]
+        return part.reader.splits_value(data[part.start :], start - part.start, end - part.start)
+
 
 class TrimmedReader:
     """Text without the blanks around it."""
@@ -52,6 +57,9 @@ class TrimmedReader:
     def fields(self, data: bytes) -> dict[str, Span]:
         start = len(data) - len(data.lstrip())
         return {"": (start, start + len(data.strip()))} if data.strip() else {}
+
+    def splits_value(self, data: bytes, start: int, end: int) -> bool:
+        return splits_number(data, start)
 
 
 def end_before(data: bytes, start: int, stop: bytes) -> int:

@@ -1,12 +1,16 @@
 """What a reader does, and the readers of answers that are one text or one JSON value."""
 
 import json
+import re
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import jiter
 
 from edge_decode.readers.pointers import Span, leaf_spans, pointer_at
+
+_SPACE = re.compile(rb"\s")
+_NUMBER_GOES_ON = re.compile(rb"(?<=\d)(?:[.,:]|[eE][-+]?)?\d|(?<=\d[.,:])\d")
 
 
 class UnreadableError(Exception):
@@ -28,6 +32,14 @@ class Reader(Protocol):
     def fields(self, data: bytes) -> dict[str, Span]:
         """Where each leaf of the value lies, by JSON pointer."""
 
+    def splits_value(self, data: bytes, start: int, end: int) -> bool:
+        """Whether a stop string at `data[start:end]` lies in a value, where it must not act."""
+
+
+def splits_number(data: bytes, offset: int) -> bool:
+    """Whether `offset` lies within a number such as 12.5, 1,500, 7:30 or 3e-5."""
+    return bool(_NUMBER_GOES_ON.match(data, offset))
+
 
 class TextReader:
     def value(self, text: str) -> str:
@@ -42,19 +54,41 @@ class TextReader:
     def fields(self, data: bytes) -> dict[str, Span]:
         return {"": (0, len(data))}
 
+    def splits_value(self, data: bytes, start: int, end: int) -> bool:
+        return splits_number(data, start)
 
-TEXT = TextReader()
-"""Also the reader of an answer that has no grammar."""
+
+class PatternReader(TextReader):
+    """For a regex or a grammar, whose text may be a name such as `eth0.1` or `example.com`."""
+
+    def splits_value(self, data: bytes, start: int, end: int) -> bool:
+        is_joined = data[start - 1 : start].isalnum() and data[end : end + 1].isalnum()
+        return (is_joined and not _SPACE.search(data, start, end)) or splits_number(data, start)
+
+
+class OptionReader(TextReader):
+    """The start of one option may be another option, which the model did not choose."""
+
+    def splits_value(self, data: bytes, start: int, end: int) -> bool:
+        return True
+
+
+TEXT, PATTERN, OPTION = TextReader(), PatternReader(), OptionReader()
+"""`TEXT` is also the reader of an answer that has no grammar."""
 
 
 @dataclass(frozen=True)
 class JsonReader:
     model: Any = None
-    """The Pydantic model to make an instance of."""
+    """The Pydantic model that the text must pass."""
+    gives_instance: bool = True
+    """Whether the value is then an instance of that model, or still plain data."""
 
     def value(self, text: str) -> Any:
         if self.model:
-            return self._instance(text)
+            instance = self._instance(text)
+            if self.gives_instance:
+                return instance
         try:
             return json.loads(text)
         except RecursionError:
@@ -79,6 +113,10 @@ class JsonReader:
 
     def fields(self, data: bytes) -> dict[str, Span]:
         return leaf_spans(data)
+
+    def splits_value(self, data: bytes, start: int, end: int) -> bool:
+        """Of JSON values, only a number has a start that is a whole value too."""
+        return splits_number(data, start)
 
     def _instance(self, text: str) -> Any:
         try:

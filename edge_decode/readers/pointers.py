@@ -31,8 +31,9 @@ def pointer_at(document: bytes, offset: int) -> str:
         elif path and path[-1] is None:
             path[-1] = json.loads(lexeme) if match["closed"] and match.end() <= offset else None
         elif lexeme != b":":
-            # A number is open until something follows it.
-            in_member = offset < match.end() + lexeme[-1:].isdigit()
+            # A number is open until something follows it, and a string until its closing quote.
+            is_open = not match["closed"] if lexeme.startswith(b'"') else lexeme[-1:].isdigit()
+            in_member = offset < match.end() + is_open
     return _pointer(path if in_member and None not in path else path[:-1])
 
 

@@ -7,7 +7,7 @@ from edge_automata.specs import Choice, JsonSchema, Regex, Tools, pydantic_model
 from edge_automata.template.syntax import FreeText, Integer, Kind, Outline, Slot, Thinking
 from edge_automata.tools.formats import END_THINK, THINK
 from edge_decode.readers.parts import Part, PartsReader, TrimmedReader, end_before, end_without
-from edge_decode.readers.plain import TEXT, JsonReader, Reader
+from edge_decode.readers.plain import OPTION, PATTERN, TEXT, JsonReader, Reader
 from edge_decode.readers.pointers import value_end
 from edge_decode.readers.tools import ToolsReader
 
@@ -15,9 +15,9 @@ _DIGITS = re.compile(rb"-?[0-9]+")
 
 
 class TemplateReader(PartsReader):
-    def __init__(self, outline: Outline) -> None:
+    def __init__(self, outline: Outline, gives_instances: bool = True) -> None:
         self._outline = outline
-        self._readers = [_reader(slot.kind) for slot in outline.slots]
+        self._readers = [_reader(slot.kind, gives_instances) for slot in outline.slots]
         self._options = {
             slot.name: frozenset(option.encode() for option in slot.kind.options)
             for slot in outline.slots
@@ -69,14 +69,18 @@ class TemplateReader(PartsReader):
                 return end_without(data, start, after)
 
 
-def _reader(kind: Kind) -> Reader:
+def _reader(kind: Kind, gives_instance: bool) -> Reader:
     match kind:
         case JsonSchema():
-            return JsonReader(pydantic_model_of(kind))
+            return JsonReader(pydantic_model_of(kind), gives_instance)
         case Integer():
             return JsonReader()
         case Tools():
             return ToolsReader(kind)
         case Thinking():
             return TrimmedReader()
+        case Choice():
+            return OPTION
+        case Regex():
+            return PATTERN
     return TEXT

@@ -8,7 +8,7 @@ from typing import Any
 from edge_automata.specs import Tools
 from edge_automata.tools.formats import FORMATS
 from edge_decode.readers.parts import Part, PartsReader, TrimmedReader, end_before
-from edge_decode.readers.plain import JsonReader
+from edge_decode.readers.plain import JsonReader, splits_number
 from edge_decode.readers.pointers import value_end
 
 _HEAD = re.compile(rb'\{"name": "([^"]+)", "\w+": ')
@@ -31,6 +31,10 @@ class ToolsReader(PartsReader):
     def raw(self, text: str) -> dict[str, Any]:
         """As `partial`, but with the arguments as JSON text. As `text` grows, each string does."""
         return self._read(text, str, is_finished=False)
+
+    def splits_value(self, data: bytes, start: int, end: int) -> bool:
+        """A stop string ends only the text. Between calls, it would drop the later ones."""
+        return start > self._text_end(data) or splits_number(data, start)
 
     def end(self, data: bytes) -> int:
         """Where the answer ends, in a text that may go on after it."""

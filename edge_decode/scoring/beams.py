@@ -16,6 +16,7 @@ from operator import attrgetter
 import numpy as np
 
 from edge_decode.decoding.answer import Answer
+from edge_decode.decoding.cursors import Continuation
 from edge_decode.decoding.meter import Meter
 from edge_decode.decoding.model import Model
 from edge_decode.decoding.sampler import Sampler
@@ -26,7 +27,6 @@ from edge_decode.result import Result
 from edge_decode.scoring.branches import Beam, Choices, allowed_tokens
 from edge_decode.scoring.confidence import with_confidence
 from edge_decode.scoring.totals import totals
-from edge_decode.sequences import common_length
 from edge_decode.session import Read
 
 _RANK = attrgetter("rank")
@@ -41,8 +41,8 @@ class Search:
         self._sampler = Sampler(job.request.sampling, job.vocabulary)
         self._finished: list[Beam] = []  # the best so far, by rank
         self._ranks: dict[tuple[bytes, bool], float] = {}  # the best, by text and whether it ended
-        self._wishes: list[tuple[float, bytes]] = []  # what the budget refused, with its rank
-        answer = Answer(job.cursor(), job.request.sampling)
+        self._wishes: list[tuple[float, Continuation]] = []  # what the budget refused, by rank
+        answer = Answer(job.cursor(), job.request.sampling, job.reader)
         self._live = self._select([Beam(answer, tuple(answer.take_forced()))])
 
     def result(self) -> Result:
@@ -89,6 +89,7 @@ class Search:
             if (live or self._finished) and beam.rank <= self._ranks.get(text, -inf):
                 continue
             self._ranks[text] = beam.rank
+            self._wishes += [(beam.rank, refused) for refused in beam.answer.refused[-1:]]
             if beam.answer.is_over:
                 others = [each for each in self._finished if each.answer.data != beam.answer.data]
                 self._finished = nlargest(self._width, [*others, replace(beam, cache=())], _RANK)
@@ -118,10 +119,10 @@ class Search:
         """An answer is also steered if it only won because the budget stopped a likelier one."""
         job, data = self._job, bytes(beam.answer.data)
         result = replace(result_of(job, beam.answer, self._meter), score=score)
-        unmet = (wish for wish in self._wishes if not data.startswith(wish[1]))
-        rank, wished = max(unmet, default=(-inf, b""))
-        if rank > beam.rank and not result.steered:
-            field = job.reader.field_at(data, common_length(wished, data))
+        likelier = (refused for rank, refused in sorted(self._wishes)[::-1] if rank > beam.rank)
+        cuts = (cut for cut in map(beam.answer.cut_from, likelier) if cut is not None)
+        if not result.steered and (cut := next(cuts, None)) is not None:
+            field = job.reader.field_at(data, cut)
             result = replace(result, finish_reason="length", steered=(field,))
         return with_confidence(self._model, job, result, self._meter)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from edge_automata.tables.layout import Ints
 from edge_decode.decoding.answer import Answer
-from edge_decode.decoding.cursors import Cursor
+from edge_decode.decoding.cursors import Continuation, Cursor
 from edge_decode.decoding.sampler import Sampler
 from edge_decode.kernels.pick import Floats
 from edge_decode.prefixes.kept import Span
@@ -61,14 +61,16 @@ class Choices:
         self._plain = log_softmax(logits[allowed])
         self._adjusted = log_softmax(adjusted[allowed])
 
-    def wish(self) -> tuple[float, bytes] | None:
+    def wish(self) -> tuple[float, Continuation] | None:
         """The rank and the text of the likeliest way on, if the budget refuses it."""
         answer, best = self._beam.answer, self._adjusted.argmax()
         token = int(self._allowed[best])
-        if answer.cursor.fork().take(token):
+        cursor = answer.cursor.fork()
+        if cursor.take(token):
             return None
-        text = bytes(answer.data) + answer.cursor.vocabulary.token_bytes[token]
-        return self._beam.rank + float(self._adjusted[best]), text
+        text, is_final = cursor.continuation(token)
+        rank = self._beam.rank + float(self._adjusted[best])
+        return rank, Continuation(bytes(answer.data) + text, is_final)
 
     def branches(self) -> Iterator[Beam]:
         """The likeliest first. Each is picked as the decode loop would, from what is left."""

@@ -68,7 +68,8 @@ class Answering:
         await events.start()
         async with aclosing(self.service.queue.stream(self.service.writer.write(work))) as deltas:
             async for delta in deltas:
-                await events.add(reply.chunk(delta))
+                for chunk in reply.chunks(delta):
+                    await events.add(chunk)
         if work.order.streams_usage:
             await events.add(reply.usage_chunk())
         await events.finish()

@@ -31,8 +31,8 @@ def make_app(bundle: Bundle, engine: Engine, access: Access, limits: Limits) -> 
     name, grammars = bundle.manifest.model, bundle.grammar_names()
     jobs, runner = parts_of(engine)
     vocabulary, context = engine.vocabulary, runner.model.session.context
-    preparer = Preparer(jobs, limits.compile_seconds)
-    writer = Writer(runner, limits.compile_seconds)
+    preparer = Preparer(jobs, limits)
+    writer = Writer(runner, limits)
     service = Service(name, grammars, vocabulary, preparer, writer, queue, metrics, limits)
     card = {"id": name, "object": "model", "created": int(time()), "owned_by": "edge-decode"}
     card |= {"max_model_len": context, "grammars": grammars}

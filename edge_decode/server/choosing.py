@@ -14,13 +14,14 @@ _UNSET = -1
 """What llama-server and vLLM take for no seed, and for no top_k."""
 
 
-def sampling(fields: Fields) -> Sampling:
+def sampling(fields: Fields, has_form: bool) -> Sampling:
+    """Free text has OpenAI's default temperature. A random draw would spoil a value or a call."""
     fields.respell("repeat_penalty", "repetition_penalty")
     factors = {name: value for name in _FACTORS if (value := fields.take(name, float)) is not None}
     seed, top_k = fields.count("seed", -(2**63), 2**64 - 1), fields.take("top_k", int, default=0)
     with blaming(None):
         return Sampling(
-            fields.take("temperature", float, default=1.0),
+            fields.take("temperature", float, default=0.0 if has_form else 1.0),
             None if seed == _UNSET else seed,
             top_k=0 if top_k == _UNSET else top_k,
             logit_bias=_bias(fields),

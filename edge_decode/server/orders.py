@@ -3,9 +3,10 @@
 import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, get_args
 
 from edge_decode.prompting.messages import Prompt
+from edge_decode.request import OnLength
 from edge_decode.sampling import Sampling
 from edge_decode.server.choosing import sampling
 from edge_decode.server.conversation import conversation
@@ -14,7 +15,7 @@ from edge_decode.server.grammars import Constraint, chat_constraints, text_const
 from edge_decode.server.limits import MAX_CHOICES, MAX_TOP_LOGPROBS
 
 _UNBOUNDED = sys.maxsize
-"""The library lowers a budget to what the context has room for."""
+"""Lowered later to the server's own limit, and to what the context has room for."""
 _FREE_COMPLETION_TOKENS = 16
 """OpenAI's default."""
 _BUDGETS = ("max_completion_tokens", "max_tokens", "n_predict")
@@ -64,6 +65,7 @@ class Order:
     """Each but the last counts only if the answer under it starts with a call."""
     n: int
     max_tokens: int
+    on_length: OnLength
     sampling: Sampling
     lists: dict[str, Any] | None
     top_logprobs: int | None
@@ -78,11 +80,14 @@ def chat_order(fields: Fields, stored: Collection[str]) -> Order:
     wants_logprobs = fields.take("logprobs", bool)
     if top and not wants_logprobs:
         raise fields.wrong("top_logprobs", "needs logprobs to be true")
+    constraints = chat_constraints(fields, stored)
+    if (describe := fields.take("describe", bool)) is not None:
+        constraints = tuple(replace(each, describe=describe) for each in constraints)
     return _order(
         fields,
+        constraints,
         is_chat=True,
         prompts=prompts,
-        constraints=chat_constraints(fields, stored),
         max_tokens=_budget(fields, _UNBOUNDED),
         top_logprobs=(top or 0) if wants_logprobs else None,
     )
@@ -97,20 +102,25 @@ def completion_order(fields: Fields, stored: Collection[str]) -> Order:
     budget = _FREE_COMPLETION_TOKENS if constraint.grammar is None else _UNBOUNDED
     return _order(
         fields,
+        [constraint],
         is_chat=False,
         prompts=prompts,
-        constraints=[constraint],
         max_tokens=_budget(fields, budget),
         top_logprobs=fields.count("logprobs", 0, MAX_TOP_LOGPROBS),
     )
 
 
-def _order(fields: Fields, **particular: Any) -> Order:
+def _order(fields: Fields, constraints: Sequence[Constraint], **particular: Any) -> Order:
     """Reads what the two routes have in common, and refuses what is left."""
     options = fields.within("stream_options")
+    on_length = fields.take("on_length", str, default="error")
+    if on_length not in get_args(OnLength):
+        raise fields.wrong("on_length", "must be 'steer' or 'error'")
     order = Order(
+        constraints=constraints,
+        on_length=on_length,
         n=fields.count("n", 1, MAX_CHOICES) or 1,
-        sampling=sampling(fields),
+        sampling=sampling(fields, has_form=constraints[0].grammar is not None),
         lists=fields.take("lists", dict),
         stream=fields.take("stream", bool, default=False),
         streams_usage=options.take("include_usage", bool, default=False),

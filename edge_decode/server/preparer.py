@@ -12,6 +12,7 @@ from edge_decode.prompting.messages import Prompt
 from edge_decode.request import Request
 from edge_decode.server.errors import ApiError, blaming
 from edge_decode.server.grammars import Constraint
+from edge_decode.server.limits import Limits
 from edge_decode.server.orders import Order
 
 
@@ -24,9 +25,9 @@ class Work:
 
 
 class Preparer:
-    def __init__(self, jobs: Jobs, compile_seconds: float) -> None:
+    def __init__(self, jobs: Jobs, limits: Limits) -> None:
         self._chat_jobs, self._text_jobs = jobs, jobs.without_template()
-        self._compile_seconds = compile_seconds
+        self._compile_seconds, self._max_tokens = limits.compile_seconds, limits.max_tokens
 
     def prepare(self, order: Order, cancel: Cancel) -> Work:
         """Needs no turn at the model. Whatever is wrong with the order is found here."""
@@ -46,14 +47,14 @@ class Preparer:
                 request = Request(
                     prompt,
                     form.grammar,
-                    order.max_tokens,
+                    min(order.max_tokens, self._max_tokens),
                     order.sampling,
                     form.describe,
                     system=form.purpose,
-                    on_length="steer",
+                    on_length=order.on_length,
                     lists=lists,
                 )
-                job = jobs.prepare(request, interrupt)
+                job = jobs.prepare(request, interrupt, must_finish=False)
                 if order.sampling.logit_bias:
                     Sampler(order.sampling, job.vocabulary)  # which checks its ids
         except Interrupted:

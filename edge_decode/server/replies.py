@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from secrets import token_hex
 from time import time
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 from edge_automata.vocabulary import Vocabulary
 from edge_decode.result import Stats
 from edge_decode.scoring.logprobs import TokenScore
-from edge_decode.server.deltas import CallDelta, Delta
+from edge_decode.server.deltas import Call, Delta
 from edge_decode.server.orders import Order
 
 Json = dict[str, Any]
@@ -38,8 +39,14 @@ class Reply(ABC):
         choices = list(map(self._choice, deltas))
         return self._head | {"choices": choices, "usage": self.usage()}
 
-    def chunk(self, delta: Delta) -> Json:
-        return self._head | {"choices": [self._choice(delta)]}
+    def chunks(self, delta: Delta) -> list[Json]:
+        """Each call has a chunk of its own, as clients expect of OpenAI, before the last."""
+        deltas = [delta]
+        if delta.calls:
+            calls = [Delta(delta.choice, "", [call]) for call in delta.calls]
+            deltas = [replace(calls[0], text=delta.text), *calls[1:]]
+            deltas.append(replace(delta, text="", calls=()))
+        return [self._head | {"choices": [self._choice(each)]} for each in deltas]
 
     def usage_chunk(self) -> Json:
         return self._head | {"choices": [], "usage": self.usage()}
@@ -57,12 +64,15 @@ class Reply(ABC):
         }
 
     def _choice(self, delta: Delta) -> Json:
+        dropped = {}
         if delta.result:
             self._stats.append(delta.result.stats)
+            dropped = {"dropped": delta.result.dropped} if delta.result.dropped else {}
         return {
             "index": delta.choice,
             "finish_reason": delta.result.finish_reason if delta.result else None,
             "logprobs": None if self._order.top_logprobs is None else self._logprobs(delta),
+            **dropped,
         } | self._content(delta)
 
     def _bytes(self, token: int) -> bytes:
@@ -101,10 +111,8 @@ class ChatReply(Reply):
                 content["finish_reason"] = "tool_calls"
         return content
 
-    def _call(self, call: CallDelta) -> Json:
+    def _call(self, call: Call) -> Json:
         place: Json = {"index": call.index} if self._order.stream else {}
-        if call.name is None:
-            return place | {"function": {"arguments": call.arguments}}
         function = {"name": call.name, "arguments": call.arguments}
         return place | {"id": f"call_{token_hex(12)}", "type": "function", "function": function}
 

@@ -16,11 +16,10 @@ from edge_decode.engine import engine_on
 from edge_decode.sampling import Sampling
 from edge_decode.server.access import KEY_VARIABLE, Access, is_loopback, read_key
 from edge_decode.server.app import make_app
+from edge_decode.server.connections import guarded_protocol, most_connections
 from edge_decode.server.errors import SetupError, log
 from edge_decode.server.limits import Limits
 
-_IDLE_SECONDS = 75
-"""Longer than clients and proxies keep a connection, so that none reuses one as we close it."""
 _SWITCH_SECONDS = 0.0005
 """During a compile the loop waits this long for the GIL at each system call. Python's is 5 ms."""
 
@@ -33,6 +32,8 @@ class ServeOptions:
     no_api_key: bool
     max_queue: int
     compile_seconds: float
+    max_tokens: int
+    answer_seconds: float
     device: str
     threads: int | None
     trusted_key: Path | None
@@ -47,7 +48,9 @@ def serve(path: Path, options: ServeOptions) -> None:
         signal.signal(stop, lambda *_: sys.exit(0))
     sys.setswitchinterval(_SWITCH_SECONDS)
     access = Access(read_key(options.api_key_file), options.no_api_key)
-    limits = Limits(options.max_queue, options.compile_seconds)
+    limits = Limits(
+        options.max_queue, options.compile_seconds, options.max_tokens, options.answer_seconds
+    )
 
     def load(bundle: Bundle) -> Starlette:
         engine = engine_on(bundle, options.device, options.threads)
@@ -65,16 +68,27 @@ def serve(path: Path, options: ServeOptions) -> None:
 def http_server(app: Starlette, limits: Limits) -> uvicorn.Server:
     config = uvicorn.Config(
         app,
+        http=guarded_protocol(limits),
+        # asyncio accepts so many at a time, a few times over, before we can drop the first.
+        backlog=max(most_connections(limits) // 8, 1),
         ws="none",
         lifespan="off",
         log_config=None,
         access_log=False,
         proxy_headers=False,
         server_header=False,
-        timeout_keep_alive=_IDLE_SECONDS,
+        timeout_keep_alive=limits.idle_seconds,
         timeout_graceful_shutdown=limits.drain_seconds,
     )
-    return uvicorn.Server(config)
+    return _Server(config)
+
+
+class _Server(uvicorn.Server):
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        """The kernel's queue costs no descriptors, and a short one would drop a burst."""
+        await super().startup(sockets)
+        for listener in sockets or ():
+            listener.listen(socket.SOMAXCONN)
 
 
 def _listener(host: str, port: int, access: Access) -> socket.socket:

@@ -45,6 +45,7 @@ def ask(engine: Engine, number: int) -> None:
         max_tokens=48,
         sampling=Sampling(temperature=1.0, seed=number),
         describe=False,
+        on_length="steer",
         system=f"{d} " * 8,
         lists={"names": [a, b, c]} if grammar is listed else None,
     )

@@ -63,7 +63,12 @@ def answers(
     def run(name: str, budget: int, temperature: float = 0.0) -> tuple[str, int, Result]:
         sampling = Sampling(temperature=temperature, seed=seed)
         result = engine.generate(
-            task["prompt"], grammar=grammar, system=system, max_tokens=budget, sampling=sampling
+            task["prompt"],
+            grammar=grammar,
+            system=system,
+            max_tokens=budget,
+            sampling=sampling,
+            on_length="steer",
         )
         return name, budget, result
 
@@ -85,7 +90,9 @@ def main(bundle: Path, tasks_file: Path, limit: int | None, threads: int | None)
     tasks = spread(single_tool_records(tasks_file), limit)
     engine = Engine.load(bundle, threads=threads)
     # Loads the kernels, which is no part of a step.
-    engine.generate("Hello", grammar=JsonSchema({"type": "string"}), max_tokens=8)
+    engine.generate(
+        "Hello", grammar=JsonSchema({"type": "string"}), max_tokens=8, on_length="steer"
+    )
 
     tallies: dict[str, Tally] = defaultdict(Tally)
     right = refused = 0

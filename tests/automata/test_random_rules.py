@@ -36,7 +36,7 @@ def finite_cases(vocabulary, seeds):
 
 def written(grammar, vocabulary, budget, rng):
     """An answer from a model that likes anything more than ending."""
-    cursor = GrammarCursor(grammar._tables, vocabulary, budget)
+    cursor = GrammarCursor(grammar._tables, vocabulary, budget, steers=True)
     answer = Answer(cursor, Sampling(rng.choice([0, 1]), 1))
     logits = np.random.default_rng(rng.randrange(1000))
     answer.take_forced()

@@ -12,13 +12,20 @@ import numpy as np
 import pydantic
 import pytest
 
-from edge_automata import Choice, GrammarError, JsonSchema, Regex, Vocabulary, compile_grammar
+from edge_automata import (
+    Choice,
+    GrammarError,
+    JsonSchema,
+    Regex,
+    Tools,
+    Vocabulary,
+    compile_grammar,
+)
 from edge_decode import (
     AnswerError,
     BundleError,
     DeviceError,
     Engine,
-    LengthError,
     RequestError,
     Sampling,
 )
@@ -54,18 +61,6 @@ def test_forced_text_is_not_sampled(engine):
     assert (fixed.value, fixed.stats.forward_passes) == ({"all": "forced"}, 0)
 
 
-def test_a_cut_answer_is_valid_and_says_where(engine):
-    whole = engine.generate(SENTENCE, PERSON)
-    exact = engine.generate(SENTENCE, PERSON, len(whole.token_ids))
-    assert (exact.text, exact.finish_reason) == (whole.text, "stop")
-    cut = engine.generate(SENTENCE, PERSON, len(whole.token_ids) - 2)
-    assert cut.value == whole.value | {"age": 15}
-    assert (cut.finish_reason, cut.steered) == ("length", ("/age",))
-    with pytest.raises(LengthError, match="cut short") as caught:
-        engine.generate(SENTENCE, PERSON, len(whole.token_ids) - 2, on_length="error")
-    assert caught.value.result.text == cut.text
-
-
 @pytest.mark.parametrize("prompt", ["Name three rivers.", "What is 2 + 2? Be brief."])
 def test_without_a_grammar_fp32_writes_what_transformers_writes(fp32_bundle, model_folder, prompt):
     transformers = pytest.importorskip("transformers")
@@ -88,7 +83,9 @@ def test_tool_schemas_are_met_by_a_random_model_at_any_budget(tiny):
         grammar = compile_grammar(JsonSchema(schema), tiny.vocabulary, precompute=False)
         for slack, temperature in ((0, 0), (0, 2), (1, 2), (7, 0), (20, 2)):
             budget = grammar.min_tokens + slack
-            result = tiny.generate("x", grammar, budget, Sampling(temperature, seed), False)
+            result = tiny.generate(
+                "x", grammar, budget, Sampling(temperature, seed), False, on_length="steer"
+            )
             jsonschema.validate(json.loads(result.text), schema)
             assert len(result.token_ids) <= budget
 
@@ -115,8 +112,8 @@ def test_threads_that_share_an_engine_and_a_grammar_get_their_own_answers(tiny, 
             request = (f"Number {seed % 5} " * 4, form, 45, Sampling(1, seed), False)
             ban = ["a", "th"][: seed % 4]
             if seed % 5:
-                return engine.generate(*request, ban=ban).text
-            return "".join(engine.stream(*request, ban=ban))
+                return engine.generate(*request, ban=ban, on_length="steer").text
+            return "".join(engine.stream(*request, ban=ban, on_length="steer"))
 
         return list(run(answer, range(36)))
 
@@ -158,24 +155,44 @@ def test_the_context_is_a_budget_too(tiny):
     context = tiny._session.context
     spent = tiny.generate("", max_tokens=0).stats.prompt_tokens
     prompt = "\x7f" * (context - spent - 12)
-    result = tiny.generate(prompt, Regex("[xq]{1,900}!"), sampling=Sampling(1, 0), describe=False)
+    result = tiny.generate(
+        prompt, Regex("[xq]{1,900}!"), sampling=Sampling(1, 0), describe=False, on_length="steer"
+    )
     assert result.text.endswith("!")
     assert result.stats.prompt_tokens + len(result.token_ids) <= context
-    assert tiny.generate(prompt, Regex("x{5}(?:[^!]{500})?"), describe=False).text == "xxxxx"
+    assert (
+        tiny.generate(prompt, Regex("x{5}(?:[^!]{500})?"), describe=False, on_length="steer").text
+        == "xxxxx"
+    )
     with pytest.raises(RequestError, match=f"context holds {context}"):
         tiny.generate(prompt, Regex("\x7f{13}"), describe=False)
     with pytest.raises(RequestError, match="Shorten the prompt"):
         tiny.generate(prompt * 2)
 
 
-def test_describe_adds_the_form_unless_it_would_fill_the_context(tiny):
+def test_describe_adds_the_form_whatever_the_budget(tiny):
     def prompt_tokens(options, **keywords):
         return tiny.generate("x", Choice(options), **keywords).stats.prompt_tokens
 
     bare = tiny.generate("x", max_tokens=0).stats.prompt_tokens
     assert prompt_tokens(["a", "b"], describe=False) == bare
     assert prompt_tokens(["a", "b", "c"]) > prompt_tokens(["a", "b"]) > bare
-    assert bare < prompt_tokens(map(str, range(5000))) < prompt_tokens(["a", "b"])
+    nearly_full = ["a", "b" * (tiny._session.context - prompt_tokens(["a", "b"]) - 9)]
+    assert prompt_tokens(nearly_full, on_length="steer") == tiny._session.context - 10
+
+
+@pytest.mark.parametrize(
+    ("spec", "size"),
+    [
+        (Choice(map(str, range(300))), r"description of the grammar takes [\d,]+ tokens"),
+        (Choice(map(str, range(5000))), r"description of the grammar takes [\d,]+ characters"),
+        (Tools([{"name": f"tool_{n}"} for n in range(126)]), r"list of tools takes [\d,]+ tokens"),
+    ],
+)
+def test_a_description_that_does_not_fit_is_an_error(tiny, spec, size):
+    with pytest.raises(RequestError, match=rf"{size}.*context holds \d+.*describe=False"):
+        tiny.generate("x", spec)
+    assert tiny.generate("x", spec, describe=False).finish_reason == "stop"
 
 
 def test_a_grammar_by_name_or_compiled_for_a_bare_tokenizer(tiny_bundle, tmp_path):
@@ -251,30 +268,26 @@ def test_cuda_answers_validly_at_any_budget(tiny_bundle):
         pytest.skip(f"needs CUDA: {error}")
     assert engine.device == "cuda"
     for budget in range(22, 60, 3):
-        result = engine.generate("x", PERSON, budget, Sampling(budget % 2, 0), describe=False)
+        result = engine.generate(
+            "x", PERSON, budget, Sampling(budget % 2, 0), describe=False, on_length="steer"
+        )
         jsonschema.validate(json.loads(result.text), PERSON)
         assert len(result.token_ids) <= budget
 
 
 def test_an_option_of_few_bytes_and_many_tokens_holds_no_budget_back(engine):
     labels = Choice(["positive", "negative", "N/A"])
-    assert engine.generate("I love it", labels, max_tokens=1).value in ("positive", "negative")
+    assert engine.generate("I love it", labels, max_tokens=1, on_length="steer").value in (
+        "positive",
+        "negative",
+    )
     properties = {"minutes": {"type": "integer"}, "unit": {"enum": ["minutes", "seconds", "N/A"]}}
     timer = {"type": "object", "properties": properties, "required": ["minutes", "unit"]}
     whole = engine.generate("Set a timer for 120 minutes", timer)
-    exact = engine.generate("Set a timer for 120 minutes", timer, len(whole.token_ids))
+    exact = engine.generate(
+        "Set a timer for 120 minutes", timer, len(whole.token_ids), on_length="steer"
+    )
     assert (exact.value, exact.finish_reason) == ({"minutes": 120, "unit": "minutes"}, "stop")
-
-
-def test_an_answer_that_the_budget_left_as_it_was_is_not_marked(engine):
-    only = compile_grammar(Choice(["Ouagadougou"]), engine.vocabulary)
-    assert engine.generate("hi", only, only.min_tokens).finish_reason == "stop"
-    whole = engine.generate("Say hi")
-    reasons = [
-        engine.generate("Say hi", max_tokens=len(whole.token_ids) - fewer).finish_reason
-        for fewer in (0, 1)
-    ]
-    assert reasons == ["stop", "length"]
 
 
 def test_an_answer_too_deep_for_python_is_an_error_that_keeps_it(tiny, monkeypatch):

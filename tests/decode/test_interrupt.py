@@ -59,7 +59,7 @@ def test_a_compile_is_stopped_and_can_be_made_again(tiny, stopper):
     assert (result.finish_reason, result.text, result.stats.prompt_tokens) == (reason, "", 0)
     stream = tiny.stream("x", slow, **keywords(2))
     assert (list(stream), stream.partial, stream.result.finish_reason) == ([], None, reason)
-    assert re.fullmatch(slow.pattern, tiny.generate("x", slow, 14).text)
+    assert re.fullmatch(slow.pattern, tiny.generate("x", slow, 14, on_length="steer").text)
 
 
 def test_the_prefill_is_halted(tiny, stopper, alone, monkeypatch):

@@ -27,7 +27,7 @@ listed = JsonSchema({"type": "array", "items": {"type": "string", "x-edge-list":
 recursive = compile_grammar(Gbnf('root ::= "x" | "(" root ")"'), engine.vocabulary)
 for sampling in (Sampling(), Sampling(1, 1, min_p=0.1, logit_bias={5: 1}, stop=["a"])):
     for grammar in (None, Choice(["yes", "no"]), Regex("a{3,90}"), {"type": "object"}, recursive):
-        engine.generate("Hi", grammar, 9, sampling, describe=False)
+        engine.generate("Hi", grammar, 9, sampling, describe=False, on_length="steer")
     "".join(engine.stream("Hi", listed, 9, sampling, describe=False, lists={"names": ["Ada"]}))
 late = [kernel for kernel in kernels if len(kernel.signatures) > cached[kernel]]
 assert not late, late

@@ -24,7 +24,10 @@ def test_a_stream_gives_what_generate_gives(tiny, grammar):
     """Without a grammar, a random model writes broken UTF-8."""
     for seed in range(8):
         request = ("x", grammar, 30 + seed, Sampling(seed / 2, seed), False)
-        stream, expected = tiny.stream(*request), tiny.generate(*request)
+        stream, expected = (
+            tiny.stream(*request, on_length="steer"),
+            tiny.generate(*request, on_length="steer"),
+        )
         pieces = list(stream)
         assert all(pieces)
         assert "".join(pieces) == stream.text == expected.text

@@ -8,8 +8,7 @@ the answer depends on is held. With `left` tokens still to spend, `held` has `le
 from edge_automata.automaton.plan import NEVER
 from edge_automata.kernels.bits import forbid, next_allowed
 from edge_automata.kernels.earley import REFUSED, advance, is_end_token
-from edge_automata.kernels.forced import can_overrun, spell_forced
-from edge_automata.kernels.jit import inner, kernel
+from edge_automata.kernels.jit import inner
 from edge_automata.kernels.witness import cheapest_item, cut_into_tokens, spell_witness
 from edge_automata.tables.layout import Automaton, Chart, Ints, Trie
 
@@ -83,27 +82,3 @@ def narrow(automaton: Automaton, chart: Chart, at: int, trie: Trie, held: Ints, 
             if not fits:
                 forbid(mask, token)
         token = next_allowed(mask, token + 1)
-
-
-@kernel
-def admit_forced(
-    automaton: Automaton, chart: Chart, at: int, trie: Trie, held: Ints, tokens: Ints
-) -> tuple[int, int, bool]:
-    """Takes the `tokens` of the forced text, up to one that could merge with what follows.
-
-    Returns how many it took, the position after them, and whether nothing can follow that.
-    """
-    end, _ = spell_forced(automaton, chart, at, len(held) * trie.longest)
-    settled, position = 0, at
-    while settled < len(tokens) and not can_overrun(automaton, chart, position, trie, end):
-        position += trie.offsets[tokens[settled] + 1] - trie.offsets[tokens[settled]]
-        settled += 1
-    taken = 0
-    while taken < settled:
-        after = admit(automaton, chart, at, trie, held[: len(held) - taken], tokens[taken])
-        if after == REFUSED:
-            break
-        at = after
-        taken += 1
-    end, is_closed = spell_forced(automaton, chart, at, 0)
-    return taken, at, is_closed

@@ -33,12 +33,18 @@ class ChatTemplate:
         self._source = source
         self._special_tokens = special_tokens
 
-    def render(self, messages: Records, tools: Records = ()) -> str:
-        """The conversation, up to where the assistant's answer starts."""
-        listed = [{"type": "function", "function": tool} for tool in tools]
-        return self._render(messages, listed if listed or self._needs_a_list else None)
+    def render(
+        self, messages: Records, tools: Records = (), enable_thinking: bool | None = None
+    ) -> str:
+        """The conversation, up to where the assistant's answer starts.
 
-    def _render(self, messages: Records, tools: Records | None) -> str:
+        Without `enable_thinking`, a reasoning model's template takes its own default.
+        """
+        switch = {} if enable_thinking is None else {"enable_thinking": enable_thinking}
+        listed = [{"type": "function", "function": tool} for tool in tools]
+        return self._render(messages, listed if listed or self._needs_a_list else None, **switch)
+
+    def _render(self, messages: Records, tools: Records | None, **variables: bool) -> str:
         try:
             return self._template.render(
                 self._special_tokens,
@@ -46,6 +52,7 @@ class ChatTemplate:
                 tools=tools,
                 documents=None,
                 add_generation_prompt=True,
+                **variables,
             )
         except _Refusal as error:
             raise VocabularyError(

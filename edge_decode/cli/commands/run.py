@@ -17,7 +17,7 @@ _GOES_WITH_CLASSIFY = {
     *("classify", "grammar", "system", "no_describe", "deadline"),
     *("jsonl", "as_json", "device", "threads", "trusted_key"),
 }
-_NEEDS = {"retries": "validate", "max_turns": "agent"}
+_NEEDS = {"retries": ("validate", "grammar"), "max_turns": ("agent",)}
 
 
 @click.command("run", short_help="Answer a prompt, or each line of stdin.")
@@ -33,10 +33,10 @@ _NEEDS = {"retries": "validate", "max_turns": "agent"}
 @click.option(
     "--on-length",
     type=click.Choice(["steer", "error"], case_sensitive=False),
-    help="When the budget runs out. The default is error for tools, and otherwise steer.",
+    help="When the tokens run out: fail, the default under a grammar, or steer to a valid close.",
 )
 @click.option("--validate", metavar="MODULE:NAME", help="A function or Pydantic model to pass.")
-@click.option("--retries", type=click.IntRange(min=0), default=2, help="After --validate refuses.")
+@click.option("--retries", type=click.IntRange(min=0), default=2, help="After a validator refuses.")
 @click.option("--beams", type=click.IntRange(min=1), help="Search for the likeliest answers.")
 @click.option("--confidence", is_flag=True, help="Give a probability for each field, in JSON.")
 @click.option("--classify", is_flag=True, help="Give the probability of each of the choices.")
@@ -91,5 +91,5 @@ def _refuse_idle_options(context: click.Context) -> None:
         if name in given and (both := given & others):
             raise click.UsageError(f"Give either {flags[name]} or {flags[min(both)]}, not both.")
     for name, needed in _NEEDS.items():
-        if name in given and needed not in given:
-            raise click.UsageError(f"{flags[name]} has no effect without {flags[needed]}.")
+        if name in given and given.isdisjoint(needed):
+            raise click.UsageError(f"{flags[name]} has no effect without {flags[needed[0]]}.")

@@ -32,6 +32,18 @@ _EXTRA = ("prometheus_client", "starlette", "uvicorn")
     default=Limits.compile_seconds,
     help="The time that a grammar may take to compile, or add to an answer.",
 )
+@click.option(
+    "--max-tokens",
+    type=click.IntRange(min=1),
+    default=Limits.max_tokens,
+    help="The default length of an answer, and the most that a request gets.",
+)
+@click.option(
+    "--answer-seconds",
+    type=click.FloatRange(min=0, min_open=True),
+    default=Limits.answer_seconds,
+    help="The time for which one request may hold the model.",
+)
 @DEVICE
 @THREADS
 @click.option("--trusted-key", metavar="PEM", type=Path, help="Demand this public key's signature.")

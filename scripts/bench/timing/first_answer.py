@@ -10,7 +10,10 @@ def main() -> None:
     bundle, threads = sys.argv[1:]
     engine = Engine.load(bundle, "cpu", int(threads))
     for line in sys.stdin:
-        print(json.dumps(engine.generate(**json.loads(line), describe=False).text), flush=True)
+        print(
+            json.dumps(engine.generate(**json.loads(line), describe=False, on_length="steer").text),
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

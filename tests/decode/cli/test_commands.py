@@ -69,17 +69,21 @@ def test_the_prompt_comes_from_stdin_and_options_reach_the_engine():
     assert result.stdout_bytes == expected.text.encode() + b"\n"
 
 
-def test_a_cut_answer_is_printed_with_a_warning(tmp_path):
+def test_a_cut_answer_is_printed_only_if_asked_for(tmp_path):
     schema = {"type": "object", "properties": {"note": {"type": "string"}}, "required": ["note"]}
     (tmp_path / "note.json").write_text(json.dumps(schema))
-    result = cli("run", "b", "Hi", "--grammar", "note.json", "--max-tokens", 14)
+    command = ("run", "b", "Hi", "--grammar", "note.json", "--max-tokens", 14)
+    refused = cli(*command)
+    assert (refused.exit_code, refused.stdout) == (1, "")
+    assert "cut short at /note" in refused.stderr
+    result = cli(*command, "--on-length", "steer")
     assert result.exit_code == 3
     assert "cut short at /note" in result.stderr
     jsonschema.validate(json.loads(result.stdout), schema)
 
 
 def test_jsonl_goes_on_after_a_bad_line():
-    lines = [b"\xef\xbb\xbfone\r", b"", b"\xff", b"long " * 5000, b"<|im_end|>\0", b"a\rb"]
+    lines = [b"\xef\xbb\xbfone\r", b"", b"\xff", b"long " * 5000, b"<|im_end|>", b"a\rb"]
     result = cli("run", "b", "--grammar", "src/only.choices", "--jsonl", stdin=b"\n".join(lines))
     first, undecodable, too_long, fifth, two_lines = map(json.loads, result.stdout.splitlines())
     assert first == {"line": 1, "value": "café", "finish_reason": "stop"}

@@ -38,6 +38,14 @@ class Even(pydantic.BaseModel):
         assert n % 2 == 0, "odd"
         return n
 
+class Faulty(pydantic.BaseModel):
+    n: int
+
+    @pydantic.field_validator("n")
+    @classmethod
+    def known(cls, n):
+        return {}[n]
+
 def is_right(side):
     print("checking")
     return side == "right"
@@ -261,3 +269,39 @@ def test_a_list_that_is_not_utf8_is_named_with_its_line(run):
 )
 def test_bad_usage(run, options):
     assert run(f"x {options}").exit_code == 2
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        *("one two\nдва\n".encode(encoding) for encoding in ("utf-16", "utf-16-le", "utf-16-be")),
+        "два\r\nthree".encode("utf-32"),
+        "два\n".encode("utf-16-le"),
+        b"\0\0\0\0kernel: up\n",
+        b"\0",
+        b"\x1a",
+        b"\x1a\r\n",
+    ],
+)
+def test_a_line_that_is_not_text_gets_an_error_record(run, data):
+    lines = run("--jsonl --grammar side.choices", data + b"\n\x1b[1mbold\x1b[0m\tand\x01 on\n")
+    *refused, last = map(json.loads, lines.stdout.splitlines())
+    assert refused
+    assert all(record.keys() == {"line", "error"} for record in refused)
+    assert (last["finish_reason"], lines.exit_code) == ("stop", 0)
+    assert run("--grammar side.choices", data).exit_code == 1
+
+
+def test_a_model_given_as_the_grammar_runs_its_validators(run, tiny, monkeypatch):
+    script(monkeypatch, tiny, '{"n": 3}', '{"n": 4}')
+    refused = run("Hi --grammar checks:Even --no-describe --retries 0")
+    assert (refused.exit_code, refused.stdout, "odd" in refused.stderr) == (1, "", True)
+    assert run("Hi --grammar checks:Even --no-describe --stream").exit_code == 1
+    retried = run("--jsonl --grammar checks:Even --no-describe", "Hi")
+    assert json.loads(retried.stdout)["value"] == {"n": 4}
+
+
+def test_a_fault_in_a_models_validator_fails_only_its_line(run, tiny, monkeypatch):
+    script(monkeypatch, tiny, '{"n": 3}')
+    lines = run("--jsonl --grammar checks:Faulty --no-describe", "a\nb").stdout.splitlines()
+    assert ["checks:Faulty: failed with KeyError" in line for line in lines] == [True, True]

@@ -64,7 +64,7 @@ def test_samples_follow_the_renormalised_distribution(tiny, temperature, options
     mask = np.packbits(np.isin(np.arange(288), allowed), bitorder="little").view(np.int32)
     sampler, logits = Sampler(sampling, tiny.vocabulary), LOGITS.copy()
     sampler.adjust(logits, written)
-    samples = [pick(logits, mask, sampler.picker, sampler.draws()[0]) for _ in range(8000)]
+    samples = [pick(logits, mask, sampler.picker, sampler.draw()) for _ in range(8000)]
     assert_follows(samples, reference(sampling, allowed, written))
 
 

@@ -11,7 +11,7 @@ import pytest
 from click.testing import CliRunner
 
 from edge_automata import Choice, Gbnf, JsonSchema, Regex, compile_grammar
-from edge_decode import BundleError, Engine, Sampling
+from edge_decode import BundleError, Engine, LengthError, Sampling
 from edge_decode.bundle import Bundle
 from edge_decode.cli import main
 from edge_decode.decoding.levers import Levers
@@ -54,8 +54,16 @@ def outcome(result):
     return result.token_ids, result.finish_reason, result.steered
 
 
+def written(engine, request, on_length):
+    try:
+        return engine.generate(*request, on_length=on_length)
+    except LengthError as error:
+        return error.result
+
+
+@pytest.mark.parametrize("on_length", ["error", "steer"])
 @pytest.mark.parametrize("temperature", [0, 0.3, 2])
-def test_each_seed_gives_the_answer_that_it_gives_without_them(shortlist, temperature):
+def test_each_seed_gives_the_answer_that_it_gives_without_them(shortlist, temperature, on_length):
     """Equal answers for equal draws are equal distributions."""
     fast, plain = engine_with(shortlist, Levers()), engine_with(shortlist, PLAIN)
     totals = Counter()
@@ -64,7 +72,7 @@ def test_each_seed_gives_the_answer_that_it_gives_without_them(shortlist, temper
         least = compile_grammar(spec, fast.vocabulary, False).min_tokens if spec else 0
         sampling = Sampling(temperature, seed, frequency_penalty=seed % 4 // 3)
         request = (QUESTIONS[seed // 6 % 3], spec, least + seed % 5 * 6, sampling, False)
-        with_them, without = fast.generate(*request), plain.generate(*request)
+        with_them, without = (written(each, request, on_length) for each in (fast, plain))
         assert outcome(with_them) == outcome(without)
         totals["saved"] += without.stats.forward_passes - with_them.stats.forward_passes
         totals["cached"] += with_them.stats.cached_tokens
@@ -86,7 +94,7 @@ def test_the_real_model_gives_the_same_answers_in_fewer_passes(bundle):
 @pytest.mark.parametrize("lever", [field.name for field in fields(Levers)])
 def test_an_answer_is_valid_without_any_one_lever(shortlist, lever):
     engine = engine_with(shortlist, replace(Levers(), **{lever: False}))
-    result = engine.generate(QUESTIONS[0], TRIP, 60, describe=False)
+    result = engine.generate(QUESTIONS[0], TRIP, 60, describe=False, on_length="steer")
     jsonschema.validate(json.loads(result.text), TRIP)
     assert (result.stats.forced_tokens == 0) == (lever == "forced_text")
 

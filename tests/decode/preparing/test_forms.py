@@ -4,7 +4,7 @@ from threading import Event
 import pytest
 from pydantic import create_model
 
-from edge_automata import Choice, Template, Tools
+from edge_automata import Template
 from edge_automata.automaton.work import interruptible
 from edge_decode.preparing.forms import Forms
 from edge_decode.preparing.latest import Latest
@@ -28,12 +28,6 @@ def test_models_with_one_schema_keep_their_own_instances(forms):
     for model in (create_model("M", n=(int, ...)), create_model("M", n=(int, ...))):
         assert type(forms.get(model).reader.value('{"n": 1}')) is model
         assert type(forms.get(Template("{x}", {"x": model})).reader.value('{"n": 1}')["x"]) is model
-
-
-def test_a_cut_is_an_error_by_default_where_a_call_can_be_cut(forms):
-    stop = [{"name": "stop"}]
-    specs = [Tools(stop), Template("{a}", {"a": Tools(stop)}), Tools(stop, "none"), Choice(["a"])]
-    assert [forms.get(spec).on_length for spec in specs] == ["error", "error", "steer", "steer"]
 
 
 def test_the_least_recently_used_goes_and_a_failure_displaces_nothing():

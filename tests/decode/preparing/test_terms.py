@@ -25,6 +25,7 @@ def test_every_term_holds_within_the_budget(tiny, seed):
         lists={"names": ["Al", "Bo", "Eve"]},
         ban=["e"],
         require=["Ok"],
+        on_length="steer",
     ).value
     assert value["to"] in ("Al", "Bo")
     assert value["say"] in SAID

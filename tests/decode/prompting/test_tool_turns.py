@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from edge_automata import Template, Tools, Vocabulary
+from edge_automata import Gbnf, JsonSchema, Regex, Template, Tools, Vocabulary
 from edge_decode.errors import RequestError
 from edge_decode.preparing.fitting import Fitter
 from edge_decode.preparing.forms import Forms
@@ -40,13 +40,13 @@ RESULTS = "«<|done|>»«<|tool|>»dimmed«<|done|>»«<|tool|>»stopped"
 
 @pytest.fixture
 def prompt_of(tmp_path):
-    def make(model, messages, grammar=None, describe=True, context=4096):
+    def make(model, messages, grammar=None, describe=True, context=4096, **terms):
         folder = tmp_path / model if (tmp_path / model).exists() else tool_model(model, tmp_path)
         vocabulary = Vocabulary.load(folder)
         form = grammar and Forms(SimpleNamespace(), vocabulary).get(grammar)
         fitter = Fitter(PromptEncoder(folder, vocabulary), context, longest_token=99)
         tokens = fitter.fit(
-            Request("", grammar, 8, describe=describe), checked_messages(messages), form, 1
+            Request("", grammar, 8, describe=describe, **terms), checked_messages(messages), form, 1
         )
         return spelled(tokens, vocabulary)
 
@@ -101,7 +101,8 @@ def test_tools_are_presented_once_by_the_template_or_else_by_us(prompt_of):
     assert own.startswith('«<|system|>»{"type": "function", "function": {"name": "dim"')
     assert '"type": "function"' not in ours
     assert "Dims." not in prompt_of("hermes", "Hi", Tools(TOOLS), describe=False)
-    assert "Dims." not in prompt_of("hermes", "Hi", Tools(TOOLS), context=30)
+    with pytest.raises(RequestError, match="the list of tools takes"):
+        prompt_of("hermes", "Hi", Tools(TOOLS), context=30)
 
 
 @pytest.mark.parametrize("model", ["hermes", "llama3", "mistral", "toolless"])
@@ -120,9 +121,31 @@ def test_users_text_stays_text_everywhere(prompt_of, model):
     assert prompt(markers) == prompt("PLAIN").replace("PLAIN", markers)
 
 
-def test_a_thinking_block_is_opened_once(prompt_of):
-    assert prompt_of("thinking", "Hi", Template("{why:think}{a}")).endswith("«<|assistant|>»")
-    assert prompt_of("thinking", "Hi").endswith("«<think>»\n")
+OPEN, CLOSED = "«<think>»\n", "«<think>»\n\n«</think>»\n\n"
+
+
+@pytest.mark.parametrize(
+    ("grammar", "always_thinking", "switchable"),
+    [
+        (None, OPEN, ""),
+        (Template("{why:think}{a}"), "", ""),
+        (Gbnf('root ::= <think> [a-z]* </think> "a"'), "", ""),
+        (Regex(r"[a-z]*<\/think>a"), OPEN, ""),
+        (Regex("[a-z]*"), CLOSED, CLOSED),
+        (JsonSchema({"type": "string"}), CLOSED, CLOSED),
+        (Template("{why}: {a}"), CLOSED, CLOSED),
+        (Tools(TOOLS, "auto"), CLOSED, CLOSED),
+    ],
+)
+def test_the_model_is_left_to_think_only_where_the_grammar_has_room(
+    prompt_of, grammar, always_thinking, switchable
+):
+    assert prompt_of("thinking", "Hi", grammar).endswith(f"«<|assistant|>»{always_thinking}")
+    assert prompt_of("switchable", "Hi", grammar).endswith(f"«<|assistant|>»{switchable}")
+
+
+def test_terms_leave_no_room_to_think(prompt_of):
+    assert prompt_of("thinking", "Hi", ban=["x"]).endswith(CLOSED)
 
 
 @pytest.mark.parametrize(

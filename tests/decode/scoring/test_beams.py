@@ -49,14 +49,18 @@ def test_a_wide_search_ranks_as_enumeration_does(tiny, whole, grammar, texts, ca
 @pytest.mark.parametrize("grammar", [RECORD, None])
 def test_one_beam_is_the_greedy_answer(tiny, grammar, budget):
     sampling = Sampling(repetition_penalty=1.3, logit_bias={"q": 1.0})
-    greedy = tiny.generate(PROMPT, grammar, budget, sampling, describe=False)
-    beam = tiny.generate(PROMPT, grammar, budget, sampling, describe=False, beams=1)
+    greedy = tiny.generate(PROMPT, grammar, budget, sampling, describe=False, on_length="steer")
+    beam = tiny.generate(
+        PROMPT, grammar, budget, sampling, describe=False, beams=1, on_length="steer"
+    )
     assert (beam.token_ids, beam.steered) == (greedy.token_ids, greedy.steered)
 
 
 @pytest.mark.parametrize("budget", [24, 26, 40])
 def test_every_beam_is_valid_distinct_and_within_the_budget(tiny, budget):
-    found = everything(tiny.generate(PROMPT, RECORD, budget, describe=False, beams=4, ban=["e"]))
+    found = everything(
+        tiny.generate(PROMPT, RECORD, budget, describe=False, beams=4, ban=["e"], on_length="steer")
+    )
     assert len({each.text for each in found}) == len(found) > 1
     for each in found:
         jsonschema.validate(json.loads(each.text), RECORD)
@@ -88,10 +92,10 @@ def test_bias_counts_in_the_ranking_unless_the_mask_rules_its_token_out(tiny):
 
 
 def test_a_stop_string_ends_a_beam(tiny):
-    sampling = Sampling(stop=["z"])
-    found = everything(tiny.generate(PROMPT, Regex("[qxz]{0,9}"), sampling=sampling, beams=8))
+    sampling = Sampling(stop=[" "])
+    found = everything(tiny.generate(PROMPT, Regex("[qx ]{0,9}"), sampling=sampling, beams=8))
     assert len({each.text for each in found}) == 8
-    assert not any("z" in each.text for each in found)
+    assert not any(" " in each.text for each in found)
 
 
 def test_a_stop_string_that_leaves_one_text_gives_one_answer(engine):
@@ -115,10 +119,10 @@ def test_no_answer_that_the_budget_shortened_goes_unmarked(engine):
     whole = engine.generate(prompt, schema, beams=3)
     assert (whole.value, whole.finish_reason) == ({"age": 1500}, "stop")
     budget = len(whole.token_ids) - 2
-    for each in everything(engine.generate(prompt, schema, budget, beams=3)):
+    for each in everything(engine.generate(prompt, schema, budget, beams=3, on_length="steer")):
         assert (each.finish_reason, each.steered) == ("length", ("/age",))
     with pytest.raises(LengthError):
-        engine.generate(prompt, schema, budget, beams=3, on_length="error")
+        engine.generate(prompt, schema, budget, beams=3)
 
 
 def test_texts_that_differ_only_in_their_tokens_are_one_answer(engine):

@@ -31,7 +31,9 @@ def test_a_key_that_the_model_would_not_write_does_not_count(engine):
 def test_a_number_that_was_cut_short_scores_low(engine):
     schema, prompt = record(age={"type": "integer"}), "The oak is 1500 years old."
     whole = engine.generate(prompt, schema, confidence=True)
-    cut = engine.generate(prompt, schema, len(whole.token_ids) - 2, confidence=True)
+    cut = engine.generate(
+        prompt, schema, len(whole.token_ids) - 2, confidence=True, on_length="steer"
+    )
     assert whole.confidence["/age"] > 0.5 > 0.05 > cut.confidence["/age"]
 
 

@@ -137,9 +137,48 @@ def test_a_stop_string_takes_its_logprobs_with_it(tiny):
     assert spelled.decode() == choice.message.content
 
 
+@pytest.mark.parametrize("budget", [1, 12, 30, 130])
+@pytest.mark.parametrize("form", [{}, {"tool_choice": "auto", "json_schema": SEVEN}])
+def test_a_cut_call_is_never_sent(tiny, budget, form):
+    request = chat(tools=TOOLS, tool_choice="required", max_tokens=budget) | form
+    (choice,) = both_ways(tiny, request | {"logit_bias": towards(tiny, "{\n")})
+    assert (choice.message.content, choice.message.tool_calls) == ("", None)
+    assert choice.finish_reason == "length"
+
+
+@pytest.mark.parametrize("budget", [0, 3, 9])
+def test_a_cut_text_stops_unclosed(tiny, budget):
+    request = chat(json_schema={"type": "string", "minLength": 2}, max_tokens=budget)
+    (choice,) = both_ways(tiny, request | {"logit_bias": towards(tiny, "x")})
+    assert (choice.message.content, choice.finish_reason) == (('"' + "x" * 9)[:budget], "length")
+
+
+def test_a_form_or_tools_are_answered_greedily_unless_a_temperature_is_given(tiny):
+    def answers(**options):
+        choices = both_ways(tiny, chat(n=6, seed=0, max_tokens=60, **options))
+        calls = [call for choice in choices for call in choice.message.tool_calls or ()]
+        return {c.function.arguments for c in calls} or {c.message.content for c in choices}
+
+    digits = {"properties": {"x": {"pattern": "^[0-9]{6}$", "type": "string"}}, "required": ["x"]}
+    tools = [{"name": "f", "parameters": digits}]
+    for form in ({"guided_regex": "[a-z]{9}"}, {"tools": tools, "tool_choice": "f"}):
+        assert answers(**form) == answers(**form, temperature=0)
+        assert len(answers(**form, temperature=1)) > 1
+    assert len(answers()) > 1
+
+
+def test_describe_leaves_out_tools_that_do_not_fit(tiny):
+    tools = [{"name": f"tool_{n}"} for n in range(126)]
+    request = chat(tools=tools, tool_choice="required", parallel_tool_calls=False, describe=False)
+    assert both_ways(tiny, request)[0].finish_reason == "tool_calls"
+
+
 def test_parallel_calls(tiny):
-    request = chat(tools=TOOLS, tool_choice="required", max_tokens=130, seed=1)
-    (choice,) = both_ways(tiny, request | {"logit_bias": towards(tiny, "\n")})
+    request = chat(tools=TOOLS, tool_choice="required", max_tokens=130, on_length="steer")
+    request["logit_bias"] = towards(tiny, "\n")
+    chunks = tiny.ask(CHAT, request | {"stream": True}).chunks
+    assert {len(each["choices"][0]["delta"].get("tool_calls", ())) for each in chunks} == {0, 1}
+    (choice,) = both_ways(tiny, request)
     calls = choice.message.tool_calls
     assert len({call.id for call in calls}) == len(calls) > 1
     assert all(json.loads(call.function.arguments)["x"] in ("é", "ab") for call in calls)

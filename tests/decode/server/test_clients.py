@@ -76,7 +76,7 @@ def test_parse(client):
     assert reply.choices[0].message.parsed == Person(name="Ada", age=36)
 
 
-def test_the_client_takes_a_steered_answer_as_cut(client):
+def test_the_client_takes_an_unclosed_answer_as_cut(client):
     class Story(BaseModel):
         story: str
 
@@ -84,7 +84,9 @@ def test_the_client_takes_a_steered_answer_as_cut(client):
         client.chat.completions.parse(
             **chat("Tell a long story.", temperature=0, response_format=Story, max_tokens=8)
         )
-    Story.model_validate_json(caught.value.completion.choices[0].message.content)
+    text = caught.value.completion.choices[0].message.content
+    assert text.startswith('{"story": "')
+    assert not text.endswith("}")
 
 
 def test_a_stream_adds_up_to_the_answer(client):

@@ -27,7 +27,7 @@ def test_each_of_many_clients_gets_its_own_answer(tiny_bundle):
     def visit(number):
         rng = Random(number)
         form = {"regex": pattern(number)}
-        request = chat(f"I am {number}", structured_outputs=form, seed=number)
+        request = chat(f"I am {number}", structured_outputs=form, temperature=1, seed=number)
         request["stream"] = rng.random() < 0.5
         match rng.choice(["stay", "stay", "stay", "leave", "err"]):
             case "leave":

@@ -27,7 +27,17 @@ LONG = {"description": "a" * 100_000}
         ({"top_logprobs": 2}, "invalid_value", "top_logprobs"),
         ({"logit_bias": {"word": 1}}, "invalid_value", "logit_bias"),
         ({"logit_bias": {"9999": 1}, "stream": True}, "invalid_value", None),
-        ({"max_tokens": 1, "json_schema": {"const": "long"}}, "invalid_value", None),
+        (
+            {"max_tokens": 1, "json_schema": {"const": "long"}, "on_length": "steer"},
+            "invalid_value",
+            None,
+        ),
+        ({"on_length": "cut"}, "invalid_value", "on_length"),
+        (
+            {"tools": [{"name": f"tool_{n}"} for n in range(126)]},
+            "context_length_exceeded",
+            "messages",
+        ),
         ({"tool_choice": "required"}, "invalid_value", "tool_choice"),
         ({"tools": [{"type": "custom"}]}, "invalid_grammar", "tools"),
         ({"tools": TOOLS, "tool_choice": "g"}, "invalid_grammar", "tools"),
@@ -170,7 +180,7 @@ def test_an_answer_may_take_twice_the_time_of_its_passes(tiny, monkeypatch, spen
 def test_a_grammar_that_would_hold_the_model(tiny_bundle):
     with on_thread(tiny_bundle, compile_seconds=0.05) as server:
         source = 'root ::= root root root | root root | "a"'
-        server.engine.generate("Hi", Gbnf(source), 2)  # so that it is compiled
+        server.engine.generate("Hi", Gbnf(source), 2, on_length="steer")  # so that it is compiled
         (a,) = server.engine.vocabulary.encode("a")
         answer = server.ask(CHAT, chat(grammar=source, logit_bias={a: 100}))
         assert answer.refusal == (400, "grammar_too_slow", "grammar")

@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args
 
 from edge_automata.errors import GrammarError
 from edge_automata.tools.definitions import Definition, ToolChoice, checked_choice, checked_tools
+from edge_automata.wrappers import unwrapped
 
 Whitespace = Literal["spaced", "compact", "flexible"]
 KeyOrder = Literal["auto", "declared", "any"]
@@ -16,7 +17,10 @@ ToolFormat = Literal["auto", "json", "hermes", "llama3", "mistral"]
 
 @dataclass(frozen=True)
 class JsonSchema:
-    """JSON that is valid under `schema`: a dict, a boolean or a Pydantic model."""
+    """JSON that is valid under `schema`: a dict, a boolean or a Pydantic model.
+
+    A schema inside OpenAI's `response_format`, or its `{"name", "strict", "schema"}`, is taken out.
+    """
 
     schema: Any
     whitespace: Whitespace = "spaced"
@@ -29,6 +33,7 @@ class JsonSchema:
 
             object.__setattr__(self, "_model", self.schema)
             object.__setattr__(self, "schema", schema_of(self.schema))
+        object.__setattr__(self, "schema", unwrapped(self.schema))
         _require(
             isinstance(self.schema, dict | bool),
             "a JSON Schema is a dict, a boolean or a Pydantic model",
@@ -160,6 +165,22 @@ def as_schema(value: Any) -> Any:
 def pydantic_model_of(spec: Spec) -> Any:
     """The model that a JsonSchema was made from, or None."""
     return getattr(spec, "_model", None)
+
+
+def pydantic_models_of(spec: Spec) -> list[Any]:
+    """The model, or None, of each slot of a template, or else of the spec itself."""
+    return [pydantic_model_of(part) for part in _parts(spec)]
+
+
+def restore_pydantic_models(spec: Spec, models: Iterable[Any]) -> None:
+    """Gives a spec that was loaded from a dump the `pydantic_models_of` its original."""
+    for part, model in zip(_parts(spec), models, strict=False):
+        if model is not None:
+            object.__setattr__(part, "_model", model)
+
+
+def _parts(spec: Spec) -> list[Spec]:
+    return list(spec.slots.values()) if isinstance(spec, Template) else [spec]
 
 
 def _require(holds: bool, rule: str, value: object) -> None:

@@ -8,8 +8,9 @@ from edge_automata.errors import GrammarError
 from edge_automata.schema import embed_references
 from edge_automata.sources.strict_json import parse_json
 from edge_automata.sources.strict_yaml import parse_yaml
-from edge_automata.sources.text import in_file, read_text, values_of
+from edge_automata.sources.text import in_file, lines_of, read_text, values_of
 from edge_automata.specs import Choice, Gbnf, JsonSchema, Regex, Spec, Template, Tools, Xml
+from edge_automata.wrappers import unwrapped
 
 _TOOL_OPTIONS = {"tools": "tools", "tool_choice": "tool_choice", "parallel_tool_calls": "parallel"}
 """From their names in OpenAI's requests."""
@@ -21,7 +22,7 @@ def _read_schema(path: Path) -> Spec:
         raise GrammarError(
             "holds a list, and a JSON Schema is an object. For tools, name it NAME.tools.json"
         )
-    return JsonSchema(embed_references(document, path, _read_document))
+    return JsonSchema(embed_references(unwrapped(document), path, _read_document))
 
 
 def _read_document(path: Path) -> Any:
@@ -33,7 +34,7 @@ def _read_document(path: Path) -> Any:
 
 
 def _read_regex(path: Path) -> Spec:
-    numbered = enumerate(read_text(path).split("\n"), start=1)
+    numbered = enumerate(lines_of(read_text(path)), start=1)
     (number, pattern), *others = [(number, line) for number, line in numbered if line.strip()]
     if others:
         raise GrammarError(

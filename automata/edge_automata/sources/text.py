@@ -1,5 +1,6 @@
 """The text of a grammar file, and places in it."""
 
+import re
 from pathlib import Path
 
 from edge_automata.errors import GrammarError
@@ -9,6 +10,9 @@ from edge_automata.places import line_and_column
 MAX_DEPTH = 3 * LIMITS.nesting
 """Brackets within brackets: each level of schemas takes two, and a constant may add more."""
 TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep. Flatten it with $ref"
+
+_FILE_MARKS = re.compile("^[\ufeff\x1a]+|\x1a\\Z", re.MULTILINE)
+"""A byte order mark starts a file and Ctrl-Z may end one, so joined files have them inside."""
 
 
 class SourceError(GrammarError):
@@ -23,7 +27,7 @@ class SourceError(GrammarError):
 
 
 def read_text(path: Path) -> str:
-    """Without a BOM, and with "\\n" for every line end."""
+    """Without byte order marks, and with "\\n" for every line end."""
     text = _decoded(path)
     if not text.strip():
         raise GrammarError("is empty. Fill it in, or remove it")
@@ -37,7 +41,12 @@ def read_lines(path: Path) -> list[str]:
 
 def values_of(text: str) -> list[str]:
     """One for each line that is not empty, without the blanks around it."""
-    return list(filter(None, map(str.strip, text.split("\n"))))
+    return list(filter(None, map(str.strip, lines_of(text))))
+
+
+def lines_of(text: str) -> list[str]:
+    """A mark within a line is where a file that lacks a last line end was joined to the next."""
+    return re.split("[\n\ufeff\x1a]", text)
 
 
 def _decoded(path: Path) -> str:
@@ -57,7 +66,7 @@ def _decoded(path: Path) -> str:
             "holds a zero byte, as UTF-16 does. Save the file as UTF-8",
             line_and_column(text, text.index("\0")),
         )
-    return text
+    return _FILE_MARKS.sub("", text)
 
 
 def in_file(error: GrammarError, origin: object) -> SourceError:

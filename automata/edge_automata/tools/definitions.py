@@ -3,9 +3,10 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeGuard
 
 from edge_automata.errors import GrammarError
+from edge_automata.wrappers import unwrapped
 
 Definition = dict[str, Any]
 """OpenAI's function object: `name`, perhaps `description`, and `parameters`, an object's schema."""
@@ -92,10 +93,20 @@ def _checked_tool(tool: Any, place: str) -> Definition:
 
 def _checked_parameters(parameters: object, place: str) -> Any:
     parameters = {} if parameters is None else parameters
-    if not isinstance(parameters, Mapping) or parameters.get("type", "object") != "object":
-        raise GrammarError('its parameters must be a JSON Schema of "type": "object"', place)
+    if _is_object_schema(inner := unwrapped(parameters)):
+        parameters = inner
+    if not _is_object_schema(parameters):
+        raise GrammarError(
+            'its parameters must be a JSON Schema of "type": "object", with each argument under '
+            '"properties"',
+            place,
+        )
     none_declared: Definition = {"properties": {}} if set(parameters) <= _SILENT_ON_KEYS else {}
     try:
         return json.loads(json.dumps({"type": "object", **parameters, **none_declared}))
     except (TypeError, ValueError, RecursionError) as error:
         raise GrammarError(f"its parameters are not plain JSON data: {error}", place) from None
+
+
+def _is_object_schema(value: object) -> TypeGuard[Mapping[str, Any]]:
+    return isinstance(value, Mapping) and value.get("type", "object") == "object"

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass, field
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,7 +22,14 @@ from edge_automata.errors import GrammarError
 from edge_automata.kernels import earley
 from edge_automata.matcher import Matcher
 from edge_automata.parse import Parse, min_tokens
-from edge_automata.specs import Spec
+from edge_automata.specs import (
+    JsonSchema,
+    Spec,
+    Template,
+    Tools,
+    pydantic_models_of,
+    restore_pydantic_models,
+)
 from edge_automata.tables import file
 from edge_automata.tables.layout import FIRST, ROOT_RULE, Automaton, read_only
 from edge_automata.tables.lexicon import Lexicon, lexicon_of
@@ -33,6 +42,8 @@ from edge_automata.vocabulary import Vocabulary
 if TYPE_CHECKING:
     from edge_automata.terms.binder import Binder
 
+_log = logging.getLogger("edge_decode.grammar")
+
 _OTHER_TOKENIZER = "was compiled for another tokenizer; compile its source for this one"
 
 
@@ -42,6 +53,8 @@ class Compiled:
 
     tables: Tables
     slots: dict[int, str] = field(default_factory=dict)
+    revision: int = REVISION
+    """Of the compiler that made the tables."""
 
     @cached_property
     def lists(self) -> frozenset[str]:
@@ -60,19 +73,37 @@ def compile_grammar(spec: Spec, vocabulary: Vocabulary, precompute: bool = True)
             "a grammar is a spec such as JsonSchema, Regex, Choice or Tools, "
             f"not {type(spec).__name__}"
         )
+    refuse_mistakes(spec)
+    return _compile(spec, vocabulary, precompute)
+
+
+def refuse_mistakes(spec: Spec) -> None:
+    """Raises for a schema that would compile, but to less than its author plainly meant."""
+    if isinstance(spec, JsonSchema | Tools | Template):
+        # Imported here, so that a device that only loads tables never pays for the front ends.
+        from edge_automata.review.mistakes import mistakes_in
+
+        for mistake in mistakes_in(spec):
+            raise mistake
+
+
+def _compile(spec: Spec, vocabulary: Vocabulary, precompute: bool) -> Grammar:
+    """Without looking for mistakes, which an earlier release may have let into a stored source."""
     spec = settled(spec, vocabulary)
     with metered():
         rules, plans = plan(build(spec, vocabulary, lexicon_of(vocabulary).alphabet), vocabulary)
     compiled = Compiled(assemble(rules, plans, vocabulary, precompute), slots_in(rules))
-    return Grammar(compiled, dump_spec(spec), vocabulary)
+    return Grammar(compiled, dump_spec(spec), vocabulary, pydantic_models_of(spec))
 
 
 class Grammar:
     """Made by `compile_grammar` or `load`. Threads may share one."""
 
-    def __init__(self, compiled: Compiled, source: bytes, vocabulary: Vocabulary) -> None:
+    def __init__(
+        self, compiled: Compiled, source: bytes, vocabulary: Vocabulary, models: Sequence[Any] = ()
+    ) -> None:
         self._compiled, self._tables = compiled, compiled.tables
-        self._source = source
+        self._source, self._models = source, models
         self._vocabulary = vocabulary
 
     @classmethod
@@ -84,12 +115,14 @@ class Grammar:
         """The same spec, options and vocabulary give the same bytes."""
         slots = self._compiled.slots
         second_line = b"\n" + json.dumps(slots).encode() if slots else b""
-        file.write(Path(path), self._tables, self._source + second_line, REVISION)
+        file.write(Path(path), self._tables, self._source + second_line, self._compiled.revision)
 
     @cached_property
     def spec(self) -> Spec:
-        """What this grammar was compiled from."""
-        return load_spec(self._source)
+        """What this grammar was compiled from. Its Pydantic classes are kept, but never saved."""
+        spec = load_spec(self._source)
+        restore_pydantic_models(spec, self._models)
+        return spec
 
     @property
     def lists(self) -> frozenset[str]:
@@ -138,17 +171,36 @@ def grammar_from(stored: file.StoredGrammar, vocabulary: Vocabulary, place: str)
     if stored.fingerprint != lexicon.fingerprint:
         raise GrammarError(_OTHER_TOKENIZER, place)
     source, _, second_line = stored.source.partition(b"\n")
-    is_stale = stored.compiler < REVISION
-    if is_stale or not _suits(stored.automaton, stored.control_tokens, lexicon):
-        try:
-            return compile_grammar(load_spec(source), vocabulary)
-        except GrammarError as error:
-            raise GrammarError(str(error), place) from error
+    is_usable = _suits(stored.automaton, stored.control_tokens, lexicon)
+    is_current = is_usable and stored.compiler >= REVISION
+    if not is_current and (again := _compile_again(source, vocabulary, place, is_usable)):
+        return again
     slots = _read_slots(second_line, len(stored.automaton.rules))
     if (fault := find_fault(stored.automaton, stored.rows, lexicon)) or slots is None:
         raise GrammarError(f"its table of {fault or 'slots'} is damaged; compile it again", place)
     tables = Tables(stored.automaton, stored.rows, lexicon)
-    return Grammar(Compiled(tables, slots), source, vocabulary)
+    return Grammar(Compiled(tables, slots, stored.compiler), source, vocabulary)
+
+
+def _compile_again(
+    source: bytes, vocabulary: Vocabulary, place: str, has_tables: bool
+) -> Grammar | None:
+    """A source that is refused today still opens: None means that its stored tables must serve."""
+    spec = grammar = None
+    try:
+        spec = load_spec(source)
+        grammar = _compile(spec, vocabulary, precompute=True)
+        refuse_mistakes(spec)
+    except GrammarError as error:
+        if grammar is None and (spec is None or not has_tables):
+            raise GrammarError(str(error), place) from error
+        _log.warning(
+            "%s: still in use, but its source would now be refused, so mend that and compile it "
+            "again: %s",
+            place,
+            error,
+        )
+    return grammar
 
 
 def _read_slots(line: bytes, rules: int) -> dict[int, str] | None:
@@ -168,8 +220,8 @@ def compiled_for(grammar: Grammar, vocabulary: Vocabulary) -> Compiled:
     if tables.lexicon.fingerprint != lexicon.fingerprint:
         raise GrammarError(_OTHER_TOKENIZER, "the grammar")
     if _suits(tables.automaton, tables.lexicon.control_tokens, lexicon):
-        return Compiled(Tables(tables.automaton, tables.stored, lexicon), compiled.slots)
-    return compile_grammar(grammar.spec, vocabulary, precompute=False)._compiled
+        return replace(compiled, tables=Tables(tables.automaton, tables.stored, lexicon))
+    return _compile(grammar.spec, vocabulary, precompute=False)._compiled
 
 
 def _suits(automaton: Automaton, control_tokens: list[int], lexicon: Lexicon) -> bool:

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from edge_automata.errors import GrammarError
-from edge_automata.grammar import Grammar
+from edge_automata.grammar import Grammar, compile_grammar, refuse_mistakes
 from edge_automata.review.examples import Judge, example_paths
 from edge_automata.review.warnings import warnings_of
 from edge_automata.sources import Source, read_sources
@@ -49,6 +49,11 @@ def check_sources(
         findings.checked.append(source.name)
         try:
             grammar = _grammar(source, vocabulary, stored, findings)
+            # Stored tables open whatever their source holds, so opening them proves nothing.
+            if source.spec is None:
+                compile_grammar(grammar.spec, vocabulary, precompute=False)
+            else:
+                refuse_mistakes(source.spec)
             judge = Judge(grammar, vocabulary)
             for path in examples_in(Path(source.origin).parent).get(source.name, []):
                 findings.errors.extend(judge.failures(path))

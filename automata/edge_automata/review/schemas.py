@@ -11,19 +11,12 @@ from edge_automata.schema import formats
 from edge_automata.schema.algebra import Algebra
 from edge_automata.schema.cases import EVERYTHING, Case
 from edge_automata.schema.drafts import Draft, draft_of
-from edge_automata.schema.keywords import SHAPES
+from edge_automata.schema.keywords import CONSTRAINTS, KNOWN
 from edge_automata.schema.nodes import term
 from edge_automata.schema.reader import Reader
 from edge_automata.schema.references import Document
 from edge_automata.schema.scalars import Strings
 
-_FREE_IN_SHAPE = (
-    "const nullable $id id $anchor $dynamicAnchor $recursiveAnchor $defs definitions $vocabulary "
-    "$comment title description default examples deprecated readOnly writeOnly "
-    "contentEncoding contentMediaType contentSchema discriminator"
-)
-_KEYWORDS = sorted({*SHAPES, *_FREE_IN_SHAPE.split()})
-_CONSTRAINTS = {*SHAPES, "const"} - {"$ref", "$schema"}
 _FORMATS = sorted({*formats.STRING_FORMATS, *formats.INTEGER_BITS, "float", "double"})
 
 _MAPS = ("properties", "patternProperties", "$defs", "definitions")
@@ -78,9 +71,9 @@ def _idle_keywords(part: _Part) -> Iterator[GrammarError]:
     is_ignored = "$ref" in part.schema and part.draft.ref_stands_alone
     for keyword, value in part.schema.items():
         place = pointer(part.place, keyword)
-        if keyword not in _KEYWORDS:
-            yield GrammarError(_unknown("keyword", keyword, _KEYWORDS), place)
-        elif is_ignored and keyword in _CONSTRAINTS:
+        if keyword not in KNOWN:
+            yield GrammarError(_unknown("keyword", keyword, sorted(KNOWN)), place)
+        elif is_ignored and keyword in CONSTRAINTS - {"$ref"}:
             yield GrammarError(_BESIDE_REF, place)
         elif keyword == "format" and value not in _FORMATS:
             yield GrammarError(_unknown("format", value, _FORMATS), place)

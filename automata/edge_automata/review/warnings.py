@@ -7,6 +7,7 @@ from edge_automata.compiler import build
 from edge_automata.errors import GrammarError
 from edge_automata.grammar import Grammar, compiled_for
 from edge_automata.review.loops import UNBOUNDED_TEXT, has_text_loop
+from edge_automata.review.mistakes import within
 from edge_automata.review.schemas import schema_warnings
 from edge_automata.review.survey import Sizes
 from edge_automata.specs import Choice, JsonSchema, Regex, Spec, Template, Tools
@@ -34,7 +35,7 @@ def _of_spec(spec: Spec, vocabulary: Vocabulary) -> Iterator[GrammarError]:
         yield from schema_warnings(spec.schema)
     elif isinstance(spec, Tools):
         for tool in spec.tools:
-            yield from _within(f"tool {tool['name']}", schema_warnings(tool["parameters"]))
+            yield from within(f"tool {tool['name']}", schema_warnings(tool["parameters"]))
     elif isinstance(spec, Template):
         yield from _of_template(spec, vocabulary)
     elif not isinstance(spec, Choice):
@@ -47,7 +48,7 @@ def _of_template(spec: Template, vocabulary: Vocabulary) -> Iterator[GrammarErro
             case FreeText(most=None) | Thinking(most=None):
                 yield GrammarError(_BOUND_IT, slot.owner)
             case JsonSchema() | Tools() | Regex():
-                yield from _within(slot.owner, _of_spec(slot.kind, vocabulary))
+                yield from within(slot.owner, _of_spec(slot.kind, vocabulary))
 
 
 def _of_rules(spec: Spec, vocabulary: Vocabulary) -> Iterator[GrammarError]:
@@ -55,7 +56,3 @@ def _of_rules(spec: Spec, vocabulary: Vocabulary) -> Iterator[GrammarError]:
     endless = (rule for rule in rules if rule.most == UNBOUNDED)
     for place in dict.fromkeys(rule.place for rule in endless if has_text_loop(rule.dfa)):
         yield GrammarError(_BOUND_IT, place)
-
-
-def _within(owner: str, warnings: Iterator[GrammarError]) -> Iterator[GrammarError]:
-    return (GrammarError(warning.reason, f"{owner}, {warning.place}") for warning in warnings)

@@ -14,6 +14,7 @@ from urllib.parse import unquote, urljoin, urlsplit
 from edge_automata.errors import GrammarError
 from edge_automata.places import pointer
 from edge_automata.schema.drafts import Draft, draft_of
+from edge_automata.schema.lookalikes import lookalike
 from edge_automata.schema.references import Document, ElsewhereError, Site
 
 _MAPS = "properties patternProperties dependencies dependentSchemas"
@@ -89,7 +90,7 @@ class Files:
         self.reached[id(site.schema)] = (file, site)
         refers = isinstance(site.schema.get("$ref"), str)
         if not (refers and site.draft.ref_stands_alone):
-            self._pending += [(file, child) for child in _children(site)]
+            self._pending += [(file, child) for child in subschemas(site)]
         if refers:
             self._link(file, site, self._target(file, site))
 
@@ -113,6 +114,9 @@ class Files:
         if folder is None:
             return None
         other = self._file(folder / unquote(address), site.draft, place)
+        whole = other.document.root.schema
+        if not fragment and isinstance(whole, dict) and (reason := lookalike(whole)):
+            raise GrammarError(f"in {other.name or address!r}, {reason}", place)
         try:
             return other, other.document.lookup(other.document.root, "#" + fragment, place)
         except GrammarError as error:
@@ -148,7 +152,7 @@ def _is_relative(address: str) -> bool:
     return ":" not in address.partition("/")[0] and not address.startswith("/")
 
 
-def _children(site: Site) -> Iterator[Site]:
+def subschemas(site: Site) -> Iterator[Site]:
     for keyword, value in site.schema.items():
         if keyword in _KEYWORDS and isinstance(value, list):
             yield from (site.child(keyword, index) for index in range(len(value)))

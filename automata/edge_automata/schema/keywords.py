@@ -83,7 +83,25 @@ _GROUPS: list[tuple[str, Callable[[Any], bool], str]] = [
     ),
 ]
 SHAPES = {name: (fits, shape) for names, fits, shape in _GROUPS for name in names.split()}
-_DRAFT_3 = {"divisibleBy": "multipleOf", "disallow": "not", "extends": "allOf"}
+CONSTRAINTS = frozenset({*SHAPES, "const"} - {"$schema"})
+_FREE_IN_SHAPE = (
+    "const nullable $id id $anchor $dynamicAnchor $recursiveAnchor $defs definitions $vocabulary "
+    "$comment title description default examples deprecated readOnly writeOnly "
+    "contentEncoding contentMediaType contentSchema discriminator"
+)
+KNOWN = frozenset({*SHAPES, *_FREE_IN_SHAPE.split()})
+DRAFT_3 = {"divisibleBy": "multipleOf", "disallow": "not", "extends": "allOf"}
+
+
+def is_schema_like(value: Any) -> bool:
+    """Whether this is an object that constrains something. Any object at all is a legal schema.
+
+    `format` does not count, since vendors' annotations use that word too.
+    """
+    return isinstance(value, dict) and any(
+        key == "const" or (key in CONSTRAINTS and key != "format" and SHAPES[key][0](part))
+        for key, part in value.items()
+    )
 
 
 def check_keywords(site: Site) -> None:
@@ -94,8 +112,8 @@ def check_keywords(site: Site) -> None:
         if str(keyword).startswith("x-edge-") and keyword not in SHAPES:
             reason = f"no such keyword; write {LIST} or {EXTRACT}"
             raise GrammarError(reason, pointer(site.place, keyword))
-        if keyword in _DRAFT_3 and not site.draft.named:
-            reason = f"this keyword of draft 3 is not supported; write {_DRAFT_3[keyword]}"
+        if keyword in DRAFT_3 and not site.draft.named:
+            reason = f"this keyword of draft 3 is not supported; write {DRAFT_3[keyword]}"
             raise GrammarError(reason, pointer(site.place, keyword))
 
 

@@ -92,26 +92,44 @@ def test_examples_may_fill_slots_and_hold_control_tokens(write, findings):
     assert findings("x --tokenizer b") == []
 
 
-def test_slips_in_a_schema_are_named_with_the_likely_word(write, findings):
+def test_unknown_annotations_are_named_with_the_likely_word(write, findings):
     properties = {
-        "maxlength": {"type": "string", "maxlength": 9},
+        "note": {"type": "string", "decription": "A note"},
         "when": {"type": "string", "format": "datetime", "maxLength": 30, "title": "When"},
         "any": {"default": {"colour": 1}, "colour": 1},
     }
-    write("a.json", json.dumps({"properties": properties, "requierd": []}))
-    write("a.tools.json", json.dumps([{"name": "f", "parameters": {"propertes": {}}}]))
+    write("a.json", json.dumps({"properties": properties}))
+    parameters = {"properties": {"on": {"type": "boolean"}}, "colour": 1}
+    write("a.tools.json", json.dumps([{"name": "f", "parameters": parameters}]))
     found = findings("a.json --tokenizer b", "warnings")
     assert sorted((place, message.split(". ")[-1]) for _, place, message in found) == [
         ("#/properties/any/colour", "Remove it, if it is a slip"),
-        ("#/properties/maxlength", "Give it a maxLength"),
-        ("#/properties/maxlength/maxlength", "Did you mean 'maxLength'?"),
+        ("#/properties/note", "Give it a maxLength"),
+        ("#/properties/note/decription", "Did you mean 'description'?"),
         ("#/properties/when/format", "Did you mean 'date-time'?"),
-        ("#/requierd", "Did you mean 'required'?"),
     ]
-    assert findings("a.tools.json --tokenizer b", "warnings")[0][1] == "tool f, #/propertes"
-    write("a.template", 'N: {n:{"type": "integer", "maxmum": 9, "discriminator": {}}}')
+    assert findings("a.tools.json --tokenizer b", "warnings")[0][1] == "tool f, #/colour"
+    write("a.template", 'N: {n:{"type": "integer", "unit": "m", "discriminator": {}}}')
     ((_, place, _),) = findings("a.template --tokenizer b", "warnings")
-    assert place == "line 1, column 4, slot n, #/maxmum"
+    assert place == "line 1, column 4, slot n, #/unit"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "check {} --tokenizer b",
+        "compile {} --bundle b",
+        "inspect {} --bundle b",
+        "run b Hi --grammar {} --threads 1",
+    ],
+)
+def test_a_mistaken_schema_fails_every_command(cli, write, line):
+    write("typo.yaml", "type: string\nmaxlength: 9")
+    write("maria.json", '{"name": "Maria"}')
+    for name, words in [("typo.yaml", "#/maxlength: "), ("maria.json", "#: this looks like")]:
+        result = cli(line.format(name))
+        assert result.exit_code == 1
+        assert f"{name}: {words}" in result.stderr
 
 
 @pytest.mark.parametrize(("draft", "places"), [("draft-07", ["#/maximum"]), ("draft/2020-12", [])])

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from edge_automata.review.validators import lost_validators
 from edge_automata.sources import read_sources
 from edge_automata.sources.freshness import current_tables
-from edge_automata.sources.text import SourceError
+from edge_automata.sources.text import SourceError, in_file
 from edge_automata.sources.workers import Job, Progress, run_jobs
 from edge_decode.building.targets import Target
 
@@ -15,9 +16,11 @@ class Compilation:
     compiled: list[str]
     unchanged: list[str]
     errors: list[SourceError]
+    warnings: list[SourceError]
 
     def record(self) -> dict[str, object]:
-        return {**vars(self), "errors": [error.record() for error in self.errors]}
+        errors = [error.record() for error in self.errors]
+        return {"compiled": self.compiled, "unchanged": self.unchanged, "errors": errors}
 
 
 def compile_into(
@@ -36,4 +39,10 @@ def compile_into(
         errors = run_jobs(jobs, vocabulary, processes, progress)
     failed = {error.origin for error in errors}
     compiled = [job.source.name for job in jobs if job.source.origin not in failed]
-    return Compilation(compiled, unchanged, [*batch.errors, *errors])
+    warnings = [
+        in_file(warning, source.origin)
+        for source in batch.sources
+        if source.spec
+        for warning in lost_validators(source.spec)
+    ]
+    return Compilation(compiled, unchanged, [*batch.errors, *errors], warnings)

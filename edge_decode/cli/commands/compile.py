@@ -40,6 +40,8 @@ def command(
         raise click.UsageError("Give either --bundle, or both --tokenizer and -o.")
     with progress_line() as show:
         done = compile_into(target, sources, jobs, show)
+    for warning in done.warnings:
+        click.echo(f"Warning: {warning}", err=True)
     if as_json:
         reporting.print_json(done.record())
     if done.errors:

@@ -136,3 +136,36 @@ def test_a_killed_compile_leaves_the_old_tables_and_the_next_clears_up(cli, writ
     assert before.items() < contents("out").items()
     assert cli("compile src --tokenizer b -o out").stdout.startswith("Compiled into out: pin, tea")
     assert contents("out").keys() == before.keys()
+
+
+MODELS = """
+import ipaddress, pathlib, typing, uuid, pydantic
+
+class Plain(pydantic.BaseModel):
+    address: ipaddress.IPv4Address
+    folder: pathlib.Path
+    link: pydantic.HttpUrl
+    key: uuid.UUID
+
+def even(number):
+    return number
+
+class Inner(pydantic.BaseModel):
+    number: typing.Annotated[int, pydantic.AfterValidator(even)]
+
+class Checked(pydantic.BaseModel):
+    inner: list[Inner]
+
+    @pydantic.model_validator(mode="after")
+    def ordered(self):
+        return self
+"""
+
+
+def test_validators_that_tables_cannot_hold_are_named(cli, write):
+    write("validated_models.py", MODELS)
+    result = cli("compile validated_models:Plain validated_models:Checked --bundle b")
+    assert result.exit_code == 0
+    (warning,) = result.stderr.splitlines()
+    assert warning.startswith("Warning: validated_models:Checked: ")
+    assert "validators (even, ordered)" in warning

@@ -9,7 +9,7 @@ from edge_automata.limits import LIMITS
 from edge_automata.places import pointer
 from edge_automata.schema.files import subschemas
 from edge_automata.schema.keywords import describe
-from edge_automata.schema.lookalikes import lookalike, nested_lookalike
+from edge_automata.schema.lookalikes import lookalike
 from edge_automata.schema.references import Document, Site
 from edge_automata.schema.typos import intended_keyword
 from edge_automata.specs import JsonSchema, Template, Tools
@@ -48,10 +48,6 @@ def _in_schema(schema: dict[str, Any], root: dict[str, Any]) -> Iterator[Grammar
                     f"{keyword!r}, or start the name with x- if it is an annotation of your own",
                     pointer(site.place, key),
                 )
-        # Whoever names a draft may rely on its rule that unknown keys are ignored.
-        is_property = site.place.split("/")[-2:-1] == ["properties"]
-        if is_property and not site.draft.named and (reason := nested_lookalike(site.schema)):
-            yield GrammarError(reason, site.place)
 
 
 def _reached(schema: dict[str, Any]) -> Iterator[Site]:

@@ -65,12 +65,6 @@ def lookalike(root: dict[str, Any]) -> str | None:
     return None
 
 
-def nested_lookalike(schema: dict[str, Any]) -> str | None:
-    """The same for the schema of a property. One unknown key there may well be an annotation."""
-    names = _bare_properties(schema)
-    return _BARE_MAP.format(describe(names[0])) if len(names) > 1 else None
-
-
 def _bare_properties(schema: dict[str, Any]) -> list[str]:
     """The keys that were meant to stand under `properties`, if the schema is no more than that."""
     # "items" is a common name for a property, and the others are about the object's keys.

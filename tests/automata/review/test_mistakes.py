@@ -46,7 +46,6 @@ LOOKALIKES = [
     ("a bare map", {"name": TEXT, "items": {"type": "array"}}),
     ("a bare map", {"type": "object", "city": TEXT, "required": ["city"]}),
     ("a bare map", {"$schema": "http://json-schema.org/draft-07/schema#", "city": TEXT}),
-    ("a bare map", {"properties": {"address": {"street": TEXT, "city": TEXT}}}),
     ("an example", {"name": "Maria", "age": 31}),
     ("an example", {"id": 7, "title": "Dune", "description": "A novel"}),
     ("an example", {"title": "Dune", "format": "paperback", "pages": 412}),

@@ -19,6 +19,7 @@ FILES = {
     "side.choices": "left\nright\nLeft",
     "room.json": '{"type": ["string", "null"], "x-edge-list": "rooms"}',
     "code.json": '{"type": "string", "x-edge-extract": true, "pattern": "^[0-9]+$"}',
+    "n.json": '{"properties": {"n": {"type": "integer"}}, "required": ["n"]}',
     "own.tools.json": json.dumps(TOOLS),
     "age.template": "Age: {age:int}",
     "note.xsd": '<schema xmlns="http://www.w3.org/2001/XMLSchema">'
@@ -164,10 +165,8 @@ def test_validation_by_a_function_or_a_model(run, tiny, monkeypatch):
     refused = run(f"{options} --retries 0")
     assert (refused.stdout, refused.exit_code) == ("", 1)
     script(monkeypatch, tiny, '{"n": 1}', '{"n": 2}')
-    assert run("x --no-describe --grammar checks:Even").stdout == '{"n": 1}\n'
-    assert (
-        run("x --no-describe --grammar checks:Even --validate checks:Even").stdout == '{"n": 2}\n'
-    )
+    assert run("x --no-describe --grammar checks:Even").stdout == '{"n": 2}\n'
+    assert run("x --no-describe --grammar n.json --validate checks:Even").stdout == '{"n": 2}\n'
 
 
 def test_a_validator_that_breaks_does_not_stop_the_filter(run):

@@ -14,6 +14,7 @@ import transformers
 from edge_automata import Choice, Grammar, Vocabulary, compile_grammar
 from edge_decode import Engine
 from edge_decode.bundle import Bundle
+from edge_decode.qualifying.agreement import walk
 from edge_export import ExportError, ExportOptions, export_bundle
 from edge_export.conversion.graphs import decoder
 from tests.export.tiny import MERGES, tiny_model, tiny_tokenizer
@@ -216,6 +217,22 @@ def test_a_wrong_graph_fails_and_leaves_the_old_bundle(model, output, monkeypatc
     with pytest.raises(ExportError, match=r"has parted.*top-1 agreement.*KL"):
         export_bundle(str(model), output, ExportOptions(precision))
     assert contents(output.parent) == before
+
+
+def test_a_slightly_wrong_int8_graph_fails(model, output, monkeypatch):
+    """It is within the limits on top-1 agreement and KL divergence, which allow for near ties."""
+
+    def swapping_some_choices(session, tokens):
+        logits = walk(session, tokens)
+        for row in logits[::8]:
+            best = row.argsort()[-2:]
+            row[best] = row[best[::-1]]
+        return logits
+
+    monkeypatch.setattr("edge_export.conversion.check.walk", swapping_some_choices)
+    with pytest.raises(ExportError, match="prefers another token at"):
+        export_bundle(str(model), output)
+    assert not output.exists()
 
 
 def test_an_interrupt_or_a_failed_swap_leaves_the_old_bundle(model, output, monkeypatch):

@@ -15,6 +15,9 @@ from edge_devices.runtime import gist
 from edge_export.conversion.source import Source
 from edge_export.errors import ExportError
 
+_NEAR_TIE = 0.1  # nats between the two likeliest tokens
+_MOST_CHANGED = 0.05  # of the positions. A sound int8 graph changes under 0.5% of them
+
 
 @dataclass(frozen=True)
 class Reference:
@@ -46,10 +49,26 @@ def check(bundle: Bundle, graph: GraphEntry, expected: Reference) -> Agreement:
             "model."
         ) from error
     agreement = compare(expected.logits, actual)
-    if shortfall := agreement.shortfall(graph.precision):
+    shortfall = agreement.shortfall(graph.precision)
+    if shortfall is None and graph.precision != "int4":
+        shortfall = _changed_choices(expected.logits, actual)
+    if shortfall:
         remedy = "Choose another model" if graph.precision == "fp32" else "Try a higher precision"
         raise ExportError(
             f"{model}: the {graph.precision} graph has parted from the PyTorch model: "
             f"{shortfall}. {remedy}."
         )
     return agreement
+
+
+def _changed_choices(expected: Logits, actual: Logits) -> str | None:
+    """Leaves out near ties, which rounding flips, and so can ask more than top-1 agreement can."""
+    second, first = np.partition(expected, -2, axis=1)[:, -2:].T
+    changed = (expected.argmax(axis=1) != actual.argmax(axis=1)) & (first - second >= _NEAR_TIE)
+    most = max(2, int(_MOST_CHANGED * len(expected)))
+    if changed.sum() <= most:
+        return None
+    return (
+        f"it prefers another token at {changed.sum()} of {len(expected)} positions, near ties "
+        f"aside (at most {most} wanted)"
+    )

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from edge_automata.errors import VocabularyError
 from edge_automata.vocabulary.folder import parse_object, read_text
 from edge_export.errors import ExportError
+from edge_export.rope import longrope_length, rope_conflict
 
 GENAI_CONFIG = "genai_config.json"
 
@@ -104,6 +105,12 @@ def read_model_settings(folder: Path) -> Settings:
             "unknown. Put the model's own file there."
         )
     config.content = config.content | (config.get(dict, "text_config") or {})
+    if conflict := rope_conflict(config.content):
+        raise ExportError(
+            f"{folder / 'config.json'}: {conflict}. An exporter that runs transformers 4 ignores "
+            "rope_parameters, so its graph has the wrong rotary embedding. Give export the PyTorch "
+            "model instead."
+        )
     heads = config.size("num_attention_heads", "n_head")
     hidden = config.size("hidden_size", "n_embd")
     return Settings(
@@ -157,13 +164,11 @@ def _provider(genai: Document) -> str | None:
 
 
 def _contexts(config: Document, genai: Document) -> list[int | None]:
+    short = longrope_length(config.content)
+    if short is not None and type(short) is not int:
+        raise config.wrong("original_max_position_embeddings", _WANTED[int])
     limits = [genai.size("model.context_length"), config.size(*_LENGTHS)]
-    for rope in ("rope_scaling", "rope_parameters"):
-        if config.get(str, f"{rope}.rope_type", f"{rope}.type") in ("longrope", "su"):
-            # Past this length the frequencies change, and with them every cached key.
-            short = "original_max_position_embeddings"
-            limits.append(config.size(short, f"{rope}.{short}"))
-    return limits
+    return [*limits, short if short and short > 0 else None]
 
 
 def _window(config: Document) -> int | None:

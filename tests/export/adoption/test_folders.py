@@ -122,6 +122,7 @@ def test_every_end_token_counts(genai, tmp_path):
         ({"sliding_window": 50, "use_sliding_window": False}, 128),
         ({"rope_scaling": {"type": "longrope"}, "original_max_position_embeddings": 60}, 60),
         ({"rope_parameters": LONGROPE}, 40),
+        ({"rope_parameters": {"full_attention": LONGROPE, "sliding_attention": {}}}, 40),
         ({"rope_scaling": LONGROPE | {"rope_type": "llama3"}}, 128),
     ],
 )
@@ -129,6 +130,22 @@ def test_the_context(optimum, tmp_path, settings, context):
     for key, value in settings.items():
         edit(optimum / "config.json", key, value)
     assert adopt(optimum, tmp_path, device="jetson-orin-nano")[0].manifest.context == context
+
+
+@pytest.mark.parametrize(
+    ("ignored", "message"),
+    [
+        ({"rope_theta": 500000.0}, "rope_theta is 10000.0, but 500000.0 in rope_parameters"),
+        ({"rope_type": "linear", "factor": 2.0}, 'rope_type is "default", but "linear"'),
+    ],
+)
+def test_a_graph_whose_exporter_ignored_rope_parameters(optimum, tmp_path, ignored, message):
+    rope = {"rope_type": "default", "rope_theta": 10000}
+    edit(optimum / "config.json", "rope_parameters", rope)
+    assert error(adopt(optimum, tmp_path)[0]) < 1e-4
+    edit(optimum / "config.json", "rope_parameters", rope | ignored)
+    with pytest.raises(ExportError, match=message):
+        adopt(optimum, tmp_path)
 
 
 def test_the_context_ends_with_a_window_that_the_graph_lacks(genai, tmp_path):

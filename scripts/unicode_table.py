@@ -18,6 +18,8 @@ from edge_automata.ranges import merge
 
 TABLE = Path(__file__).parents[1] / "automata/edge_automata/regex/unicode.json"
 EVERY = range(0x110000)
+VERSIONS = ("13.0", "15.0")
+"""The oldest versions of Unicode that the engines in regex/dialects.py were built with."""
 
 BINARY_FILES = (
     "PropList.txt",
@@ -97,6 +99,15 @@ def cases(folder: Path) -> str:
     return ",".join(" ".join(map(str, [folded, *rest])) for folded, rest in groups.items())
 
 
+def ages(folder: Path) -> Sets:
+    """The code points that each of `VERSIONS` had assigned."""
+    added = read_sets(folder / "DerivedAge.txt")
+    return {
+        version: set().union(*(added[age] for age in added if float(age) <= float(version)))
+        for version in VERSIONS
+    }
+
+
 def gaps(points: set[int]) -> str:
     bounds = [bound for span in merge((point, point) for point in points) for bound in span]
     return " ".join(str(high - low) for low, high in pairwise([0, *bounds]))
@@ -113,6 +124,7 @@ def main() -> None:
         "sc": script,
         "scx": extensions,
         "binary": binary(folder, general["Cn Unassigned"]),
+        "age": ages(folder),
     }
     heading = (folder / "Scripts.txt").read_text(encoding="utf-8").splitlines()[0]
     table = {

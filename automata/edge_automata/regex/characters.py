@@ -3,18 +3,12 @@
 import re
 
 from edge_automata.ranges import SCALARS, Ranges, complement, intersect, merge
+from edge_automata.regex.dialects import Dialect, Reading
 from edge_automata.regex.scanner import Scanner, error_at
-from edge_automata.regex.unicode import property_ranges, with_other_cases
+from edge_automata.regex.unicode import property_ranges
 
-NOT_LINE_END = complement(((0x0A, 0x0A), (0x0D, 0x0D), (0x2028, 0x2029)))
 BACK_REFERENCE = "a back-reference is not regular, so it cannot be enforced; spell the cases out"
 
-_DIGIT: Ranges = ((0x30, 0x39),)
-_WORD: Ranges = ((0x30, 0x39), (0x41, 0x5A), (0x5F, 0x5F), (0x61, 0x7A))
-_SPACE = merge(
-    [(0x09, 0x0D), (0x2000, 0x200A), (0x2028, 0x2029)]
-    + [(point, point) for point in (0x20, 0xA0, 0x1680, 0x202F, 0x205F, 0x3000, 0xFEFF)]
-)
 _CONTROLS = {"t": 0x09, "n": 0x0A, "v": 0x0B, "f": 0x0C, "r": 0x0D}
 _REMEDIES = {
     "0": "write an octal code as \\xHH",
@@ -36,24 +30,21 @@ _HEX = re.compile(
 _NUL = re.compile(r"0(?![0-9])")
 _CONTROL_LETTER = re.compile(r"c([a-zA-Z])")
 _PROPERTY = re.compile(r"([pP])\{([^}]{1,80})\}")
+_SET_OPERATION = re.compile(r"\[|&&|--|~~")
 _POSIX_CLASS = re.compile(
     r"\[:\^?(?:alnum|alpha|ascii|blank|cntrl|digit|graph|lower|print|punct|space|upper|word|xdigit):\]"
 )
 
 
-def word_characters(ignore_case: bool) -> Ranges:
-    """`\\w`. Without regard to case it gains the long s and the Kelvin sign."""
-    return with_other_cases(_WORD) if ignore_case else _WORD
+def matched_by(member: int | Ranges, reading: Reading) -> Ranges:
+    """What a code point or an escape's set matches. No text holds a surrogate, so none matches."""
+    if isinstance(member, int):
+        return _literals(((member, member),), reading)
+    return member
 
 
-def matched_by(member: int | Ranges, ignore_case: bool) -> Ranges:
-    """What a code point or a set matches. A surrogate matches nothing: no text holds one."""
-    ranges = intersect(_as_ranges(member), SCALARS)
-    return with_other_cases(ranges) if ignore_case else ranges
-
-
-def read_escape(scanner: Scanner, ignore_case: bool) -> int | Ranges:
-    """The code point or set that follows a backslash."""
+def read_escape(scanner: Scanner, reading: Reading) -> int | Ranges:
+    """The code point that follows a backslash, or all that a set such as `\\w` matches."""
     start = scanner.at - 1
     if found := scanner.scan(_PAIR):
         return 0x10000 + ((int(found[1], 16) & 0x3FF) << 10 | int(found[2], 16) & 0x3FF)
@@ -71,14 +62,18 @@ def read_escape(scanner: Scanner, ignore_case: bool) -> int | Ranges:
                 f"{found[2]!r} is no Unicode property of ECMA-262; names are case-sensitive, "
                 "as in \\p{Lu}, \\p{Alphabetic} and \\p{Script=Greek}",
             )
-        return ranges if found[1] == "p" else complement(ranges)
+        return reading.of_property(ranges, negated=found[1] == "P")
 
     letter = scanner.next()
     if not letter:
         raise error_at(start, "the pattern ends in a backslash; write \\\\ for a literal one")
     if letter in "dDsSwW":
-        ranges = {"d": _DIGIT, "s": _SPACE}.get(letter.lower()) or word_characters(ignore_case)
-        return ranges if letter.islower() else complement(ranges)
+        return reading.shorthand(letter)
+    if letter in "<>" and reading.dialect is Dialect.RUST:
+        reason = (
+            f"Pydantic's releases disagree on \\{letter}; write {letter}, or \\b for a boundary"
+        )
+        raise error_at(start, reason)
     if letter in _CONTROLS:
         return _CONTROLS[letter]
     if letter in "123456789k":
@@ -89,37 +84,56 @@ def read_escape(scanner: Scanner, ignore_case: bool) -> int | Ranges:
     return ord(letter)
 
 
-def read_class(scanner: Scanner, ignore_case: bool) -> Ranges:
+def read_class(scanner: Scanner, reading: Reading) -> Ranges:
     """The set that follows an opening bracket."""
     start = scanner.at - 1
     _refuse_other_dialects(scanner.pattern, start)
     negated = scanner.take("^")
+    reading = reading.negated if negated else reading
     members: set[int | Ranges] = set()
+    spans: set[tuple[int, int]] = set()
     while not scanner.take("]"):
         if scanner.done:
             raise error_at(start, "this class is never closed; add ], or write \\[ for a bracket")
         low_at = scanner.at
-        low = _read_member(scanner, ignore_case)
+        low = _read_member(scanner, reading)
+        _refuse_set_operation(scanner, reading)
         if scanner.sees("-]") or not scanner.take("-") or scanner.done:
             members.add(low)
             continue
-        high = _read_member(scanner, ignore_case)
+        high = _read_member(scanner, reading)
         if not isinstance(low, int) or not isinstance(high, int):
             members.update((low, ord("-"), high))  # Annex B: [\w-.] holds a hyphen
         elif low <= high:
-            members.add(((low, high),))
+            spans.add((low, high))
         else:
             raise error_at(low_at, "this range runs backwards; swap its ends, or write \\-")
-    ranges = matched_by(merge(r for member in members for r in _as_ranges(member)), ignore_case)
+    spans.update((member, member) for member in members if isinstance(member, int))
+    escaped = (span for member in members if not isinstance(member, int) for span in member)
+    ranges = merge([*_literals(merge(spans), reading), *escaped])
     return complement(ranges) if negated else ranges
 
 
-def _read_member(scanner: Scanner, ignore_case: bool) -> int | Ranges:
+def _literals(ranges: Ranges, reading: Reading) -> Ranges:
+    return reading.cased(intersect(ranges, SCALARS))
+
+
+def _read_member(scanner: Scanner, reading: Reading) -> int | Ranges:
     _refuse_other_dialects(scanner.pattern, scanner.at)
+    _refuse_set_operation(scanner, reading)
     if scanner.take("\\b"):
         return 0x08
     char = scanner.next()
-    return read_escape(scanner, ignore_case) if char == "\\" else ord(char)
+    return read_escape(scanner, reading) if char == "\\" else ord(char)
+
+
+def _refuse_set_operation(scanner: Scanner, reading: Reading) -> None:
+    """Rust nests and combines classes, where ECMA-262 would read the signs as members."""
+    if reading.dialect is Dialect.RUST:
+        _refuse_other_dialects(scanner.pattern, scanner.at)
+        if found := _SET_OPERATION.match(scanner.pattern, scanner.at):
+            reason = f"{found[0]} within a class combines classes, which is not supported"
+            raise error_at(scanner.at, f"{reason}; list the ranges, or escape the character")
 
 
 def _refuse_other_dialects(pattern: str, at: int) -> None:
@@ -127,7 +141,3 @@ def _refuse_other_dialects(pattern: str, at: int) -> None:
         raise error_at(at, f"ECMA-262 has no POSIX class {found[0]}; write ranges or \\p{{...}}")
     if pattern.startswith("&&[", at):
         raise error_at(at, "ECMA-262 does not intersect classes with &&; write (?=[...])[...]")
-
-
-def _as_ranges(member: int | Ranges) -> Ranges:
-    return ((member, member),) if isinstance(member, int) else member

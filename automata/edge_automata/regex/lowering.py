@@ -50,7 +50,9 @@ def lower(node: Node, open_start: bool, open_end: bool, budget: Work) -> ir.Expr
         ahead = lower(look.item, False, True, budget)
         conditions.append(ir.Complement(ahead) if look.negated else ahead)
     rest = concat(*row[len(conditions) :])
-    if has_assertion(rest):
+    if isinstance(rest, Union):
+        body = lower(rest, open_start, open_end, budget)
+    elif has_assertion(rest):
         before, after = [ANY_RUN] if open_start else [], [] if open_end else [END]
         body = to_graph(concat(*before, rest, *after), budget)
     else:

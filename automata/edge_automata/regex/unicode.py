@@ -41,8 +41,16 @@ def property_ranges(name: str) -> Ranges | None:
         gaps = _sets(_FAMILIES[family]).get(value) if family in _FAMILIES else None
     else:
         gaps = _sets("gc").get(name, _sets("binary").get(name))
-    if gaps is None:
-        return None
+    return None if gaps is None else _ranges(gaps)
+
+
+@cache
+def assigned_by(version: str) -> Ranges:
+    """The code points that an earlier version of Unicode had assigned."""
+    return _ranges(_table()["age"][version])
+
+
+def _ranges(gaps: str) -> Ranges:
     bounds = list(accumulate(map(int, gaps.split())))
     return intersect(tuple(zip(bounds[::2], bounds[1::2], strict=True)), SCALARS)
 

@@ -51,6 +51,6 @@ def _doubt(slot: Slot, is_last: bool) -> str | None:
 
 
 def _can_hold(pattern: str, after: str) -> bool:
-    written = ir.seq(regex.parse(pattern, search=False), ir.Text(after))
+    written = ir.seq(regex.lower_regex(pattern).body, ir.Text(after))
     early = ir.seq(ir.ANY_TEXT, ir.Text(after), ir.Repeat(ir.ANY_CHAR, 1))
     return any(minimal_dfa(ir.Intersect((written, early))).finals)

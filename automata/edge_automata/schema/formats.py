@@ -1,12 +1,17 @@
-"""The string formats, as regular expressions written from the grammars of their RFCs."""
+"""The string formats, as regular expressions written from the grammars of their RFCs.
 
+Beside JSON Schema's own formats there are Pydantic's for IP addresses and UUIDs, and those for
+times without a zone.
+"""
+
+import re
 from functools import cache
 
 from edge_automata import ir, regex
 from edge_automata.errors import GrammarError
 from edge_automata.schema.scalars import Language
 
-_HEX = "[0-9A-Fa-f]"
+HEX = "[0-9A-Fa-f]"
 
 # RFC 3339. Year 0 is left out, since few date types hold it.
 _YEAR = r"(?:[1-9]\d{3}|0[1-9]\d\d|00[1-9]\d|000[1-9])"
@@ -16,38 +21,101 @@ _DAY = f"(?:{_TO_28}|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31)"
 _DATE = rf"(?:{_YEAR}-{_DAY}|(?:\d\d{_FOURS}|{_FOURS}00)-02-29)"
 _CLOCK = r"(?:[01]\d|2[0-3]):[0-5]\d"
 _ZONE = rf"(?:[Zz]|[+-]{_CLOCK})"
-_TIME = rf"(?:{_CLOCK}:[0-5]\d(?:\.\d+)?{_ZONE}|23:59:60(?:\.\d+)?(?:[Zz]|[+-]00:00))"
+# Runs of digits are bounded, or a small model writes zeros until its budget ends.
+_FRACTION = r"(?:\.\d{1,9})?"
+_LOCAL_TIME = rf"{_CLOCK}:[0-5]\d{_FRACTION}"
+_TIME = f"(?:{_LOCAL_TIME}{_ZONE}|23:59:60{_FRACTION}(?:[Zz]|[+-]00:00))"
 _ANY_DATE = rf"(?:{_DATE}|0000-(?:{_DAY}|02-29))"
-_ANY_TIME = rf"{_CLOCK}:(?:[0-5]\d|60)(?:\.\d+)?{_ZONE}"
-_HOURS = r"T(?:\d+H(?:\d+M(?:\d+S)?)?|\d+M(?:\d+S)?|\d+S)"
-_DURATION = rf"P(?:(?:\d+Y(?:\d+M(?:\d+D)?)?|\d+M(?:\d+D)?|\d+D)(?:{_HOURS})?|{_HOURS}|\d+W)"
+_ANY_LOCAL_TIME = rf"{_CLOCK}:(?:[0-5]\d|60)(?:\.\d+)?"
+_ANY_ISO_TIME = rf"{_ANY_LOCAL_TIME}(?:{_ZONE}|[+-]\d\d(?:\d\d)?)?"
+
+
+def _duration(count: str) -> str:
+    hours = f"T(?:{count}H(?:{count}M(?:{count}S)?)?|{count}M(?:{count}S)?|{count}S)"
+    days = f"(?:{count}Y(?:{count}M(?:{count}D)?)?|{count}M(?:{count}D)?|{count}D)"
+    return f"P(?:{days}(?:{hours})?|{hours}|{count}W)"
+
+
+def _iso_duration() -> str:
+    """ISO 8601's, with a sign, any of the fields, and a fraction in the last.
+
+    With these numbers of digits, the time stays below 2**32 seconds and the whole within the
+    999,999,999 days of Python's `timedelta`.
+    """
+
+    def fields(**digits: int) -> str:
+        return "".join(rf"(?:\d{{1,{most}}}{_FRACTION}{unit})?" for unit, most in digits.items())
+
+    days, hours = fields(Y=6, M=6, W=7, D=8), fields(H=5, M=7, S=9)
+    return rf"(?=[^.]*(?:\.\d+)?[YMWDHS]$)-?P{days}(?:T{hours})?"
+
 
 # RFC 3986, and RFC 3987 with the characters that it adds.
 _OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
-_IPV4 = rf"{_OCTET}(?:\.{_OCTET}){{3}}"
+IPV4 = rf"{_OCTET}(?:\.{_OCTET}){{3}}"
 _PLANES = "".join(f"{chr(plane << 16)}-{chr((plane << 16) + 0xFFFD)}" for plane in range(1, 14))
-_UCS = f"\xa0-\ud7ff\uf900-\ufdcf\ufdf0-\uffef{_PLANES}\U000e1000-\U000efffd"
+UCS = f"\xa0-\ud7ff\uf900-\ufdcf\ufdf0-\uffef{_PLANES}\U000e1000-\U000efffd"
 _PRIVATE = "\ue000-\uf8ff\U000f0000-\U000ffffd\U00100000-\U0010fffd"
-_PERCENT = f"%{_HEX}{_HEX}"
+PERCENT = f"%{HEX}{HEX}"
 
 
 def _ipv6() -> str:
-    group = f"{_HEX}{{1,4}}"
-    last_two = f"(?:{group}:{group}|{_IPV4})"
+    group = f"{HEX}{{1,4}}"
+    last_two = f"(?:{group}:{group}|{IPV4})"
     tails = [*(f"(?:{group}:){{{count}}}{last_two}" for count in range(5, -1, -1)), group, ""]
     heads = ["", *(f"(?:(?:{group}:){{0,{count}}}{group})?" for count in range(7))]
     shortened = "|".join(f"{head}::{tail}" for head, tail in zip(heads, tails, strict=True))
     return f"(?:(?:{group}:){{6}}{last_two}|{shortened})"
 
 
-def _uri(*, relative: bool, letters: str = "", private: str = "") -> str:
-    def char(more: str) -> str:
-        return rf"(?:[A-Za-z0-9\-._~!$&'()*+,;={letters}{more}]|{_PERCENT})"
+IPV6 = _ipv6()
+_IPV4_PREFIX = r"(?:3[0-2]|[12]?\d)"
+_IPV6_PREFIX = r"(?:12[0-8]|1[01]\d|[1-9]?\d)"
 
-    literal = rf"\[(?:{_ipv6()}|[Vv]{_HEX}+\.[A-Za-z0-9\-._~!$&'()*+,;=:]+)\]"
+
+def _ipv4_network() -> str:
+    """CIDR notation, in which the bits after the prefix are zero."""
+    networks = [IPV4, r"0\.0\.0\.0/0"]
+    for prefix in range(1, 33):
+        whole, bits = divmod(prefix - 1, 8)
+        last = "|".join(map(str, range(0, 256, 128 >> bits)))
+        networks.append(rf"(?:{_OCTET}\.){{{whole}}}(?:{last})(?:\.0){{{3 - whole}}}/{prefix}")
+    return "|".join(networks)
+
+
+def _ipv6_network() -> str:
+    """The same. The last group that is not zero is counted from the start, or else from the end."""
+
+    def group(zero_bits: int) -> str:
+        digits, bits = divmod(zero_bits, 4)
+        last = "".join(f"{digit:x}{digit:X}" for digit in range(0, 16, 1 << bits))
+        nonzero = f"|{HEX}{{0,{3 - digits}}}[{last}]0{{{digits}}}" if digits < 4 else ""
+        return f"(?:0{{1,4}}{nonzero})"
+
+    def prefix(least: int) -> str:
+        tens, ones = divmod(least, 10)
+        decades = [f"{tens or ''}[{ones}-9]", *(rf"{it}\d" for it in range(tens + 1, 12))]
+        return f"/12[{ones}-8]" if tens == 12 else f"/(?:{'|'.join(decades)}|12[0-8])"
+
+    networks = [f"{IPV6}(?:/128)?", f"::{prefix(0)}"]
+    for before in range(7):
+        lasts = (f"{group(bits)}::{prefix(16 * (before + 1) - bits)}" for bits in range(17))
+        networks.append(f"(?:{HEX}{{1,4}}:){{{before}}}(?:{'|'.join(lasts)})")
+    endings = []
+    for bits in range(16):
+        zeros = (f"(?::0){{{after}}}{prefix(128 - 16 * after - bits)}" for after in range(4))
+        endings.append(f"{group(bits)}(?:{'|'.join(zeros)})")
+    return "|".join([*networks, f"(?={IPV6}/)[^/]*:(?:{'|'.join(endings)})"])
+
+
+def _uri(*, relative: bool, port: str = "{0,5}", letters: str = "", private: str = "") -> str:
+    def char(more: str) -> str:
+        return rf"(?:[A-Za-z0-9\-._~!$&'()*+,;={letters}{more}]|{PERCENT})"
+
+    literal = rf"\[(?:{IPV6}|[Vv]{HEX}+\.[A-Za-z0-9\-._~!$&'()*+,;=:]+)\]"
     segments = f"(?:/{char(':@')}*)*"
     rooted = (
-        rf"//(?:{char(':')}*@)?(?:{literal}|{char('')}*)(?::\d*)?{segments}"
+        rf"//(?:{char(':')}*@)?(?:{literal}|{char('')}*)(?::\d{port})?{segments}"
         f"|/(?:{char(':@')}+{segments})?"
     )
     scheme = r"[A-Za-z][A-Za-z0-9+\-.]*:"
@@ -67,32 +135,65 @@ _DOMAIN = rf"{_SUBDOMAIN}(?:\.{_SUBDOMAIN})*"
 
 # RFC 6901 and RFC 6570.
 _POINTER = "(?:/(?:[^/~]|~[01])*)*"
-_NAME = rf"(?:\w|{_PERCENT})(?:\.?(?:\w|{_PERCENT}))*(?::[1-9]\d{{0,3}}|\*)?"
+_NAME = rf"(?:\w|{PERCENT})(?:\.?(?:\w|{PERCENT}))*(?::[1-9]\d{{0,3}}|\*)?"
 _EXPRESSION = rf"\{{[+#./;?&=,!@|]?{_NAME}(?:,{_NAME})*\}}"
-_TEMPLATE = rf"(?:[!#$&-;=?-\[\]_a-z~{_UCS}{_PRIVATE}]|{_PERCENT}|{_EXPRESSION})*"
+_TEMPLATE = rf"(?:[!#$&-;=?-\[\]_a-z~{UCS}{_PRIVATE}]|{PERCENT}|{_EXPRESSION})*"
+
+
+def _uuid(version: int) -> str:
+    """RFC 9562. Only the variant that starts with the bits 10 has versions."""
+    return f"{HEX}{{8}}-{HEX}{{4}}-{version}{HEX}{{3}}-[89ABab]{HEX}{{3}}-{HEX}{{12}}"
+
+
+_COUNT = r"0{0,8}(?:0|[1-9]\d*)"
+_INTERFACES = {4: f"{IPV4}(?:/{_IPV4_PREFIX})?", 6: f"{IPV6}(?:/{_IPV6_PREFIX})?"}
+_NETWORKS = {4: _ipv4_network(), 6: _ipv6_network()}
 
 _WRITTEN = {
     "date": _DATE,
     "time": _TIME,
     "date-time": f"{_DATE}[Tt]{_TIME}",
-    "duration": _DURATION,
-    "email": rf"{_LOCAL_PART}@(?:{_DOMAIN}|\[(?:{_IPV4}|IPv6:{_ipv6()})\])",
+    "time-local": _LOCAL_TIME,
+    "date-time-local": f"{_DATE}[Tt]{_LOCAL_TIME}",
+    "iso-time": f"{_LOCAL_TIME}{_ZONE}?",
+    "iso-date-time": f"{_DATE}[Tt]{_LOCAL_TIME}{_ZONE}?",
+    "duration": _duration(_COUNT),
+    "iso-duration": _iso_duration(),
+    "email": rf"{_LOCAL_PART}@(?:{_DOMAIN}|\[(?:{IPV4}|IPv6:{IPV6})\])",
     "hostname": rf"{_PLAIN_LABEL}(?:\.{_PLAIN_LABEL})*",
-    "ipv4": _IPV4,
-    "ipv6": _ipv6(),
+    "ipv4": IPV4,
+    "ipv6": IPV6,
+    "ipvanyaddress": f"{IPV4}|{IPV6}",
+    **{f"ipv{version}interface": each for version, each in _INTERFACES.items()},
+    "ipvanyinterface": "|".join(_INTERFACES.values()),
+    **{f"ipv{version}network": each for version, each in _NETWORKS.items()},
+    "ipvanynetwork": "|".join(_NETWORKS.values()),
     "uri": _uri(relative=False),
     "uri-reference": _uri(relative=True),
-    "iri": _uri(relative=False, letters=_UCS, private=_PRIVATE),
-    "iri-reference": _uri(relative=True, letters=_UCS, private=_PRIVATE),
+    "iri": _uri(relative=False, letters=UCS, private=_PRIVATE),
+    "iri-reference": _uri(relative=True, letters=UCS, private=_PRIVATE),
     "uri-template": _TEMPLATE,
-    "uuid": f"{_HEX}{{8}}(?:-{_HEX}{{4}}){{3}}-{_HEX}{{12}}",
+    "uuid": f"{HEX}{{8}}(?:-{HEX}{{4}}){{3}}-{HEX}{{12}}",
+    **{f"uuid{version}": _uuid(version) for version in range(1, 9)},
     "json-pointer": _POINTER,
-    "relative-json-pointer": rf"(?:0|[1-9]\d*)(?:#|{_POINTER})",
+    "relative-json-pointer": rf"(?:0|[1-9]\d{{0,8}})(?:#|{_POINTER})",
 }
 _WIDEST = {
     "date": _ANY_DATE,
-    "time": _ANY_TIME,
-    "date-time": f"{_ANY_DATE}[Tt]{_ANY_TIME}",
+    "time": _ANY_LOCAL_TIME + _ZONE,
+    "date-time": f"{_ANY_DATE}[Tt]{_ANY_LOCAL_TIME}{_ZONE}",
+    "time-local": _ANY_LOCAL_TIME,
+    "date-time-local": f"{_ANY_DATE}[Tt]{_ANY_LOCAL_TIME}",
+    "iso-time": _ANY_ISO_TIME,
+    "iso-date-time": f"{_ANY_DATE}[Tt ]{_ANY_ISO_TIME}",
+    "duration": _duration(r"\d+"),
+    "iso-duration": r"[+-]?P[\d.,YMWDTHS]+",
+    **{name: r"[\dA-Fa-f]*[.:][^]*" for name in _WRITTEN if re.match("ipv.+[a-z]$", name)},
+    **{f"uuid{version}": r"(?:urn:uuid:)?[\dA-Fa-f{}\-]{32,38}" for version in range(1, 9)},
+    "uri": _uri(relative=False, port="*"),
+    "uri-reference": _uri(relative=True, port="*"),
+    "iri": _uri(relative=False, port="*", letters=UCS, private=_PRIVATE),
+    "iri-reference": _uri(relative=True, port="*", letters=UCS, private=_PRIVATE),
     "email": rf"{_LOCAL_PART}@(?:{_DOMAIN}|\[[!-Z^-~]+\])",
     "hostname": rf"{_LABEL}(?:\.{_LABEL})*\.?",
     "relative-json-pointer": rf"(?:0|[1-9]\d*)(?:[+-](?:0|[1-9]\d*))?(?:#|{_POINTER})",

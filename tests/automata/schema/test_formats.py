@@ -35,6 +35,24 @@ def test_what_is_written_parses(name):
     assert [answer for answer in answers if not parses(name, answer[1:-1])] == []
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("time", "23:59:60.{}Z"),
+        ("time-local", "08:30:00.{}"),
+        ("iso-time", "08:30:00.{}+01:00"),
+        ("date-time", "2025-03-14T08:30:00.{}Z"),
+        ("date-time-local", "2025-03-14T08:30:00.{}"),
+        ("iso-date-time", "2025-03-14T08:30:00.{}"),
+        ("iso-duration", "PT1.{}S"),
+    ],
+)
+def test_a_fraction_of_a_second_has_up_to_nine_digits(name, text):
+    grammar = compiled({"format": name})
+    counts = [count for count in range(60) if grammar.accepts(spell(text.format("0" * count)))]
+    assert counts == list(range(1, 10))
+
+
 def test_the_calendar():
     grammar = compiled({"format": "date"})
     days = [f"{year:04}-02-29" for year in range(10_000)]
@@ -85,6 +103,9 @@ def test_bounds_and_steps(seed):
         ("relative-json-pointer", "0+1/a", "0+/a"),
         ("relative-json-pointer", "2-1#", "-1#"),
         ("hostname", "a." * 127, "a." * 127 + "a"),
+        ("time", "08:30:00.0000000000Z", "08:30:00.Z"),
+        ("duration", "P0000000000001D", "P1"),
+        ("uri", "http://a:123456", "http://a:b"),
     ],
 )
 def test_a_valid_text_that_is_never_written_does_not_fail_its_format(name, valid, invalid):

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
 from functools import partial
+from importlib.util import find_spec
 from itertools import filterfalse
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
@@ -67,6 +68,8 @@ def split_hint(hint: Any) -> tuple[Any, tuple[Any, ...]]:
 
 def _schema(hint: Any, definitions: dict[str, Any]) -> dict[str, Any]:
     kind, arguments = split_hint(hint)
+    if needs_pydantic(hint) and kind is not Annotated:
+        return _hoisted(_pydantic_schema(hint), definitions)
     inner = partial(_schema, definitions=definitions)
     if kind is Any:
         return {}
@@ -82,34 +85,50 @@ def _schema(hint: Any, definitions: dict[str, Any]) -> dict[str, Any]:
         return {"anyOf": list(map(inner, arguments))}
     if kind in (list, Sequence):
         return {"type": "array"} | ({"items": inner(arguments[0])} if arguments else {})
-    if kind in (dict, Mapping) and (not arguments or arguments[:-1] == (str,)):
+    if kind in (dict, Mapping):
         return {"type": "object", "additionalProperties": inner(arguments[1] if arguments else Any)}
-    if is_pydantic_model(kind):
-        return _hoisted(JsonSchema(kind).schema, definitions)
-    raise GrammarError(
-        f"the type {hint!r:.80} has no JSON form; use str, int, float, bool, Literal, Enum, list, "
-        "dict, a union or a Pydantic model"
-    )
+    return _hoisted(JsonSchema(kind).schema, definitions)
+
+
+def needs_pydantic(hint: Any) -> bool:
+    """Whether only Pydantic can read a value of this type from JSON. It does not look within."""
+    kind, arguments = split_hint(hint)
+    if kind is Annotated:
+        return any(_is_for_pydantic(note) and not _is_field(note) for note in arguments[1:])
+    if kind in (dict, Mapping):
+        return bool(arguments) and arguments[:-1] != (str,)
+    is_plain = kind in (Any, Literal, Union, UnionType, list, Sequence, *_SCALARS)
+    return not (is_plain or is_enum(kind) or is_pydantic_model(kind))
+
+
+def _pydantic_schema(hint: Any) -> dict[str, Any]:
+    if find_spec("pydantic") is None:
+        raise GrammarError(
+            f"the type {hint!r:.80} has no JSON form without Pydantic; install it, or use str, "
+            "int, float, bool, Literal, Enum, list, dict or a union"
+        )
+    from edge_automata.pydantic_schema import schema_of_type
+
+    # Pydantic would drop the notes within, such as those of a list's items.
+    if _has_notes(hint):
+        raise GrammarError(
+            "Pydantic reads this type, and not the notes within; write each as a Field"
+        )
+    schema = schema_of_type(hint)
+    # Pydantic passes a bound that does not suit the type on under its own name.
+    if misfits := schema.keys() & {"gt", "ge", "lt", "le", "multiple_of"}:
+        raise GrammarError(f"{min(misfits)} bounds a number; put the Field on an int or float")
+    return schema
 
 
 def _annotated_schema(
     hint: Any, notes: tuple[Any, ...], definitions: dict[str, Any]
 ) -> dict[str, Any]:
-    schema = _schema(hint, definitions)
-    if fields := tuple(filter(_is_field, notes)):
-        from pydantic import TypeAdapter
-
-        # Pydantic would drop the notes within, such as those of a list's items.
-        if _has_notes(hint):
-            raise GrammarError("it has a Field and further notes within; write the Field as a dict")
-        try:
-            schema = TypeAdapter(Annotated[(hint, *fields)]).json_schema()
-        except (TypeError, RuntimeError) as error:  # Pydantic's own errors derive from these
-            raise GrammarError(f"its Field has no JSON Schema ({error}); mend it") from error
-        # Pydantic passes a bound that does not suit the type on under its own name.
-        if misfits := schema.keys() & {"gt", "ge", "lt", "le", "multiple_of"}:
-            raise GrammarError(f"{min(misfits)} bounds a number; put the Field on an int or float")
-    for note in filterfalse(_is_field, notes):
+    if fields := tuple(filter(_is_for_pydantic, notes)):
+        schema = _pydantic_schema(Annotated[(hint, *fields)])
+    else:
+        schema = _schema(hint, definitions)
+    for note in filterfalse(_is_for_pydantic, notes):
         if not isinstance(note, str | Mapping):  # it may be a constraint, and would be lost
             raise GrammarError(
                 f"{note!r:.80} cannot be enforced; annotate with a description, a Pydantic Field, "
@@ -129,9 +148,17 @@ def _hoisted(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, A
 
 def _has_notes(hint: Any) -> bool:
     arguments = get_args(hint)
-    if get_origin(hint) is Annotated and not all(map(_is_field, arguments[1:])):
+    if get_origin(hint) is Annotated and not all(map(_is_for_pydantic, arguments[1:])):
         return True
     return any(map(_has_notes, arguments))
+
+
+def _is_for_pydantic(note: object) -> bool:
+    """Whether Pydantic acts on a note, as on a `Field`, a validator or a constraint."""
+    package = type(note).__module__.partition(".")[0]
+    return package in ("pydantic", "annotated_types") or hasattr(
+        note, "__get_pydantic_core_schema__"
+    )
 
 
 def _is_field(value: object) -> bool:

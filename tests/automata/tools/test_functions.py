@@ -1,9 +1,13 @@
+import json
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from decimal import Decimal
 from enum import Enum
 from typing import Annotated, Any, Literal, Optional
 
 import jsonschema
 import pytest
-from pydantic import BaseModel, Field
+from pydantic import UUID4, BaseModel, Field, PositiveInt
 
 from edge_automata import GrammarError, Tools, compile_grammar
 from edge_automata.tools.calling import call
@@ -104,6 +108,32 @@ def test_a_type_gives_a_schema_and_gets_its_values_back(hint, given, typed, wron
     assert repr(call(taking(hint), {"x": given})) == repr(typed)
 
 
+@dataclass
+class Stay:
+    arrives: date
+
+
+@pytest.mark.parametrize(
+    ("hint", "given", "wrong"),
+    [
+        (datetime, "2025-06-02T09:15:00", "2025-06-02T23:59:60Z"),
+        (list[timedelta] | None, ["PT1.5S"], ["soon"]),
+        (Annotated[Decimal, "A price", Field(decimal_places=2)], "1.25", 1.255),
+        (UUID4, "7c1e52a0-3b9d-4f68-9a14-d05e6c2b8f73", "7c1e52a0-3b9d-1f68-9a14-d05e6c2b8f73"),
+        (PositiveInt, 1, 0),
+        (dict[int, Colour], {"1": "red"}, {"one": "red"}),
+        (tuple[int, Stay], [1, {"arrives": "2025-06-02"}], [1, {"arrives": "Monday"}]),
+        (Annotated[str, Field(pattern=r"^\w+$")], "Malmö", "New York"),
+    ],
+)
+def test_a_type_that_pydantic_reads_is_held_to_what_it_accepts(hint, given, wrong):
+    spec = Tools([taking(hint)], format="json")
+    grammar = compile_grammar(spec, family_vocabulary("small_bytes"), precompute=False)
+    for value in (given, wrong):
+        text = json.dumps({"name": "function", "arguments": {"x": value}}, ensure_ascii=False)
+        assert grammar.accepts(text) == (value is given)
+
+
 def untyped(x): ...
 def variadic(*x: int): ...
 def fielded(x: int = Field(ge=0)): ...
@@ -120,8 +150,8 @@ def fielded(x: int = Field(ge=0)): ...
         (taking("pytest.Missing"), "signature cannot be read"),
         (taking([int]), "tool function"),
         (taking(dict[str]), "has no JSON form"),
-        (taking(bytes), "tool function, parameter x: .* has no JSON form"),
-        (taking(dict[int, str]), "has no JSON form"),
+        (taking(range), "tool function, parameter x: .* has no JSON form"),
+        (taking(tuple[Annotated[int, {"minimum": 0}]]), "notes within"),
         (taking(Annotated[int, range(5)]), "cannot be enforced"),
         (taking(Annotated[str, Field(ge=0)]), "ge bounds a number"),
         (taking(Annotated[list[Annotated[int, {"minimum": 0}]], Field()]), "notes within"),

@@ -13,6 +13,9 @@ from edge_automata.pydantic_schema.generator import Generator
 
 __all__ = ["schema_of", "schema_of_type"]
 
+_SCHEMA_ERRORS = (TypeError, RuntimeError, NameError, OverflowError)
+"""Pydantic's own errors derive from the first three. A bound past the last date overflows."""
+
 
 def schema_of(model: Any) -> Any:
     try:
@@ -22,7 +25,7 @@ def schema_of(model: Any) -> Any:
         return model.model_json_schema()  # the class writes its schema itself
     except GrammarError as error:
         raise GrammarError(error.reason, model.__name__) from None
-    except (TypeError, RuntimeError) as error:  # Pydantic's own errors derive from these
+    except _SCHEMA_ERRORS as error:
         raise GrammarError(f"the model has no JSON Schema: {error}", model.__name__) from error
 
 
@@ -30,7 +33,7 @@ def schema_of_type(hint: Any) -> dict[str, Any]:
     """Of anything that Pydantic can validate, such as `datetime` or a dataclass."""
     try:
         return TypeAdapter(hint).json_schema(schema_generator=Generator)
-    except (TypeError, RuntimeError, NameError) as error:
+    except _SCHEMA_ERRORS as error:
         cause = str(error).partition("\n")[0]
         raise GrammarError(
             f"the type {hint!r:.80} has no JSON form ({cause:.160}); use one that Pydantic can read"

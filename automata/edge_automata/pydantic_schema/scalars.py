@@ -8,6 +8,8 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
+from pydantic_core import SchemaValidator
+
 from edge_automata import regex
 from edge_automata.errors import GrammarError
 from edge_automata.pydantic_schema import patterns
@@ -89,6 +91,7 @@ def binary(core: Core, config: Core) -> Schema:
 
 def moment(core: Core) -> Schema:
     """A date, a time or a datetime."""
+    core = _with_typed_bounds(core)
     name, zone = core["type"].replace("datetime", "date-time"), core.get("tz_constraint")
     looks = [
         moment_within(core[key], is_low=key[0] == "g", strict=key[1] == "t")
@@ -109,7 +112,7 @@ def duration(core: Core) -> Schema:
     schema = {"type": "string", "format": "iso-duration"}
     if not core.keys() & _SIGNS:
         return schema
-    step = timedelta(microseconds=1)
+    core, step = _with_typed_bounds(core), timedelta(microseconds=1)
     lows = [core[key] + step * (key == "gt") for key in ("gt", "ge") if key in core]
     highs = [core[key] - step * (key == "lt") for key in ("lt", "le") if key in core]
     pattern = duration_within(max(lows, default=timedelta.min), min(highs, default=timedelta.max))
@@ -150,7 +153,7 @@ def decimal(core: Core) -> Schema:
         schema["multipleOf"] = _number(step, True)
         room = _FLOAT_DIGITS + min(int(step.as_tuple().exponent), 0)
         numbers = [{"allOf": [it, _number_layout(room, None)]} for it in numbers]
-        looks += rf"(?!-?\d{{{max(room, 1) + 1}}})(?={_multiples(step)}$)"
+        looks += rf"(?!-?\d{{{max(room, 1) + 1}}})(?={_multiples(step) or 0}$)"
     if numbers != [{}]:
         schema["anyOf"] = numbers
     is_free = not bounds and "anyOf" not in schema
@@ -172,13 +175,19 @@ def number_key(schema: Schema) -> Schema:
     """The keys that spell a number of a JSON Schema."""
     bounds = {key: Decimal(str(schema[it])) for key, it in _KEYWORDS.items() if it in schema}
     looks = _within(bounds)
-    if "multipleOf" in schema:
-        looks += f"(?={_multiples(Decimal(str(schema['multipleOf'])))}$)"
+    if "multipleOf" in schema and (multiples := _multiples(Decimal(str(schema["multipleOf"])))):
+        looks += f"(?={multiples}$)"
     if schema["type"] == "integer":
         pattern = f"{looks}(?:0|-?[1-9]\\d*)"
     else:
         pattern = f"{looks}-?{_text_layout(None, None)}" if looks else patterns.NUMBER
     return summed_up(pattern, _summary(schema["type"], bounds))
+
+
+def _with_typed_bounds(core: Core) -> Core:
+    """A bound may be anything that the type reads, such as seconds for a `timedelta`."""
+    read = SchemaValidator({"type": core["type"]}).validate_python
+    return {**core, **{key: read(core[key]) for key in _SIGNS if key in core}}
 
 
 def _bound_keywords(bounds: Mapping[str, Decimal]) -> Schema:
@@ -193,18 +202,18 @@ def _within(bounds: Mapping[str, Decimal]) -> str:
     return "".join(looks)
 
 
-def _multiples(step: Decimal) -> str:
-    """The multiples of a step, told by their last digits. For a step such as 3, only zero."""
+def _multiples(step: Decimal) -> str | None:
+    """The multiples of a step, told by their last digits. None for a step such as 3."""
     for whole_digits in range(10):
         count, rest = divmod(10**whole_digits, step)
         if not rest:
             break
     else:
-        return "0"
+        return None
     if step.normalize().as_tuple().digits == (1,) and step < 1:
         return rf"-?\d+(?:\.\d{{1,{-step.adjusted()}}}0*)?"
     if count > _LISTED_FRACTIONS:
-        return "0"
+        return None
     endings = []
     for value in (step * times for times in range(int(count))):
         whole, _, fraction = f"{value.normalize():f}".partition(".")

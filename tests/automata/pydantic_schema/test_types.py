@@ -143,7 +143,7 @@ TYPES = {
     "naive": (pydantic.NaiveDatetime, [NOON]),
     "aware": (pydantic.AwareDatetime, [NOON.replace(tzinfo=OSLO)]),
     "time": (time, [time(9, 15), time(9, 15, 0, 1, OSLO)]),
-    "date": (limited(date, gt=date(2024, 2, 28), le=date(2024, 11, 3)), ["2024-02-29"]),
+    "date": (limited(date, gt="2024-02-28", le=date(2024, 11, 3)), ["2024-02-29"]),
     "hours": (limited(time, ge=time(9), lt=time(17, 30)), [time(9), time(17, 29, 59, 999_999)]),
     "zoned hours": (limited(time, ge=time(9, tzinfo=OSLO)), [time(9, tzinfo=OSLO), time(23)]),
     "after": (limited(datetime, gt=NOON, lt=NOON + timedelta(1)), [NOON + timedelta(0, 0, 1)]),
@@ -153,7 +153,7 @@ TYPES = {
     ),
     "timedelta": (timedelta, [timedelta(0), timedelta(-400, 5, 1), timedelta(seconds=3605)]),
     "positive": (limited(timedelta, gt=timedelta(0)), [timedelta(800, 1), timedelta(0, 0, 1)]),
-    "a second": (limited(timedelta, ge=timedelta(seconds=1)), [timedelta(800, 1)]),
+    "a second": (limited(timedelta, ge=1), [timedelta(800, 1)]),
     "timeout": (
         limited(timedelta, gt=timedelta(seconds=-1.5), le=timedelta(hours=25, seconds=1)),
         [timedelta(seconds=-1.25), timedelta(hours=25), timedelta(0)],

@@ -46,7 +46,11 @@ class JsonSchema:
 
 @dataclass(frozen=True)
 class Regex:
-    """Text that an ECMA-262 regular expression matches from start to end."""
+    r"""Text that a regular expression matches from start to end.
+
+    The syntax is ECMA-262's. `\w`, `\b` and `\s` reach beyond ASCII, as in Python's `re`, unless
+    the pattern starts with `(?a)`. `\d` is `[0-9]`.
+    """
 
     pattern: str
 

@@ -25,6 +25,7 @@ FINISH: dict[str, Any] = {
 
 _LISTED_KEYWORDS = {"type", "properties", "required", "additionalProperties", "title", "$schema"}
 """Parameters with any other keyword, such as `$defs`, are shown as their schema."""
+_SUMMED_UP = ("$comment", "pattern", "anyOf")
 _NAME_KEY = re.compile(r'name": \{', re.IGNORECASE)
 """An argument such as `name` or `city_name`, into which a small model would copy "NAME"."""
 
@@ -54,6 +55,10 @@ def worded(schema: Any) -> Any:
         return list(map(worded, schema))
     if not isinstance(schema, dict):
         return schema
+    comment = schema.get("$comment")
+    if isinstance(comment, str) and comment.startswith("format: "):  # sums up a long pattern
+        kept = {key: it for key, it in schema.items() if key not in _SUMMED_UP}
+        schema = kept | {"format": comment.removeprefix("format: ")}
     plain, notes = {}, []
     for key, value in schema.items():
         if key == "x-edge-list" and isinstance(value, str):

@@ -160,7 +160,9 @@ def _is_worth_counting(repeat: ir.Repeat, place: str) -> bool:
     is_prefix_code = not item.finals[0] and not any(
         final and edges for final, edges in zip(item.finals, item.edges, strict=True)
     )
-    return is_prefix_code and copies * len(item.edges) > _UNROLLED_STATES
+    # A class of many ranges, such as Unicode's letters, takes many states once it is in UTF-8.
+    states = max(len(item.edges), sum(map(len, item.edges)) // 16)
+    return is_prefix_code and copies * states > _UNROLLED_STATES
 
 
 def _is_regular(expr: ir.Expr) -> bool:

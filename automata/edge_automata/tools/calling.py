@@ -7,7 +7,7 @@ from types import UnionType
 from typing import Annotated, Any, Literal, Union
 
 from edge_automata.specs import is_pydantic_model
-from edge_automata.tools.functions import is_enum, parameters_of, plain, split_hint
+from edge_automata.tools.functions import is_enum, needs_pydantic, parameters_of, plain, split_hint
 
 
 def call(function: Callable[..., Any], arguments: Mapping[str, Any]) -> Any:
@@ -19,6 +19,10 @@ def call(function: Callable[..., Any], arguments: Mapping[str, Any]) -> Any:
 def _typed(value: Any, hint: Any) -> Any:
     """Raises ValueError if the value is not of that type, which is how a union picks its member."""
     kind, arguments = split_hint(hint)
+    if needs_pydantic(hint):
+        from pydantic import TypeAdapter
+
+        return TypeAdapter(hint).validate_json(json.dumps(value))
     if kind is Annotated:
         return _typed(value, arguments[0])
     if kind in (Union, UnionType):

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Optional
 
 import jsonschema
 import pytest
-from pydantic import UUID4, BaseModel, Field, PositiveInt
+from pydantic import UUID4, BaseModel, Field, PositiveInt, TypeAdapter
 
 from edge_automata import GrammarError, Tools, compile_grammar
 from edge_automata.tools.calling import call
@@ -132,6 +132,7 @@ def test_a_type_that_pydantic_reads_is_held_to_what_it_accepts(hint, given, wron
     for value in (given, wrong):
         text = json.dumps({"name": "function", "arguments": {"x": value}}, ensure_ascii=False)
         assert grammar.accepts(text) == (value is given)
+    assert call(taking(hint), {"x": given}) == TypeAdapter(hint).validate_json(json.dumps(given))
 
 
 def untyped(x): ...

@@ -55,7 +55,9 @@ class Agent:
         given = list(functions) if isinstance(functions, Iterable) else []
         if not given or not all(callable(f) and not iscoroutinefunction(f) for f in given):
             raise RequestError("functions must be a list of functions, none of them async")
-        names = [tool["name"] for tool in Tools(given).tools]
+        # As plain definitions, so that a validator's refusal is an observation like any failure.
+        tools = Tools(given).tools
+        names = [tool["name"] for tool in tools]
         self._finish = describe.FINISH["name"]
         if self._finish in names:
             raise RequestError(f"the agent has a tool named {self._finish} itself. Rename yours")
@@ -64,7 +66,7 @@ class Agent:
         self._max_turns = max_turns
         self._turn, self._last_turn = (
             Template(
-                describe.TURN, {"action": Tools([describe.FINISH, *given], choice, format="json")}
+                describe.TURN, {"action": Tools([describe.FINISH, *tools], choice, format="json")}
             )
             for choice in ("required", self._finish)
         )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
@@ -121,7 +121,14 @@ class Tools:
     ) -> None:
         _require_one_of("parallel", parallel, (False, True))
         _require_one_of("format", format, get_args(ToolFormat))
+        tools = list(tools) if isinstance(tools, Iterator) else tools
         object.__setattr__(self, "tools", checked_tools(tools))
+        if functions := list(filter(callable, tools)):
+            from edge_automata.tools.functions import takes_pydantic_types
+
+            object.__setattr__(
+                self, "_model", tuple(filter(takes_pydantic_types, functions)) or None
+            )
         object.__setattr__(self, "tool_choice", checked_choice(tool_choice, self.tools))
         object.__setattr__(self, "parallel", parallel)
         object.__setattr__(self, "format", format)
@@ -167,7 +174,7 @@ def as_schema(value: Any) -> Any:
 
 
 def pydantic_model_of(spec: Spec) -> Any:
-    """The model that a JsonSchema was made from, or None."""
+    """The model that a JsonSchema was made from, the functions of Tools that take one, or None."""
     return getattr(spec, "_model", None)
 
 

@@ -14,7 +14,7 @@ from edge_automata.specs import (
     Tools,
     as_schema,
     is_pydantic_model,
-    pydantic_model_of,
+    pydantic_models_of,
 )
 from edge_automata.template.syntax import Thinking as ThinkingSlot
 from edge_automata.template.syntax import outline_of
@@ -117,8 +117,7 @@ def _key(grammar: GrammarLike) -> tuple[object, ...]:
     if is_pydantic_model(grammar) or isinstance(grammar, Grammar | str):
         return (grammar,)
     spec = _checked(grammar)
-    parts = spec.slots.values() if isinstance(spec, Template) else [spec]
-    return dump_spec(spec), *map(pydantic_model_of, parts)
+    return dump_spec(spec), *pydantic_models_of(spec)
 
 
 def _stored(bundle: Bundle, name: str, vocabulary: Vocabulary) -> Grammar:

@@ -3,12 +3,14 @@
 import json
 import re
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any, Protocol
 
 import jiter
 
 from edge_decode.readers.pointers import Span, leaf_spans, pointer_at
 
+_LONG_NUMBER = re.compile(r"[\d.]{16}")
 _SPACE = re.compile(rb"\s")
 _NUMBER_GOES_ON = re.compile(rb"(?<=\d)(?:[.,:]|[eE][-+]?)?\d|(?<=\d[.,:])\d")
 
@@ -120,9 +122,30 @@ class JsonReader:
 
     def _instance(self, text: str) -> Any:
         try:
-            return self.model.model_validate_json(text)
+            instance = self.model.model_validate_json(text)
+            exact = _with_long_decimals_quoted(text, instance)
+            return instance if exact == text else self.model.model_validate_json(exact)
         except ValueError as error:
             raise UnreadableError(
                 f"the answer follows the schema of {self.model.__name__}, but fails a check that "
                 f"the schema does not state: {error}"
             ) from error
+
+
+def _with_long_decimals_quoted(text: str, instance: Any) -> str:
+    """Pydantic reads a bare number through a float, which would round a Decimal of many digits."""
+    if not _LONG_NUMBER.search(text):
+        return text
+    parts, decimals = [instance.model_dump()], set()
+    for part in parts:
+        if isinstance(part, dict | list | tuple | set | frozenset):
+            parts += part.values() if isinstance(part, dict) else part
+        elif isinstance(part, Decimal):
+            decimals.add(part)
+    data = text.encode()
+    for start, end in sorted(leaf_spans(data).values(), reverse=True):
+        if (number := data[start:end].decode())[-1].isdigit():
+            rounded = Decimal(repr(float(number)))
+            if rounded != Decimal(number) and rounded in decimals:
+                data = b'%b"%b"%b' % (data[:start], data[start:end], data[end:])
+    return data.decode()

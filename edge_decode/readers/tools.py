@@ -5,10 +5,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from edge_automata.specs import Tools
+from edge_automata.specs import Tools, pydantic_model_of
+from edge_automata.tools.calling import typed_arguments
 from edge_automata.tools.formats import FORMATS
 from edge_decode.readers.parts import Part, PartsReader, TrimmedReader, end_before
-from edge_decode.readers.plain import JsonReader, splits_number
+from edge_decode.readers.plain import JsonReader, UnreadableError, splits_number
 from edge_decode.readers.pointers import value_end
 
 _HEAD = re.compile(rb'\{"name": "([^"]+)", "\w+": ')
@@ -20,10 +21,19 @@ class ToolsReader(PartsReader):
     def __init__(self, spec: Tools) -> None:
         self._format = FORMATS[spec.format]
         self._choice = spec.tool_choice
+        self._functions = {each.__name__: each for each in pydantic_model_of(spec) or ()}
         self._is_one_call = not spec.parallel and spec.tool_choice not in ("auto", "none")
 
     def value(self, text: str) -> dict[str, Any]:
-        return self._read(text, _JSON.value, is_finished=True)
+        value = self._read(text, _JSON.value, is_finished=True)
+        for call in value["calls"]:
+            try:
+                if function := self._functions.get(call["name"]):
+                    typed_arguments(function, call["arguments"])
+            except ValueError as error:
+                reason = f"the arguments of {call['name']} fail a check of their types: {error}"
+                raise UnreadableError(reason) from error
+        return value
 
     def partial(self, text: str) -> dict[str, Any]:
         return self._read(text, lambda arguments: _JSON.partial(arguments) or {}, is_finished=False)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from types import UnionType
+from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union
 
 from edge_automata.specs import is_pydantic_model
@@ -12,8 +12,13 @@ from edge_automata.tools.functions import is_enum, needs_pydantic, parameters_of
 
 def call(function: Callable[..., Any], arguments: Mapping[str, Any]) -> Any:
     """Calls it with arguments that follow its definition, as the types that it asks for."""
+    return function(**typed_arguments(function, arguments))
+
+
+def typed_arguments(function: Callable[..., Any], arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Raises ValueError if one of Pydantic's validators refuses an argument."""
     hints = {parameter.name: parameter.annotation for parameter in parameters_of(function)}
-    return function(**{name: _typed(value, hints[name]) for name, value in arguments.items()})
+    return {name: _typed(value, hints[name]) for name, value in arguments.items()}
 
 
 def _typed(value: Any, hint: Any) -> Any:
@@ -27,7 +32,10 @@ def _typed(value: Any, hint: Any) -> Any:
         return _typed(value, arguments[0])
     if kind in (Union, UnionType):
         # A scalar's own type comes first, so that `float | int` leaves an integer as it is.
-        *others, last = sorted(arguments, key=lambda member: member is not type(value))
+        # None comes next, so that the error that is raised is that of a real type.
+        *others, last = sorted(
+            arguments, key=lambda it: (it is not type(value), it is not NoneType)
+        )
         for member in others:
             with suppress(ValueError):
                 return _typed(value, member)

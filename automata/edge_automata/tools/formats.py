@@ -6,7 +6,13 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from edge_automata.errors import VocabularyError
-from edge_automata.specs import Template, ToolFormat, Tools
+from edge_automata.specs import (
+    Template,
+    ToolFormat,
+    Tools,
+    pydantic_models_of,
+    restore_pydantic_models,
+)
 from edge_automata.vocabulary import Vocabulary
 from edge_automata.vocabulary.vocabulary import settings_of
 
@@ -71,7 +77,9 @@ FORMATS: Mapping[ToolFormat, CallFormat] = {
 def with_format(spec: Tools | Template, vocabulary: Vocabulary) -> Tools | Template:
     """The spec with the model's format in place of "auto"."""
     if isinstance(spec, Tools):
-        return replace(spec, format=format_of(spec, vocabulary))
+        named = replace(spec, format=format_of(spec, vocabulary))
+        restore_pydantic_models(named, pydantic_models_of(spec))
+        return named
     slots = {
         name: with_format(slot, vocabulary) if isinstance(slot, Tools) else slot
         for name, slot in spec.slots.items()

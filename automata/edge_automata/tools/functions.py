@@ -101,6 +101,17 @@ def needs_pydantic(hint: Any) -> bool:
     return not (is_plain or is_enum(kind) or is_pydantic_model(kind))
 
 
+def takes_pydantic_types(function: Callable[..., Any]) -> bool:
+    """Whether Pydantic reads any of its arguments, and so may run validators on them."""
+    hints = [parameter.annotation for parameter in parameters_of(function)]
+    for hint in hints:
+        kind, arguments = split_hint(hint)
+        if needs_pydantic(hint) or is_pydantic_model(kind):
+            return True
+        hints += () if kind is Literal else arguments[:1] if kind is Annotated else arguments
+    return False
+
+
 def _pydantic_schema(hint: Any) -> dict[str, Any]:
     if find_spec("pydantic") is None:
         raise GrammarError(

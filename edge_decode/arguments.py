@@ -5,19 +5,13 @@ from math import inf
 from numbers import Integral, Real
 from typing import Any
 
+from edge_automata.quoting import shown as shown
 from edge_decode.errors import RequestError
 
 
 def require(holds: bool, name: str, value: object, remedy: str) -> None:
     if not holds:
         raise RequestError(f"{name} is {shown(value)}. Give {remedy}")
-
-
-def shown(value: object) -> str:
-    try:
-        return f"{value!r:.80}"
-    except ValueError:  # Python writes no integer of thousands of digits
-        return "too long to show"
 
 
 def as_float(number: Any) -> float:

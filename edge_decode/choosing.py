@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from os import PathLike
 
 from edge_decode.arguments import is_count, shown
 from edge_decode.bundle import Bundle, StrPath
@@ -78,6 +79,8 @@ def _profile_for(bundle: Bundle, device: StrPath) -> Profile:
 
 def candidates(bundle: Bundle, device: StrPath, threads: int | None) -> list[Candidate]:
     """In the order to try them. There is at least one."""
+    if not isinstance(device, str | PathLike):
+        raise DeviceError(f"device is {shown(device)}. Give a name such as 'cpu', or a file.")
     if threads is not None:
         if not (is_count(threads) and int(threads) in THREADS):
             remedy = f"Give a whole number from 1 to {THREADS[-1]}."

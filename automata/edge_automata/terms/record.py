@@ -8,6 +8,7 @@ from numbers import Integral
 from typing import Any
 
 from edge_automata.errors import GrammarError
+from edge_automata.quoting import shown
 
 
 class TermsError(GrammarError):
@@ -36,7 +37,7 @@ class Terms:
         if not isinstance(self.lists, Mapping) or not all(isinstance(n, str) for n in self.lists):
             raise TermsError('must map names to values, as {"rooms": ["hall"]} does', "lists")
         if not isinstance(self.match_case, bool):
-            raise TermsError(f"must be True or False, not {self.match_case!r:.40}", "match_case")
+            raise TermsError(f"must be True or False, not {shown(self.match_case)}", "match_case")
         allowed = self.allow_tokens
         checked = {
             "lists": {name: _texts(it, f"lists[{name!r}]") for name, it in self.lists.items()},
@@ -56,7 +57,7 @@ def _items(given: object, kind: type, plural: str, place: str) -> tuple[Any, ...
     items = tuple(given)
     for item in items:
         if not isinstance(item, kind) or isinstance(item, bool):
-            raise TermsError(f"must be a list of {plural}, and {item!r:.40} is not one", place)
+            raise TermsError(f"must be a list of {plural}, and {shown(item)} is not one", place)
     return items
 
 

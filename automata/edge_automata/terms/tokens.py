@@ -10,6 +10,7 @@ from copy import copy
 from edge_automata.automaton.work import Work, metered
 from edge_automata.compiler import NoAnswerError
 from edge_automata.errors import GrammarError
+from edge_automata.quoting import shown
 from edge_automata.ranges import SCALARS
 from edge_automata.tables.lexicon import lexicon_of
 from edge_automata.tables.tables import Tables
@@ -93,7 +94,7 @@ def _smaller(
     every = range(len(vocabulary))
     for place, ids in (("ban_tokens", banned), ("allow_tokens", allowed or ())):
         if unknown := [token for token in ids if token not in every]:
-            reason = f"{min(unknown)} is no token; give ids from 0 to {len(every) - 1}"
+            reason = f"{shown(min(unknown))} is no token; give ids from 0 to {len(every) - 1}"
             raise TermsError(reason, place)
     kept = set(every if allowed is None else allowed.union(vocabulary.end_tokens)) - banned
     if vocabulary.end_tokens and kept.isdisjoint(vocabulary.end_tokens):

@@ -10,17 +10,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_automata.errors import MatcherError
+from edge_automata.forks import delaying_forks
 from edge_automata.kernels import earley, forced, masks, pinned
 from edge_automata.kernels.earley import REFUSED
 from edge_automata.kernels.jit import ChartFull, RowMissing, entry_point
 from edge_automata.limits import LIMITS
 from edge_automata.parse import Parse
+from edge_automata.quoting import shown
 from edge_automata.tables.layout import FIRST
 
 _NO_MASK = np.zeros(1, np.int32)
 
 
 @cache
+@delaying_forks()
 def _entry_points() -> tuple[Callable[..., None], Callable[..., int]]:
     return entry_point(pinned.fill_mask, (0, 0, _NO_MASK)), entry_point(pinned.advance, (0, 0, 0))
 
@@ -50,7 +53,8 @@ class Matcher:
         try:
             self._fill_mask(self._address, self._positions[-1], out)
         except (ChartFull, RowMissing):
-            self._parse.run_with_rows(masks.fill_mask, self._positions[-1], out)
+            with delaying_forks():
+                self._parse.run_with_rows(masks.fill_mask, self._positions[-1], out)
             self._parse.pin()
 
     def advance(self, token_id: int) -> bool:
@@ -71,7 +75,7 @@ class Matcher:
         """Takes back the last `n` tokens."""
         taken = len(self._positions) - 1
         if not 0 <= n <= taken:
-            raise MatcherError(f"cannot take back {n} tokens: {taken} were taken")
+            raise MatcherError(f"cannot take back {shown(n)} tokens: {taken} were taken")
         del self._positions[taken + 1 - n :]
 
     def fork(self) -> Matcher:

@@ -6,6 +6,7 @@ from threading import Event, Lock
 from typing import Generic, TypeVar
 
 from edge_automata.automaton.work import pass_time
+from edge_automata.forks import delaying_forks
 
 _Value = TypeVar("_Value")
 
@@ -23,6 +24,7 @@ class Latest(Generic[_Value]):
         self._making: dict[Hashable, Event] = {}
         self._lock = Lock()
 
+    @delaying_forks()
     def get(self, key: Hashable, make: Callable[[], _Value]) -> _Value:
         """A failure is not kept, and pushes nothing out."""
         while True:

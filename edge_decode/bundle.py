@@ -5,18 +5,24 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from io import BytesIO
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, BinaryIO, TypeVar
 
 from edge_automata.errors import EdgeDecodeError
+from edge_automata.forks import delaying_forks
+from edge_automata.quoting import shown
+from edge_automata.vocabulary.folder import SETTINGS_FILES
 from edge_decode.beside import beside
 from edge_decode.errors import BundleError
 from edge_decode.manifest import FILE_NAME, SIGNATURE, FileEntry, GraphEntry, Manifest, damaged
 from edge_decode.storage import checks
 from edge_decode.storage.checksums import describe
-from edge_decode.storage.folder import Folder, is_visible, stamp
+from edge_decode.storage.folder import IS_POSIX, Folder, Stamp, is_visible, stamp, stamp_of
+from edge_decode.storage.mapped import can_detach, detaching
 
 if TYPE_CHECKING:
     from edge_automata import Grammar, Vocabulary
@@ -27,6 +33,7 @@ PREFIXES = "prefixes"
 
 _MAX_FILE_NAME_BYTES = 255
 _LOAD_ATTEMPTS = 5
+_READ_BY_PATH = ("tokenizer.json", *SETTINGS_FILES)
 
 _Loaded = TypeVar("_Loaded")
 StrPath = str | os.PathLike[str]
@@ -41,16 +48,18 @@ class Bundle:
     is_signed: bool
     """Whether it has a signature, checked or not. If so, it holds just the files listed."""
     _folder: Folder = field(compare=False, repr=False)
-    _unchecked: dict[str, checks.Files] = field(compare=False, repr=False)
-    """By graph, the files of weights that are yet to be hashed."""
+    _weights: dict[str, checks.Files] = field(compare=False, repr=False)
+    """By graph, the files that it takes weights from."""
+    _stamps: dict[str, Stamp | None] = field(default_factory=dict, compare=False, repr=False)
+    """Of each grammar as it was first seen, and of other files as they were when hashed."""
 
     @classmethod
+    @delaying_forks()
     def open(cls, path: StrPath, trusted_key: StrPath | None = None) -> Bundle:
         """Read the manifest, and check the files against it.
 
         `trusted_key` is a public key's PEM file: the bundle must be signed with it, and every byte
-        is checked now. Otherwise weights are hashed as they load, and added files when read, and
-        a file with a checksum may be a link to any place, as in the Hugging Face cache.
+        is checked now. Otherwise weights are hashed as they load, and added files when read.
         """
         if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on some names)
             raise BundleError(
@@ -59,23 +68,26 @@ class Bundle:
             )
         with checks.reading(Path(path), "."):
             folder = Folder(Path(path))
+        checks.stays_inside(folder, (SIGNATURE, GRAMMARS, PREFIXES, *_READ_BY_PATH))
         manifest = checks.read_manifest(folder, None if trusted_key is None else Path(trusted_key))
-        checks.unlisted_settings_stay_inside(folder, manifest)
+        with checks.reading(folder.path, GRAMMARS):
+            grammars = [name for name in folder.names(GRAMMARS) if name.endswith(GRAMMAR_SUFFIX)]
+        checks.stays_inside(folder, {*manifest.added, *grammars})
         is_signed = trusted_key is not None or folder.is_file(SIGNATURE)
         weights = checks.exported_files(folder, manifest)
-        bundle = cls(folder.path, manifest, is_signed, folder, weights)
+        stamps = {name: folder.stamp_latest(name) for name in grammars}
+        bundle = cls(folder.path, manifest, is_signed, folder, weights, stamps)
         if trusted_key is not None:
             bundle.check_every_file()
         return bundle
 
     def check_every_file(self) -> None:
         """Hashes whatever `open` left for later. The bundle must be whole by itself."""
-        checks.stays_inside(self._folder, self._names())
+        self._whole_names()
         if self.is_signed and (unlisted := self.unlisted_names()):
             raise self._unlisted(unlisted[0])
-        for graph in list(self._unchecked):
-            checks.hashed(self._folder, self._unchecked[graph])
-            del self._unchecked[graph]
+        for weights in self._weights.values():
+            self._hash_changed(weights)
         if self.is_signed:
             # No change is pending in it. A file that is read by its path, such as a chat template,
             # must not pass on the strength of a copy among the committed files.
@@ -84,15 +96,47 @@ class Bundle:
             for name, entry in self.manifest.added.items():
                 checks.matches(self.path, name, self.describe(name), entry)
 
+    def read_graph(self, graph: GraphEntry) -> bytes:
+        """The ONNX file, checked."""
+        with checks.reading(self.path, graph.path), self._folder.open(graph.path) as file:
+            return checks.content(self.path, graph.path, file, self.manifest.files[graph.path])
+
     @contextmanager
-    def checking_weights(self, graph: GraphEntry) -> Iterator[None]:
-        """Hashes the graph's weights on another thread, while the block loads them."""
-        files = self._unchecked.get(graph.path, {})
-        with beside(lambda: checks.hashed(self._folder, files)) as check:
+    def loading_graph(self, graph: GraphEntry) -> Iterator[Path]:
+        """Yields a path for ONNX Runtime to load. What it loads in the block is checked, and no
+        later change to the bundle reaches it.
+        """
+        if can_detach():
+            with self.checking_graph(graph), self._detaching(graph) as path:
+                yield path
+        elif IS_POSIX:
+            with TemporaryDirectory() as private:  # a mapped file outlives its name
+                yield self.copy_graph(graph, Path(private))
+        else:
+            with self.checking_graph(graph):  # Windows lets nobody replace a mapped file
+                yield self.path / graph.path
+
+    @contextmanager
+    def checking_graph(self, graph: GraphEntry) -> Iterator[None]:
+        """Hashes its files on another thread. They must not change before the block ends."""
+        files = self._files_of(graph)
+        stamps = {name: self._folder.stamp(name) for name in files}
+        with beside(lambda: self._hash_changed(files)) as check:
             try:
                 yield
             finally:
                 check.result()
+                for name in files:
+                    if self._folder.stamp(name) != stamps[name]:
+                        raise self._changed(name)
+
+    def copy_graph(self, graph: GraphEntry, folder: Path) -> Path:
+        """Copies it with its weights, and checks the copies. Returns the new graph's path."""
+        for name, entry in self._files_of(graph).items():
+            self._copy(name, folder)
+            with (folder / name).open("rb") as copy:
+                checks.matches(self.path, name, describe(copy), entry)
+        return folder / graph.path
 
     def added_names(self) -> list[str]:
         """The files beside the model and its manifest, listed or not, by path from the root."""
@@ -102,35 +146,24 @@ class Bundle:
         return self._names_beside([*self.manifest.files, *self.manifest.added])
 
     def copy_into(self, folder: Path) -> None:
-        names = self._names()
-        checks.stays_inside(self._folder, names)
-        for name in names:
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            with checks.reading(self.path, name):
-                source = self._folder.open_latest(name)
-            with source, (folder / name).open("wb") as copy:
-                shutil.copyfileobj(source, copy)
+        for name in self._whole_names():
+            self._copy(name, folder)
 
     def describe(self, name: str) -> FileEntry:
         with checks.reading(self.path, name), self._folder.open_latest(name) as file:
             return describe(file)
 
-    @contextmanager
-    def open_added(self, name: str) -> Iterator[BinaryIO]:
-        """An added file, checked. Only a grammar in an unsigned bundle need not be listed."""
-        listed = self.manifest.added
-        with checks.reading(self.path, name):
-            file = self._folder.open_latest(name)
-        with file:
-            with checks.reading(self.path, name):
-                found = describe(file)
-            if name.startswith(f"{GRAMMARS}/") and not self.is_signed:
-                self._refuse_misplaced(name, found)
-            elif name in listed:
-                checks.matches(self.path, name, found, listed[name])
-            else:
-                raise self._unlisted(name)
-            yield file
+    def read_added(self, name: str) -> bytes:
+        """An added file, as the manifest lists it."""
+        entry = self._listed(name)
+        with checks.reading(self.path, name), self._folder.open_latest(name) as file:
+            return checks.content(self.path, name, file, entry)
+
+    def check_added(self, name: str) -> FileEntry:
+        """As `read_added`, for a file whose bytes are not needed yet."""
+        entry = self._listed(name)
+        checks.matches(self.path, name, self.describe(name), entry)
+        return entry
 
     def grammar_path(self, name: str) -> Path:
         """Where the grammar of this name is stored, or would be."""
@@ -146,17 +179,71 @@ class Bundle:
         )
 
     def load_grammar(self, name: str, vocabulary: Vocabulary) -> Grammar:
+        """It is the grammar that was here when the bundle was opened, or else when first loaded."""
         from edge_automata.grammar import grammar_from
         from edge_automata.tables.file import read_open
 
-        place = str(self.path / _grammar_file(name))
-        with self.open_added(_grammar_file(name)) as file:
-            return grammar_from(read_open(file, place), vocabulary, place)
+        file = _grammar_file(name)
+        place = str(self.path / file)
+        opened = BytesIO(self.read_added(file)) if self.is_signed else self._open_unsigned(file)
+        with opened as content:
+            stored = read_open(content, place)
+        return grammar_from(stored, vocabulary, place)
+
+    @contextmanager
+    def _open_unsigned(self, name: str) -> Iterator[BinaryIO]:
+        """In an unsigned bundle a grammar need not be listed, since it has its own checksum."""
+        with checks.reading(self.path, name), self._folder.open_latest(name) as file:
+            before = os.fstat(file.fileno())
+            found, seen = describe(file), stamp_of(before)
+            is_listed = self.manifest.added.get(name) == found
+            if self._stamps.get(name, seen) != seen and not is_listed:
+                raise self._changed(name)
+            self._refuse_misplaced(name, found)
+            try:
+                yield file
+            finally:
+                if os.fstat(file.fileno()).st_mtime_ns != before.st_mtime_ns:
+                    raise self._changed(name)
+        self._stamps.setdefault(name, seen)
+
+    @contextmanager
+    def _detaching(self, graph: GraphEntry) -> Iterator[Path]:
+        weights = self._weights[graph.path]
+        with checks.reading(self.path, min(weights, default=graph.path)), ExitStack() as stack:
+            files = [stack.enter_context(self._folder.open(name)) for name in weights]
+            with detaching(files):
+                yield self._folder.current_path() / graph.path
+
+    def _files_of(self, graph: GraphEntry) -> checks.Files:
+        return {graph.path: self.manifest.files[graph.path], **self._weights[graph.path]}
+
+    def _hash_changed(self, files: checks.Files) -> None:
+        """Those that have not passed already as they are now."""
+        for name, entry in files.items():
+            now = self._folder.stamp(name)
+            if now is None or now != self._stamps.get(name):
+                checks.hashed(self._folder, {name: entry})
+                self._stamps[name] = now
+
+    def _copy(self, name: str, folder: Path) -> None:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        with checks.reading(self.path, name):
+            source = self._folder.open_latest(name)
+        with source, (folder / name).open("wb") as copy:
+            shutil.copyfileobj(source, copy)
 
     def _names(self) -> list[str]:
-        """The folder of grammars is looked into even if it is a link."""
+        """The folder of grammars is looked into even if it is a link within the bundle."""
         with checks.reading(self.path, "."):
             return sorted({*self._folder.names(), *self._folder.names(GRAMMARS)})
+
+    def _whole_names(self) -> list[str]:
+        """Every name, once it is sure that each is a file of the bundle's own."""
+        names = self._names()
+        checks.stays_inside(self._folder, names)
+        checks.no_linked_folders(self._folder, names)
+        return names
 
     def _names_beside(self, listed: Iterable[str]) -> list[str]:
         return sorted(set(self._names()).difference(listed, (FILE_NAME, SIGNATURE)))
@@ -168,6 +255,17 @@ class Bundle:
         for other, entry in self.manifest.added.items():
             if entry == found and other in self.added_names() and self.describe(other) != found:
                 raise damaged(self.path, f"{name} holds what the manifest lists for {other}")
+
+    def _listed(self, name: str) -> FileEntry:
+        if name not in self.manifest.added:
+            raise self._unlisted(name)
+        return self.manifest.added[name]
+
+    def _changed(self, name: str) -> BundleError:
+        return BundleError(
+            f"{self.path}: {name} has changed since the bundle was opened. Load the bundle again "
+            "once the change is complete."
+        )
 
     def _unlisted(self, name: str) -> BundleError:
         return BundleError(
@@ -182,15 +280,18 @@ def load_whole(
     """`load` of the opened bundle. It may read files by path: if the bundle was replaced or changed
     meanwhile, it is called again.
     """
+    for name, given in (("bundle", path), ("trusted_key", trusted_key or "")):
+        if not isinstance(given, str | os.PathLike):
+            raise BundleError(f"{name} is {shown(given)}. Give a path.")
     for _ in range(_LOAD_ATTEMPTS):
-        before = stamp(Path(path))
+        before = stamp(Path(path), _READ_BY_PATH)
         try:
             loaded = load(Bundle.open(path, trusted_key))
         except EdgeDecodeError:
-            if stamp(Path(path)) == before:
+            if stamp(Path(path), _READ_BY_PATH) == before:
                 raise
         else:
-            if stamp(Path(path)) == before:
+            if stamp(Path(path), _READ_BY_PATH) == before:
                 return loaded
             del loaded  # two models may not fit in memory
     raise BundleError(f"{path}: the bundle kept changing while it was loaded. Try again.")

@@ -7,6 +7,7 @@ reader can safely overlook needs no new version; anything else does.
 import json
 import os
 import re
+import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from itertools import filterfalse
@@ -14,7 +15,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from edge_decode.errors import BundleError
-from edge_decode.storage.folder import Folder, is_visible
+from edge_decode.storage.folder import Folder, OutsideLink, is_visible
 
 FILE_NAME = "manifest.json"
 SIGNATURE = "manifest.sig"
@@ -106,12 +107,21 @@ def damaged(folder: Path, cause: str) -> BundleError:
     return BundleError(f"{folder}: the bundle is damaged: {cause}. Copy or export it again.")
 
 
+def links_outside(folder: Path, name: str) -> BundleError:
+    return BundleError(
+        f"{folder / name}: is a link that leads out of the bundle. Put the file itself there, or "
+        f"make a copy without links: `cp -RL {shlex.quote(str(folder))} COPY`."
+    )
+
+
 def read_content(folder: Folder) -> bytes:
     try:
         with folder.open_latest(FILE_NAME) as file:
             return file.read(min(os.fstat(file.fileno()).st_size, _MAX_BYTES))
     except FileNotFoundError:
         raise _no_bundle(folder.path, f"it has no {FILE_NAME}") from None
+    except OutsideLink as link:
+        raise links_outside(folder.path, link.filename) from None
     except OSError as error:
         raise BundleError(f"{folder.path / FILE_NAME}: cannot be read: {error.strerror}.") from None
 

@@ -37,7 +37,7 @@ class Needs:
 
 
 def needs(bundle: Bundle, graph: GraphEntry, context: int) -> Needs:
-    manifest, model = bundle.manifest, (bundle.path / graph.path).read_bytes()
+    manifest, model = bundle.manifest, bundle.read_graph(graph)
     inputs = graph_inputs(model)
     position = sum(each.fixed_bytes for each in inputs if each.name.startswith("past"))
     weights = sum(file.size for file in manifest.files_of(graph))

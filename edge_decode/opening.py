@@ -1,6 +1,7 @@
 """Loads the first of a bundle's graphs that the device will run."""
 
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import edge_devices
@@ -60,17 +61,17 @@ def open_candidate(bundle: Bundle, candidate: Candidate) -> Graph:
 def open_session(bundle: Bundle, candidate: Candidate) -> Any:
     """Its `InferenceSession`. Raises ProviderError."""
     require_runnable(bundle, candidate.graph)
-    open_on = partial(_open_checked, bundle, candidate.graph)
+    open_on = partial(_open_file, bundle, candidate.graph)
     if candidate.target.provider == "tensorrt":
-        return open_engine(bundle, candidate, open_on)
-    return open_on(candidate.target)
+        with bundle.checking_graph(candidate.graph):
+            return open_engine(bundle, candidate, open_on)
+    with bundle.loading_graph(candidate.graph) as path:
+        return open_on(path, candidate.target)
 
 
-def _open_checked(bundle: Bundle, entry: GraphEntry, target: Target) -> Any:
-    path, as_written = bundle.path / entry.path, entry.interface in _AS_WRITTEN
+def _open_file(bundle: Bundle, entry: GraphEntry, path: Path, target: Target) -> Any:
     try:
-        with bundle.checking_weights(entry):
-            return edge_devices.open_graph(path, target, as_written=as_written)
+        return edge_devices.open_graph(path, target, as_written=entry.interface in _AS_WRITTEN)
     except GraphError as error:
         raise damaged(bundle.path, f"ONNX Runtime cannot load {entry.path} ({error})") from error
 

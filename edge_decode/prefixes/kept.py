@@ -1,13 +1,17 @@
 """The KV cache of sequences that the model has left, in case a later prompt starts the same way."""
 
-from collections.abc import Iterable, Iterator
+import logging
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from numpy.typing import NDArray
 
+from edge_decode.errors import BundleError
 from edge_decode.sequences import common_length
 from edge_decode.session import Session
+
+_log = logging.getLogger("edge_decode")
 
 _LEAST = 16
 """Fewer positions are quicker to compute again than to keep track of."""
@@ -29,12 +33,22 @@ class Span:
         return len(self.tokens) - self.size
 
 
+@dataclass(frozen=True, eq=False)
+class StoredPrefix:
+    """A span from position 0 that lies in the bundle, and takes no memory until it is needed."""
+
+    tokens: list[int]
+    read: Callable[[], NDArray[Any]]
+    """Gives its rows. Raises BundleError if they have changed since the bundle was opened."""
+
+
 class Prefixes:
     """Keeps as many positions as the context has, beside the `stored` ones of the bundle."""
 
-    def __init__(self, session: Session, stored: Iterable[Span]) -> None:
+    def __init__(self, session: Session, stored: Iterable[StoredPrefix]) -> None:
         self._session = session
-        self._stored = list(stored)
+        self._unread = list(stored)
+        self._stored: list[Span] = []
         self._kept: list[Span] = []  # the least recently used first
 
     def keep(self, tokens: list[int]) -> None:
@@ -51,10 +65,22 @@ class Prefixes:
     def restore(self, tokens: list[int]) -> None:
         """Extends the session's cache, which holds a prefix of `tokens`, as far as spans go."""
         session = self._session
+        self._read_best(tokens)
         for span, end in self._chain(tokens, session.length):
             rows = span.rows[..., session.length - span.start : end - span.start, :]
             session.restore(session.length, rows)
         self._touch(tokens)
+
+    def _read_best(self, tokens: list[int]) -> None:
+        """Reads the stored prefix that covers most of `tokens`, if it adds to what is at hand."""
+        ends = {prefix: common_length(prefix.tokens, tokens) for prefix in self._unread}
+        best = max(ends, key=ends.__getitem__, default=None)
+        if best and ends[best] > max(self._session.length, self._covered(tokens)):
+            self._unread.remove(best)
+            try:
+                self._stored.append(Span(best.tokens, best.read()))
+            except BundleError as error:
+                _log.warning("A stored prefix is computed again. %s", error)
 
     @property
     def _size(self) -> int:

@@ -6,6 +6,7 @@ those that have been deleted.
 """
 
 import json
+import math
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,11 +14,11 @@ import numpy as np
 
 from edge_decode.bundle import PREFIXES, Bundle
 from edge_decode.manifest import damaged
-from edge_decode.prefixes.kept import Span
+from edge_decode.prefixes.kept import Span, StoredPrefix
 from edge_decode.session import Session
 
 
-def stored_spans(bundle: Bundle, session: Session) -> Iterator[Span]:
+def stored_spans(bundle: Bundle, session: Session) -> Iterator[StoredPrefix]:
     for name in sorted(bundle.manifest.added.keys() & bundle.added_names()):
         if session.can_save and name.startswith(f"{PREFIXES}/") and name.endswith(".json"):
             try:
@@ -34,14 +35,15 @@ def write_span(folder: Path, name: str, span: Span, session: Session) -> None:
     (folder / PREFIXES / f"{name}.kv").write_bytes(span.rows.data)
 
 
-def _read(bundle: Bundle, name: str, session: Session) -> Iterator[Span]:
-    with bundle.open_added(name) as file:
-        file.seek(0)
-        index = json.load(file)
+def _read(bundle: Bundle, name: str, session: Session) -> Iterator[StoredPrefix]:
+    index = json.loads(bundle.read_added(name))
     if index["cache_key"] == session.cache_key:
         tokens = [int(token) for token in index["tokens"]]
         empty = session.save(0, 0)
-        *layers, _, size = empty.shape
-        with bundle.open_added(name.removesuffix(".json") + ".kv") as file:
-            rows = np.memmap(file, empty.dtype, "r").reshape(*layers, len(tokens), size)
-        yield Span(tokens, rows)
+        dtype, shape = empty.dtype, (*empty.shape[:-2], len(tokens), empty.shape[-1])
+        rows = name.removesuffix(".json") + ".kv"
+        if bundle.check_added(rows).size != math.prod(shape) * dtype.itemsize:
+            raise ValueError(f"{rows} does not hold {len(tokens)} positions")
+        yield StoredPrefix(
+            tokens, lambda: np.frombuffer(bundle.read_added(rows), dtype).reshape(shape)
+        )

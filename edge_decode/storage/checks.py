@@ -1,17 +1,25 @@
 """The checks that opening a bundle makes, before any parser but JSON's sees a file of it."""
 
+import hashlib
 import os
 import posixpath
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
-from edge_automata.vocabulary.folder import SETTINGS_FILES
 from edge_decode.errors import BundleError
-from edge_decode.manifest import SIGNATURE, FileEntry, Manifest, damaged, read_content
+from edge_decode.manifest import (
+    SIGNATURE,
+    FileEntry,
+    Manifest,
+    damaged,
+    links_outside,
+    read_content,
+)
 from edge_decode.storage.checksums import describe
 from edge_decode.storage.external_data import locations
-from edge_decode.storage.folder import COMMITTED, Folder
+from edge_decode.storage.folder import COMMITTED, Folder, OutsideLink
 
 Files = dict[str, FileEntry]
 
@@ -24,6 +32,8 @@ def reading(bundle: Path, name: str) -> Iterator[None]:
         yield
     except FileNotFoundError:
         raise damaged(bundle, f"{name} is missing") from None
+    except OutsideLink as link:
+        raise links_outside(bundle, link.filename) from None
     except OSError as error:
         raise BundleError(
             f"{bundle / name}: cannot be read: {error.strerror}. Check its permissions and its "
@@ -31,22 +41,21 @@ def reading(bundle: Path, name: str) -> Iterator[None]:
         ) from None
 
 
-def stays_inside(folder: Folder, names: list[str]) -> None:
-    """A link among these must lead to a file in the bundle."""
-    root = Path(os.path.realpath(folder.path))
-    for name in (COMMITTED, *names, *(f"{COMMITTED}/{name}" for name in names)):
-        if os.path.islink(root / name):  # noqa: PTH114 (Path.is_symlink raises on some names)
-            target = Path(os.path.realpath(root / name))
-            if not target.is_relative_to(root) or target.is_dir():
-                raise BundleError(
-                    f"{folder.path / name}: is a link to a folder, or to a file outside the "
-                    "bundle. Put a copy in its place."
-                )
+def stays_inside(folder: Folder, names: Iterable[str]) -> None:
+    """None of these may lead out of the bundle."""
+    for name in names:
+        with reading(folder.path, name):
+            folder.resolve(name)
+            folder.resolve(f"{COMMITTED}/{name}")
 
 
-def unlisted_settings_stay_inside(folder: Folder, manifest: Manifest) -> None:
-    """No checksum vouches for these, so a link could bring any file's text into a prompt."""
-    stays_inside(folder, [name for name in SETTINGS_FILES if name not in manifest.files])
+def no_linked_folders(folder: Folder, names: Iterable[str]) -> None:
+    """What lies behind such a link would be neither listed nor copied."""
+    for name in names:
+        if os.path.isdir(folder.path / name):  # noqa: PTH112 (Path.is_dir raises on some names)
+            raise BundleError(
+                f"{folder.path / name}: is a link to a folder. Put a copy in its place."
+            )
 
 
 def read_manifest(folder: Folder, trusted_key: Path | None) -> Manifest:
@@ -90,16 +99,24 @@ def matches(bundle: Path, name: str, found: FileEntry, entry: FileEntry) -> None
         raise damaged(bundle, f"{name} does not have the checksum that the manifest lists")
 
 
+def content(bundle: Path, name: str, file: BinaryIO, entry: FileEntry) -> bytes:
+    """All of a file at its start. The bytes that are returned are the ones that were hashed."""
+    with reading(bundle, name):
+        _has_size(bundle, name, os.fstat(file.fileno()).st_size, entry)
+        data = file.read(entry.size)
+    matches(bundle, name, FileEntry(len(data), hashlib.sha256(data).hexdigest()), entry)
+    return data
+
+
 def _has_size(bundle: Path, name: str, size: int, entry: FileEntry) -> None:
     if size != entry.size:
         raise damaged(bundle, f"{name} has {size} bytes instead of {entry.size}")
 
 
 def _weights(folder: Folder, graph: str, manifest: Manifest) -> Files:
-    hashed(folder, {graph: manifest.files[graph]})
     try:
         with reading(folder.path, graph), folder.open(graph) as file:
-            named = locations(file.read())
+            named = locations(content(folder.path, graph, file, manifest.files[graph]))
     except ValueError as error:
         raise damaged(folder.path, f"{graph} is no ONNX graph ({error})") from None
     weights = {posixpath.join(posixpath.dirname(graph), location) for location in named}

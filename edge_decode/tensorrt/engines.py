@@ -12,7 +12,7 @@ from typing import Any
 from edge_decode.bundle import Bundle
 from edge_decode.choosing import Candidate
 from edge_decode.graphs.appending import input_shapes
-from edge_decode.manifest import damaged
+from edge_decode.manifest import GraphEntry, damaged
 from edge_decode.storage.atomic import locked
 from edge_decode.storage.graph_inputs import graph_inputs
 from edge_decode.tensorrt.cache import VARIABLE, building, cache_root, holds_engine
@@ -43,11 +43,19 @@ def build_command(bundle: Bundle) -> str:
     return f"`edge-decode cache-engine {shlex.quote(str(bundle.path))}`"
 
 
-def open_engine(bundle: Bundle, candidate: Candidate, open_on: Callable[[Target], Any]) -> Any:
-    """What `open_on` returns: a session, for weights that it has checked. Raises ProviderError."""
+def open_engine(
+    bundle: Bundle, candidate: Candidate, open_on: Callable[[Path, Target], Any]
+) -> Any:
+    """What `open_on` returns for a graph's file: a session. Raises ProviderError.
+
+    TensorRT parses the graph at each load and may map its weights, so it is given a copy that lies
+    with the engine, where no change to the bundle reaches it.
+    """
+    graph = candidate.graph
     folder = engine_folder(bundle, candidate)
     if folder is None:
-        open_on(candidate.target)  # its error tells why. Given no shapes, it builds nothing
+        with bundle.loading_graph(graph) as path:
+            open_on(path, candidate.target)  # its error tells why. Without shapes it builds nothing
         raise ProviderError(
             "device tensorrt: the GPU or TensorRT's release cannot be told, and engines are kept "
             "by them. Use Linux, or device cuda."
@@ -55,14 +63,18 @@ def open_engine(bundle: Bundle, candidate: Candidate, open_on: Callable[[Target]
     options = _options(bundle, candidate)
 
     def open_in(place: Path) -> Any:
-        return open_on(replace(candidate.target, options={**options, **cache_options(place)}))
+        target = replace(candidate.target, options={**options, **cache_options(place)})
+        return open_on(place / graph.path, target)
+
+    def is_built() -> bool:
+        return holds_engine(folder) and (folder / graph.path).is_file()
 
     try:
-        if not holds_engine(folder):
+        if not is_built():
             folder.parent.mkdir(parents=True, exist_ok=True)
             with locked(folder.parent):
-                if not holds_engine(folder):  # another process may have built it meanwhile
-                    return _build(bundle, folder, open_in)
+                if not is_built():  # another process may have built it meanwhile
+                    return _build(bundle, graph, folder, open_in)
     except OSError as error:
         raise ProviderError(
             f"{folder}: the TensorRT engine for {bundle.path} is not here, and cannot be stored: "
@@ -77,16 +89,15 @@ def open_engine(bundle: Bundle, candidate: Candidate, open_on: Callable[[Target]
 
 def _options(bundle: Bundle, candidate: Candidate) -> Options:
     """All that decide what is built."""
-    path = candidate.graph.path
-    shapes = {each.name: each.shape for each in graph_inputs((bundle.path / path).read_bytes())}
+    shapes = {each.name: each.shape for each in graph_inputs(bundle.read_graph(candidate.graph))}
     match shapes.get("past"):
         case (None, int(width)):
             spans = input_shapes(candidate.context, width)
             return {**candidate.target.options, **shape_options(spans)}
-    raise damaged(bundle.path, f"{path} is no graph for TensorRT")
+    raise damaged(bundle.path, f"{candidate.graph.path} is no graph for TensorRT")
 
 
-def _build(bundle: Bundle, folder: Path, open_in: Callable[[Path], Any]) -> Any:
+def _build(bundle: Bundle, graph: GraphEntry, folder: Path, open_in: Callable[[Path], Any]) -> Any:
     with building(folder) as unfinished:
         log.warning("Building a TensorRT engine for %s, once. It can take minutes.", bundle.path)
         if not keeps_types():
@@ -94,6 +105,7 @@ def _build(bundle: Bundle, folder: Path, open_in: Callable[[Path], Any]) -> Any:
                 "With this ONNX Runtime it may compute in float32, which is slower and takes more "
                 "memory. Use a release from 1.23 to 1.26, or compare device cuda."
             )
+        bundle.copy_graph(graph, unfinished)
         open_in(unfinished)
         if not holds_engine(unfinished):
             raise ProviderError(

@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from edge_decode import Engine
+from edge_decode import BundleError, Engine
 from edge_decode.cli import main
 from edge_decode.updates.verify import verify
-from tests.decode.updates.bundles import answers, ask, edit_manifest, make_bundle
+from tests.decode.updates.bundles import answers, ask, edit_manifest, make_bundle, save_grammars
 
 WITHOUT_POSIX = """
 import os, sys
@@ -45,25 +45,53 @@ def move_out(path, place):
     path.symlink_to(os.path.relpath(place, path.parent))
 
 
-def test_every_file_is_a_link_as_in_the_hugging_face_cache(folder, tmp_path, source):
-    (tmp_path / "blobs").mkdir()
-    (folder / "README.md").write_text("A model card")
-    for number, path in enumerate([path for path in folder.rglob("*") if path.is_file()]):
-        move_out(path, tmp_path / "blobs" / str(number))
-    blobs = {path: path.read_bytes() for path in (tmp_path / "blobs").iterdir()}
+@pytest.mark.parametrize(
+    "name",
+    [
+        "manifest.json",
+        "manifest.sig",
+        "tokenizer.json",
+        "tokenizer_config.json",
+        "config.json",
+        "graphs",
+        "graphs/decoder-cpu.onnx",
+        "graphs/decoder-cpu.data",
+        "grammars",
+        "grammars/a.grammar",
+        "grammars/unlisted.grammar",
+        ".committed",
+    ],
+)
+def test_a_load_follows_no_link_out_of_the_bundle(folder, tmp_path, name):
+    save_grammars(folder, unlisted="two")
+    (folder / "config.json").write_text("{}")
+    (folder / ".committed").mkdir()
+    if name == "manifest.sig":
+        (folder / name).touch()
+    move_out(folder / name, tmp_path / "outside")
+    with pytest.raises(BundleError, match=f"{name}: is a link that leads out.*cp -RL"):
+        Engine.load(folder, "cpu", 1)
+
+
+def test_nor_one_that_appears_later_or_leads_through_another(folder, tmp_path):
+    engine = Engine.load(folder, "cpu", 1)
+    (folder / ".door").symlink_to(tmp_path)
+    shutil.copy(folder / "grammars/a.grammar", tmp_path)
+    (folder / "grammars/b.grammar").symlink_to("../.door/a.grammar")
+    with pytest.raises(BundleError, match="no grammar named 'b'"):
+        ask(engine, "b")
+    with pytest.raises(BundleError, match=r"b\.grammar: is a link"):
+        Engine.load(folder, "cpu", 1)
+
+
+def test_the_bundle_may_be_a_link_and_links_may_lead_within_it(folder, tmp_path, source):
+    (folder / ".store").mkdir()
+    for name in ("graphs", "grammars", "tokenizer.json"):
+        move_out(folder / name, folder / ".store" / name)
+    move_out(folder, tmp_path / "real")
     add(source, folder)
     engine = Engine.load(folder, "cpu", 1)
     assert [ask(engine, name) for name in "ab"] == ["one", "two"]
-    assert blobs == {path: path.read_bytes() for path in blobs}
-
-
-def test_its_folders_are_links(folder, tmp_path, source):
-    for path in (folder / "graphs", folder / "grammars", folder):
-        move_out(path, tmp_path / f"real-{path.name}")
-    add(source, folder)
-    engine = Engine.load(folder, "cpu", 1)
-    assert [ask(engine, name) for name in "ab"] == ["one", "two"]
-    assert (tmp_path / "real-grammars" / "b.grammar").is_file()
 
 
 def test_its_grammars_are_on_another_file_system(folder, source, monkeypatch):

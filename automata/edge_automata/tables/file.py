@@ -1,4 +1,4 @@
-"""A stored grammar: flat arrays in a safetensors container, mapped rather than read.
+"""A stored grammar: flat arrays in a safetensors container.
 
 Every format version keeps the metadata key, its `format`, `vocabulary` and `sha256` fields, and
 the `source` array, so that a later release can always compile the grammar again. A reader ignores
@@ -7,7 +7,6 @@ fields and arrays that it does not know.
 
 import hashlib
 import json
-import mmap
 import os
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -60,7 +59,7 @@ class StoredGrammar:
 
 
 def write(path: Path, tables: Tables, source: bytes, compiler: int) -> None:
-    """Replaces `path` in one step, which also keeps whole the tables of those who map it."""
+    """Replaces `path` in one step."""
     arrays = {
         **tables.automaton._asdict(),
         **tables.stored._asdict(),
@@ -95,17 +94,18 @@ def read(path: Path) -> StoredGrammar:
 
 
 def read_open(file: BinaryIO, place: str) -> StoredGrammar:
+    """The tables are read, not mapped: kernels trust them, so they must never change."""
     try:
-        return _parse(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), place)
+        return _parse(file, place)
     except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
         raise GrammarError(
             "is not a compiled grammar, or is damaged; copy or compile it again", place
         ) from error
 
 
-def _parse(content: mmap.mmap, place: str) -> StoredGrammar:
-    data_start = 8 + int.from_bytes(content[:8], "little")
-    index = json.loads(content[8:data_start])
+def _parse(file: BinaryIO, place: str) -> StoredGrammar:
+    data_start = 8 + int.from_bytes(_part(file, 0, 8), "little")
+    index = json.loads(_part(file, 8, data_start))
     fields = json.loads(index["__metadata__"][_KEY])
     if fields["format"] not in range(1, FORMAT + 1):
         raise GrammarError(
@@ -119,9 +119,7 @@ def _parse(content: mmap.mmap, place: str) -> StoredGrammar:
     arrays = {}
     for name, dtype in _DTYPES.items():
         start, stop = index[name]["data_offsets"]
-        arrays[name] = np.frombuffer(
-            memoryview(content)[data_start + start : data_start + stop], dtype
-        )
+        arrays[name] = np.frombuffer(_part(file, data_start + start, data_start + stop), dtype)
     if _checksum(arrays) != header.sha256:
         raise ValueError("the checksum differs")
     return StoredGrammar(
@@ -132,6 +130,13 @@ def _parse(content: mmap.mmap, place: str) -> StoredGrammar:
         header.vocabulary,
         arrays["control"].tolist(),
     )
+
+
+def _part(file: BinaryIO, start: int, stop: int) -> bytes:
+    if not 0 <= start <= stop <= file.seek(0, os.SEEK_END):
+        raise ValueError("a part lies outside the file")
+    file.seek(start)
+    return file.read(stop - start)
 
 
 def _checksum(arrays: dict[str, Records]) -> str:

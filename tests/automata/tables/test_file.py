@@ -1,5 +1,4 @@
 import json
-import mmap
 import subprocess
 import sys
 from pathlib import Path
@@ -59,10 +58,9 @@ def check_whole(grammar, vocabulary):
     assert allowed(matcher, vocabulary) == set(vocabulary.end_tokens)
 
 
-def test_a_stored_grammar_is_mapped_and_needs_no_further_rows(vocabulary, path):
+def test_a_stored_grammar_needs_no_further_rows(vocabulary, path):
     grammar = Grammar.load(path, vocabulary)
     check_whole(grammar, vocabulary)
-    assert isinstance(grammar._tables.stored.pool.base.obj, mmap.mmap)
     assert not len(grammar._tables.overlay.parts)
 
 

@@ -19,6 +19,7 @@ from edge_decode.tensorrt.ahead import cache_engine
 from edge_decode.tensorrt.cache import cache_root
 from edge_devices import Target
 from tests.decode.tensorrt.stand_in import FIXTURE, TIMINGS, StandIn, session_on_the_cpu
+from tests.decode.updates.bundles import rewrite
 
 
 @pytest.fixture
@@ -95,15 +96,15 @@ def test_once_built_ahead_a_moved_bundle_loads_without_a_write(provider, platfor
     assert provider.builds == 1
 
 
-def test_the_key_changes_with_all_that_decides_an_engine(bundle, platform, monkeypatch):
+def test_the_key_changes_with_all_that_decides_an_engine(bundle, platform, monkeypatch, tmp_path):
     (candidate,) = candidates(bundle, "tensorrt", None)
     target = replace(candidate.target, options={"trt_builder_optimization_level": 5})
     others = [candidate, replace(candidate, context=64), replace(candidate, target=target)]
     folders = [engines.engine_folder(bundle, each) for each in others]
     for name in ("graphs/decoder-tensorrt.onnx", "graphs/decoder-tensorrt.data"):
-        files = {**bundle.manifest.files, name: replace(bundle.manifest.files[name], sha256="0")}
-        changed = replace(bundle, manifest=replace(bundle.manifest, files=files))
-        folders.append(engines.engine_folder(changed, candidate))
+        changed = shutil.copytree(FIXTURE, tmp_path / name)
+        rewrite(changed, name, (changed / name).read_bytes() + b"\x32\x00")  # an empty doc_string
+        folders.append(engines.engine_folder(Bundle.open(changed), candidate))
     assert engines.engine_folder(bundle, *candidates(bundle, "tensorrt", 3)) == folders[0]
     monkeypatch.setattr(engines, "platform_name", lambda: "thor")
     assert len({*folders, engines.engine_folder(bundle, candidate)}) == 6
@@ -147,6 +148,17 @@ def test_damaged_weights_leave_no_engine(provider, platform, tmp_path):
     with pytest.raises(BundleError, match="checksum"):
         Session(Bundle.open(tmp_path / "bundle"), "tensorrt")
     assert list(platform.iterdir()) == []
+
+
+def test_weights_copied_in_during_a_build_do_not_reach_the_engine(provider, platform, tmp_path):
+    weights = shutil.copytree(FIXTURE, tmp_path / "bundle") / "graphs/decoder-tensorrt.data"
+    provider.after_build = lambda: weights.write_bytes(weights.read_bytes()[::-1])
+    with pytest.raises(BundleError, match=r"decoder-tensorrt\.data"):
+        Session(Bundle.open(tmp_path / "bundle"), "tensorrt")
+    bundle = Bundle.open(FIXTURE)
+    logits = Session(bundle, "tensorrt").score([1, 2, 3])
+    assert (logits == session_on_the_cpu(bundle).score([1, 2, 3])).all()
+    assert provider.builds == 1
 
 
 def test_a_damaged_engine_is_named_and_a_missing_one_is_built(bundle, provider):

@@ -95,13 +95,12 @@ def test_a_damaged_prefix_stays_refused(folder):
     with changing(folder) as staged:
         (staged / "prefixes").mkdir()
         (staged / name).write_bytes(b"keys and values")
-    with Bundle.open(folder).open_added(name) as stored:
-        assert stored.read() == b"keys and values"
+    assert Bundle.open(folder).read_added(name) == b"keys and values"
     flip(folder / name)
     with changing(folder):
         pass
-    with pytest.raises(BundleError, match="checksum"), Bundle.open(folder).open_added(name):
-        pass
+    with pytest.raises(BundleError, match="checksum"):
+        Bundle.open(folder).read_added(name)
 
 
 def test_tables_of_another_tokenizer_or_format_are_refused_by_name(folder):

@@ -113,9 +113,8 @@ def test_no_link_leads_outside(folder, tmp_path, name, keys):
         lambda: verify(folder),
         lambda: sign(folder, keys[0]),
         lambda: install(folder, tmp_path / "installed"),
+        lambda: Bundle.open(folder),
     ]
-    if name == "config.json":  # which would be read without a checksum
-        checks.append(lambda: Bundle.open(folder))
     for check in checks:
         with pytest.raises(BundleError, match=f"{name}: is a link"):
             check()

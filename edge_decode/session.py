@@ -1,16 +1,19 @@
 """A bundle's model, loaded on a device, with one sequence in its KV cache."""
 
+import ctypes
 import hashlib
 from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
 
+from edge_automata.forks import delaying_forks, repair_after_forks
 from edge_decode.bundle import Bundle, StrPath
 from edge_decode.errors import DeviceError, RequestError
 from edge_decode.graphs import CHUNK, Cache, Logits, Read, Tokens
 from edge_decode.manifest import GraphEntry, Manifest
-from edge_decode.opening import open_best
+from edge_decode.opening import open_best, open_candidate
+from edge_devices import ProviderError
 from edge_devices.runtime import gist, memory_remedy
 
 __all__ = ["CHUNK", "Halted", "Read", "Session"]
@@ -29,6 +32,7 @@ class Session:
     What `save` returns, where `can_save`, is valid in any session with the same `cache_key`.
     """
 
+    @delaying_forks()
     def __init__(
         self, bundle: Bundle, device: StrPath = "auto", threads: int | None = None
     ) -> None:
@@ -43,6 +47,17 @@ class Session:
         self.few = self._graph.few
         self.can_save = self._graph.cache is not None
         self.cache_key = _cache_key(bundle.manifest, entry)
+        self._is_inherited = False
+        repair_after_forks(self)
+
+    def after_fork(self) -> None:
+        """A child has neither the graph's threads nor its GPU. With one thread on the CPU there are
+        none to miss, and the two processes share the weights.
+        """
+        if self.device != "cpu" or self.choice.candidate.target.threads > 1:
+            # It must never be freed, even at exit: its destructor would wait for those threads.
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._graph))
+            self._is_inherited, self.length = True, 0
 
     @property
     def halted(self) -> bool:
@@ -92,7 +107,24 @@ class Session:
         place[...] = rows
         self.length = stop
 
+    def _reload_inherited(self) -> None:
+        if not self._is_inherited:
+            return
+        if self.device != "cpu":
+            raise DeviceError(
+                f"{self._bundle.path}: a forked process cannot use its parent's GPU. Load the "
+                "engine after the fork, or start the process with the method 'spawn'."
+            )
+        with delaying_forks():
+            try:
+                graph = open_candidate(self._bundle, self.choice.candidate)
+            except ProviderError as error:
+                raise DeviceError(str(error)) from error
+            graph.options = self._graph.options  # through which another thread may be halting it
+            self._graph, self._is_inherited = graph, False
+
     def _cache(self) -> Cache:
+        self._reload_inherited()
         if self._graph.cache is None:
             raise ValueError(f"this graph's cache cannot be copied on device {self.device}")
         return self._graph.cache
@@ -119,8 +151,10 @@ class Session:
         return np.ascontiguousarray(tokens, np.int64)
 
     def _run(self, ids: Tokens, reads: Sequence[Read], out: Logits) -> None:
+        self._reload_inherited()
         try:
-            self._graph.run(ids, self.length, reads, out)
+            with delaying_forks():
+                self._graph.run(ids, self.length, reads, out)
         except RuntimeError as error:
             if self.halted:
                 raise Halted from None

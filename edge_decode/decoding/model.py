@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from threading import RLock
 from time import perf_counter
 
+from edge_automata.forks import allowing_forks, delaying_forks, repair_after_forks
 from edge_automata.tables.layout import Ints
 from edge_decode.decoding.meter import Meter
 from edge_decode.drafting.costs import PassCosts
@@ -12,7 +13,7 @@ from edge_decode.errors import DeviceError
 from edge_decode.graphs import Logits
 from edge_decode.interrupt import Interrupt, Interrupted
 from edge_decode.kernels.pick import BadLogits
-from edge_decode.prefixes.kept import Prefixes, Span
+from edge_decode.prefixes.kept import Prefixes, Span, StoredPrefix
 from edge_decode.sequences import common_length
 from edge_decode.session import Halted, Read, Session
 
@@ -27,17 +28,23 @@ deadline: the thread that watches for one takes time from the model's."""
 
 
 class Model:
-    def __init__(self, session: Session, stored: Iterable[Span] = ()) -> None:
+    def __init__(self, session: Session, stored: Iterable[StoredPrefix] = ()) -> None:
         self.session = session
         self.costs = PassCosts()
         self._turn = RLock()
         self._prefixes = Prefixes(session, stored) if session.can_save else None
         self._tokens: list[int] = []  # the session's cache starts with these
+        repair_after_forks(self)
+
+    def after_fork(self) -> None:
+        """The thread whose turn it was may be gone, and the session's cache with it."""
+        self._turn = RLock()
+        self.forget()
 
     @contextmanager
     def turn(self, meter: Meter) -> Iterator[None]:
         """To be held from a `read` until its logits have been used. Raises Interrupted."""
-        with meter.interrupt.holding(self._turn):
+        with meter.interrupt.holding(self._turn), delaying_forks():
             start = perf_counter()
             try:
                 yield
@@ -51,7 +58,8 @@ class Model:
 
     def read(self, tokens: list[int], reads: Sequence[Read], meter: Meter) -> Logits:
         """The logits after each of these positions of `tokens`. Raises Interrupted."""
-        meter.interrupt.check()
+        with allowing_forks():
+            meter.interrupt.check()
         start = perf_counter()
         cached = self._resume(tokens[: reads[0].position] if reads else tokens[:-1])
         reads = [Read(position - cached, self._scored(allowed)) for position, allowed in reads]

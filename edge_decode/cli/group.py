@@ -9,9 +9,14 @@ from typing import Any
 import click
 
 from edge_decode.cli import commands
+from edge_decode.cli.ctrl_c import interruptible
 
 
 class _Group(click.Group):
+    def main(self, *args: Any, **keywords: Any) -> Any:
+        with interruptible():
+            return super().main(*args, **keywords)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted(module.name.replace("_", "-") for module in iter_modules(commands.__path__))
 

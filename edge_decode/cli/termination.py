@@ -2,9 +2,11 @@
 
 import os
 import signal
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from types import FrameType
+
+from edge_decode.signals import exit_quietly
 
 
 class Termination:
@@ -35,9 +37,9 @@ class Termination:
             self._is_deferred = False
         self.obey()
 
-    def obey(self, *_: object) -> None:
+    def obey(self, number: int = signal.SIGTERM, frame: FrameType | None = None) -> None:
         if not self._is_deferred and self.is_set():
-            sys.exit(0)
+            exit_quietly(number, frame)
 
 
 @contextmanager

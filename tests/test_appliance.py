@@ -57,6 +57,17 @@ def test_a_sealed_device_answers(tmp_path):
     assert [json.loads(line)["value"] for line in done.stdout.splitlines()] == ["disk full"] * 2
 
 
+def test_the_sandbox_leaves_cuda_what_it_needs():
+    service = next(unit for unit in UNITS if unit.suffix == ".service")
+    settings = dict(re.findall(r"^(\w+)=(.*)", service.read_text(), re.MULTILINE))
+    assert settings["RestrictAddressFamilies"] == "AF_UNIX"
+    assert settings["SupplementaryGroups"].split() == ["video", "render"]
+    # Each of these hides its devices or its folder in /proc, or forbids the code that it loads.
+    harmful = {"PrivateDevices", "ProtectClock", "ProcSubset", "MemoryDenyWriteExecute"}
+    assert not harmful & settings.keys()
+    assert settings["Environment"] == "EDGE_DECODE_ENGINE_DIR=/opt/edge-decode/engines"
+
+
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd-analyze")
 def test_systemd_accepts_the_units(tmp_path):
     program = "/opt/edge-decode/venv/bin/edge-decode"

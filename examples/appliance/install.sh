@@ -6,6 +6,7 @@ kit=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 prefix=${1:?give the folder to install into, such as /opt/edge-decode}
 shift
 umask 022 # the service is another user
+export EDGE_DECODE_ENGINE_DIR=$prefix/engines # as in edge-decode.service
 
 "${PYTHON:-python3}" -m venv "$prefix/venv"
 pip=("$prefix/venv/bin/python" -m pip --quiet --disable-pip-version-check)

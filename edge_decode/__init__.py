@@ -5,8 +5,7 @@ An `engine` takes a `request` through `preparing` (with `prompting`), `decoding`
 is a `session` on one of the `graphs` of a `bundle`.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING
+TYPE_CHECKING = False
 
 _HOMES = {
     "Agent": "edge_decode.agent",
@@ -39,6 +38,8 @@ else:
 
     def __getattr__(name: str) -> object:
         """Imports on first use, so that the command line's help does not wait for Numba."""
+        from importlib import import_module
+
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(import_module(_HOMES[name]), name)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from edge_automata.errors import EdgeDecodeError
+from edge_automata.forks import delaying_forks
 from edge_automata.vocabulary import Vocabulary
 from edge_decode.batches import answer_each
 from edge_decode.bundle import Bundle, StrPath, load_whole
@@ -41,6 +42,7 @@ _log = logging.getLogger("edge_decode")
 class Engine:
     """Made by `load`. Threads may share one; their requests take turns at the model."""
 
+    @delaying_forks()
     def __init__(
         self,
         bundle: Bundle,

@@ -6,6 +6,7 @@ from inspect import iscoroutinefunction
 from math import inf
 from typing import Any, Literal, TypedDict, get_args
 
+from edge_automata.quoting import shown
 from edge_decode.arguments import as_float, is_between, is_count, require
 from edge_decode.errors import KeywordError, RequestError
 from edge_decode.interrupt import Cancel
@@ -108,7 +109,7 @@ def refuse_unknown(names: Iterable[str]) -> None:
         if name in Sampling.__dataclass_fields__:
             raise KeywordError(f"{name} is no argument. Give sampling=Sampling({name}=...)")
         if name not in known:
-            raise KeywordError(f"{name!r:.80} is no argument. Give any of: {', '.join(known)}")
+            raise KeywordError(f"{shown(name)} is no argument. Give any of: {', '.join(known)}")
 
 
 def reusable(options: Mapping[str, Any]) -> dict[str, Any]:

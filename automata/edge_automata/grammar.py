@@ -19,6 +19,7 @@ from edge_automata.automaton.work import metered
 from edge_automata.compiler import REVISION, assemble, build, plan, settled
 from edge_automata.dumps import dump_spec, load_spec
 from edge_automata.errors import GrammarError
+from edge_automata.forks import delaying_forks
 from edge_automata.kernels import earley
 from edge_automata.matcher import Matcher
 from edge_automata.parse import Parse, min_tokens
@@ -66,6 +67,7 @@ def slots_in(rules: list[RuleAutomaton]) -> dict[int, str]:
     return {at: rule.role for at, rule in enumerate(rules, ROOT_RULE) if roles.is_slot(rule.role)}
 
 
+@delaying_forks()
 def compile_grammar(spec: Spec, vocabulary: Vocabulary, precompute: bool = True) -> Grammar:
     """Raises GrammarError. Without `precompute`, each mask is worked out when first needed."""
     if not isinstance(spec, Spec):
@@ -108,7 +110,7 @@ class Grammar:
 
     @classmethod
     def load(cls, path: str | PathLike[str], vocabulary: Vocabulary) -> Grammar:
-        """Maps a file that `save` wrote for the same tokenizer."""
+        """Reads a file that `save` wrote for the same tokenizer."""
         return grammar_from(file.read(Path(path)), vocabulary, str(path))
 
     def save(self, path: str | PathLike[str]) -> None:

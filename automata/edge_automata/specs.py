@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 from edge_automata.errors import GrammarError
+from edge_automata.quoting import shown
 from edge_automata.tools.definitions import Definition, ToolChoice, checked_choice, checked_tools
 from edge_automata.wrappers import unwrapped
 
@@ -201,4 +202,4 @@ def _require(holds: bool, rule: str, value: object) -> None:
 
 def _require_one_of(name: str, value: object, known: tuple[object, ...]) -> None:
     if value not in known:
-        raise GrammarError(f"{name} is {value!r}; use one of {', '.join(map(repr, known))}")
+        raise GrammarError(f"{name} is {shown(value)}; use one of {', '.join(map(repr, known))}")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from edge_automata.automaton.work import interruptible
+from edge_automata.forks import delaying_forks
 from edge_automata.parse import min_tokens
 from edge_automata.tables.tables import Tables
 from edge_automata.terms import Terms
@@ -77,6 +78,7 @@ class Jobs:
         plain._fitter = replace(self._fitter, encoder=self._fitter.encoder.without_template())
         return plain
 
+    @delaying_forks()
     def prepare(self, request: Request, interrupt: Interrupt, must_finish: bool = True) -> Job:
         """Raises Interrupted, and whatever is wrong with the request.
 

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
+from edge_automata.quoting import shown
 from edge_automata.tools.definitions import NAME
 from edge_automata.vocabulary.added import ROLES
 from edge_decode.errors import RequestError
@@ -90,7 +91,7 @@ def _checked(message: object, place: str, calls: _Calls) -> Message:
         raise _wrong_keys(message, place)
     # Templates write a role as it is, some as part of a control token, so it cannot be free text.
     if (role := message["role"]) not in ROLES:
-        raise RequestError(f"{place} has the role {role!r:.80}. Use one of {', '.join(ROLES)}")
+        raise RequestError(f"{place} has the role {shown(role)}. Use one of {', '.join(ROLES)}")
     known = ("role", "content", *_FURTHER_KEYS.get(role, ()))
     has_calls = message.get("tool_calls") not in (None, [], ())
     is_known = all(key in known or value is None for key, value in message.items())

@@ -19,6 +19,7 @@ from edge_decode.server.app import make_app
 from edge_decode.server.connections import guarded_protocol, most_connections
 from edge_decode.server.errors import SetupError, log
 from edge_decode.server.limits import Limits
+from edge_decode.signals import exit_quietly
 
 _SWITCH_SECONDS = 0.0005
 """During a compile the loop waits this long for the GIL at each system call. Python's is 5 ms."""
@@ -45,7 +46,7 @@ def serve(path: Path, options: ServeOptions) -> None:
     logging.getLogger("edge_decode").setLevel(logging.INFO)
     # uvicorn takes these over while it runs, and raises them again once it has drained.
     for stop in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(stop, lambda *_: sys.exit(0))
+        signal.signal(stop, exit_quietly)
     sys.setswitchinterval(_SWITCH_SECONDS)
     access = Access(read_key(options.api_key_file), options.no_api_key)
     limits = Limits(

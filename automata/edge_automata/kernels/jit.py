@@ -5,6 +5,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 
+from edge_automata.forks import delaying_forks
 from edge_automata.kernels.cache import KernelCache
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -35,6 +36,7 @@ def inlined(function: _Function) -> _Function:
     return cast(_Function, _dispatcher(function, no_cpython_wrapper=True, forceinline=True))
 
 
+@delaying_forks()
 def entry_point(function: _Function, args: tuple[Any, ...]) -> _Function:
     """A kernel for arguments of just these types, which it does not check again.
 

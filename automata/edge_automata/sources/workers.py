@@ -64,7 +64,13 @@ def _in_parallel(
     context = multiprocessing.get_context("spawn")
     pool = ProcessPoolExecutor(processes, context, _start_worker, (vocabulary,))
     try:
-        yield from pool.map(_run_in_worker, map(_portable, jobs))
+        # Workers inherit the mask, so Ctrl-C waits until they have finished their imports.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            outcomes = pool.map(_run_in_worker, map(_portable, jobs))
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        yield from outcomes
     except BrokenProcessPool:
         raise GrammarError(
             "a compiling process was killed, perhaps for lack of memory. Use fewer jobs"
@@ -83,6 +89,7 @@ def _start_worker(vocabulary: Vocabulary) -> None:
     global _vocabulary
     _vocabulary = vocabulary
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it without a traceback
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
     Thread(target=_die_with_parent, daemon=True).start()
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from edge_automata.errors import VocabularyError
+from edge_automata.quoting import shown
 from edge_automata.vocabulary.added import AddedToken, added_tokens
 from edge_automata.vocabulary.folder import (
     TokenizerSettings,
@@ -165,7 +166,7 @@ def _end_token(name: object, ids: dict[str, int], token_bytes: list[bytes], path
     ):
         return int(name)
     raise VocabularyError(
-        f"{path}: the end token {name!r} is not one of its {len(token_bytes)} tokens. "
+        f"{path}: the end token {shown(name)} is not one of its {len(token_bytes)} tokens. "
         "Name end tokens by id or by their exact text"
     )
 

@@ -16,7 +16,7 @@ from edge_automata.tables.rows import stored_rows
 from edge_automata.tables.tables import Tables
 from edge_automata.vocabulary import Vocabulary
 
-REVISION = 1
+REVISION = 2
 """Raised whenever the same spec compiles to a corrected language. Older tables compile again."""
 
 

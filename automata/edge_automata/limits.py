@@ -29,6 +29,14 @@ class Limits:
     """What some item of one array, or some member of one object, must match."""
     unordered: int = 10
     """The keys in any order, or unique items, that take a state for each subset of them."""
+    unordered_edges: int = 8_000
+    """The edges that `key_order="auto"` spends on those subsets in one object."""
+    unordered_edges_in_all: int = 40_000
+    """The same for one schema. Past either, the keys that need those subsets keep their order."""
+    unordered_values: int = 1_000
+    """The different schemas among the keys in any order of one object. The matcher follows each."""
+    ordered_pairs: int = 3_000_000
+    """The pairs of optional keys of one object that may follow each other in the declared order."""
     compile_steps: int = 8_000_000
     """The work of one whole compile, beyond what the source's literal text needs."""
     shortest_answer_bytes: int = 4 << 20

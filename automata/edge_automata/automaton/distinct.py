@@ -10,15 +10,12 @@ from dataclasses import replace
 
 from edge_automata.automaton.algebra import Dfa, Edge, Packed, chain_arrivals
 from edge_automata.automaton.minimize import minimize
-from edge_automata.automaton.plan import NEVER, Plan, plan_rules
+from edge_automata.automaton.plan import MANY, NEVER, Plan, plan_rules
 from edge_automata.automaton.rules import UNBOUNDED, RuleAutomaton
 from edge_automata.automaton.scratch import NONE, Lanes, call, new_lanes
 from edge_automata.automaton.symbols import CALL
 from edge_automata.errors import GrammarError
 from edge_automata.kernels.jit import kernel
-
-MANY = 1 << 22
-"""More texts than one answer can use up."""
 
 
 def count_endings(dfa: Dfa) -> list[int]:

@@ -25,6 +25,9 @@ from edge_automata.tables.layout import Ints
 NEVER = 1 << 30
 """The cost from a state that cannot finish. Any other cost stops at `NEVER - 1`."""
 
+MANY = 1 << 22
+"""More texts than one answer can use up."""
+
 STOP = -1
 """In place of an edge: the rule ends here."""
 
@@ -61,7 +64,7 @@ def plan_rules(rules: list[RuleAutomaton]) -> list[Plan]:
     while pending:
         number = pending.popleft()
         queued.remove(number)
-        plans[number] = _plan(rules[number], costs)
+        plans[number] = _plan(rules[number], rules, costs)
         if plans[number].cost < costs[number]:
             costs[number] = plans[number].cost
             stale = [caller for caller in callers[number] if caller not in queued]
@@ -70,12 +73,40 @@ def plan_rules(rules: list[RuleAutomaton]) -> list[Plan]:
     return [plans[number] for number in range(len(rules))]
 
 
-def _plan(rule: RuleAutomaton, rule_costs: Ints) -> Plan:
+def _plan(rule: RuleAutomaton, rules: list[RuleAutomaton], rule_costs: Ints) -> Plan:
     if rule.has_ticks and not rule.callees:
         with placed(rule.place):
             shared = _shared_plan((rule.dfa, rule.least, rule.most))
         return replace(shared, layers=shared.layers.copy())  # whose moves may yet be changed
-    return _new_plan(rule, rule_costs)
+    plan = _new_plan(rule, rule_costs)
+    if rule.least > 1 and plan.cost < NEVER and any(rules[at].distinct for at in rule.callees):
+        return replace(plan, cost=max(plan.cost, _cost_of_distinct(rule, plan, rules, rule_costs)))
+    return plan
+
+
+def _cost_of_distinct(
+    rule: RuleAutomaton, plan: Plan, rules: list[RuleAutomaton], rule_costs: Ints
+) -> int:
+    """The least that `rule.least` different texts cost, each with what must follow it.
+
+    A plan takes the cheapest text over and over. Without this, an object that requires a key whose
+    value is that object again would seem to have an end.
+    """
+    edges = rule.dfa.packed.edges
+    ticked = edges[edges["tick"] == 1]
+    onward = plan.layers[:, ticked["target"], COST].min(axis=0)
+    cheapest: dict[int, int] = {}
+    for callee, cost in zip((ticked["low"] - CALL).tolist(), onward.tolist(), strict=True):
+        if callee < 0 or not rules[callee].distinct:
+            return 0
+        cheapest[callee] = min(cheapest.get(callee, NEVER), cost + rule_costs.item(callee))
+    total, wanted = 1, rule.least
+    for callee, cost in sorted(cheapest.items(), key=lambda pair: pair[1]):
+        supply = rules[callee].quotas[0]
+        if cost < NEVER:
+            taken = wanted if supply >= MANY else min(wanted, supply)
+            total, wanted = total + taken * cost, wanted - taken
+    return NEVER if wanted else min(total, NEVER - 1)
 
 
 @remembered(64)

@@ -120,7 +120,11 @@ class Work:
 
     def allow_literal(self, length: int) -> None:
         """Text that the source spells out is no blow-up, so it pays for its own states."""
-        self._charge(-2 * STATE_STEPS * length)
+        self.allow(2 * STATE_STEPS * length)
+
+    def allow(self, steps: int) -> None:
+        """Adds to what is left, for work that is bounded in proportion to the source."""
+        self._charge(-steps)
 
     def spend(self, steps: int) -> None:
         self._charge(steps)

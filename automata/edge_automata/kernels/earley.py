@@ -5,8 +5,7 @@ prefix exactly when its set is not empty. A call to a nullable rule also steps o
 frame never needs to be completed at the position where it starts.
 """
 
-from edge_automata.automaton.distinct import MANY
-from edge_automata.automaton.plan import NEVER
+from edge_automata.automaton.plan import MANY, NEVER
 from edge_automata.automaton.symbols import CALL
 from edge_automata.kernels.guards import (
     can_finish,

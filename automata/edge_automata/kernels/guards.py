@@ -1,7 +1,6 @@
 """Whether an item can still finish, given its registers, and what that costs."""
 
-from edge_automata.automaton.distinct import MANY
-from edge_automata.automaton.plan import NEVER
+from edge_automata.automaton.plan import MANY, NEVER
 from edge_automata.kernels.jit import inlined, inner
 from edge_automata.tables.layout import Automaton, Chart
 

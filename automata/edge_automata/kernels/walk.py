@@ -1,6 +1,6 @@
 """Working out a row: one walk of the trie from a state whose caller and count are unknown."""
 
-from edge_automata.automaton.distinct import MANY
+from edge_automata.automaton.plan import MANY
 from edge_automata.kernels.earley import (
     DEAD,
     PLAIN,

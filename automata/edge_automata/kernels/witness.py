@@ -8,7 +8,7 @@ witness never has more tokens than symbols.
 from edge_automata.automaton.plan import NEVER, STOP
 from edge_automata.automaton.symbols import CALL
 from edge_automata.kernels.earley import REFUSED, add_frame, add_link, add_word, open_set
-from edge_automata.kernels.guards import can_finish, count_repeats, has_new_ending, planned_move
+from edge_automata.kernels.guards import count_repeats, has_new_ending, planned_move
 from edge_automata.kernels.jit import inner, kernel
 from edge_automata.kernels.trie import NO_NODE, ROOT, find_child
 from edge_automata.tables.layout import TOP, Automaton, Chart, Trie
@@ -52,28 +52,40 @@ def _new_move(
 
 
 @inner
+def _has_text_left(automaton: Automaton, chart: Chart, end: int, number: int, seen: int) -> bool:
+    frame = add_frame(chart, end, number, seen)
+    found = has_new_ending(automaton, chart, automaton.rules[number].start, frame, end)
+    chart.marks[end].frames -= 1
+    return found
+
+
+@inner
 def _open_call(
     automaton: Automaton, chart: Chart, end: int, planned: int, item: tuple[int, int, int, int]
 ) -> int:
-    """Makes the frame for the planned call, or for another if that rule has no new text left."""
+    """Makes the frame for the planned call, or for another if that rule has no new text left.
+
+    The other is the cheapest of those that tick as the planned one does, or else of the rest.
+    """
     state, count, seen, caller = item
-    own = automaton.states[state]
-    calls = own.end - own.calls
-    # Twice round from the planned call, the first time taking only those that tick as it does.
-    for offset in range(2 * calls):
-        edge = automaton.edges[own.calls + (planned - own.calls + offset) % calls]
-        rule = automaton.rules[edge.low - CALL]
-        is_alike = edge.tick == automaton.edges[planned].tick
-        if offset and not (rule.distinct and is_alike == (offset < calls)):
-            continue
-        frame = add_frame(chart, end, edge.low - CALL, seen * rule.distinct)
-        if can_finish(automaton, edge.target, count + edge.tick) and has_new_ending(
-            automaton, chart, rule.start, frame, end
-        ):
-            add_link(automaton, chart, end, frame, (edge.target, count + edge.tick, seen, caller))
-            return frame
-        chart.marks[end].frames -= 1
-    return REFUSED
+    chosen = planned
+    if not _has_text_left(automaton, chart, end, automaton.edges[planned].low - CALL, seen):
+        chosen, least = REFUSED, (2, 0)
+        for index in range(automaton.states[state].calls, automaton.states[state].end):
+            edge = automaton.edges[index]
+            rule = automaton.rules[edge.low - CALL]
+            cost = planned_move(automaton, edge.target, count + edge.tick)[0]
+            if rule.distinct and cost < NEVER:
+                cost += planned_move(automaton, rule.start, 0)[0]
+                rank = (int(edge.tick != automaton.edges[planned].tick), int(cost))
+                if rank < least and _has_text_left(automaton, chart, end, edge.low - CALL, seen):
+                    chosen, least = index, rank
+        if chosen == REFUSED:
+            return REFUSED
+    edge = automaton.edges[chosen]
+    frame = add_frame(chart, end, edge.low - CALL, seen * automaton.rules[edge.low - CALL].distinct)
+    add_link(automaton, chart, end, frame, (edge.target, count + edge.tick, seen, caller))
+    return frame
 
 
 @inner

@@ -72,7 +72,7 @@ class Judge:
 
     @cached_property
     def _lenient(self) -> Grammar:
-        """Spaced, and with keys in any order unless the schema is too large for that."""
+        """Spaced, and with keys in any order as far as the schema allows that."""
         assert isinstance(self._grammar.spec, JsonSchema)
         spec = replace(self._grammar.spec, whitespace="spaced")
         try:
@@ -80,7 +80,9 @@ class Judge:
                 replace(spec, key_order="any"), self._vocabulary, precompute=False
             )
         except GrammarError:
-            return compile_grammar(spec, self._vocabulary, precompute=False)
+            return compile_grammar(
+                replace(spec, key_order="auto"), self._vocabulary, precompute=False
+            )
 
     def _mismatch(self, grammar: Grammar, text: str) -> str | None:
         """Reads a control token's text as that token only where the grammar asks for it."""

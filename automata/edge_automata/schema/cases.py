@@ -48,6 +48,7 @@ def union(cases: Iterable[Case]) -> tuple[Case, ...]:
     kept: list[Case] = []
     texts: set[str] = set()
     numbers: dict[bool, set[Fraction]] = defaultdict(set)
+    as_float = False
     whole = {case.kind: case for case in (Strings(), Numbers()) if case in distinct}
     for case in distinct:
         if case != whole.get(case.kind, case):
@@ -56,8 +57,12 @@ def union(cases: Iterable[Case]) -> tuple[Case, ...]:
             texts |= case.values
         elif isinstance(case, Numbers) and case.values:
             numbers[case.integer] |= case.values
+            as_float |= case.as_float
         else:
             kept.append(case)
     kept += [Strings(frozenset(texts))] if texts else []
-    kept += [Numbers(frozenset(values), integer=flag) for flag, values in numbers.items()]
+    kept += [
+        Numbers(frozenset(values), integer=integer, as_float=as_float)
+        for integer, values in numbers.items()
+    ]
     return tuple(kept)

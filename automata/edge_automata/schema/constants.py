@@ -39,7 +39,8 @@ def one_of_values(values: Sequence[Any], place: str, depth: int = 0) -> Node:
     if texts:
         scalars.append(Strings(frozenset(texts)))
     if numbers:
-        scalars.append(Numbers(frozenset(numbers)))
+        as_float = any(isinstance(value, float) for value in values)
+        scalars.append(Numbers(frozenset(numbers), as_float=as_float))
     if scalars:
         choices.append(only(*scalars))
     return choices[0] if len(choices) == 1 else AnyOf(tuple(choices), place)

@@ -174,7 +174,8 @@ def _numbers(site: Site, integer: bool) -> list[Numbers]:
         if not isinstance(schema.get(strict, False), bool):
             bounds.append(Bound(exact(schema[strict]), strict=True))
         parts += [Numbers(low=b) if plain == "minimum" else Numbers(high=b) for b in bounds]
-    numbers: Numbers | None = Numbers(integer=integer)
+    lists_floats = not integer and "type" in schema and ("enum" in schema or "const" in schema)
+    numbers: Numbers | None = Numbers(integer=integer, as_float=lists_floats)
     for part in parts:
         numbers = numbers and numbers.intersect(part)
     return [numbers] if numbers else []

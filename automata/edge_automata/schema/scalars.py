@@ -58,7 +58,7 @@ class Numbers:
     kind: ClassVar[str] = "number"
 
     values: frozenset[Fraction] | None = None
-    """If given, exactly these, and then only `integer` says anything more."""
+    """If given, exactly these, and then only `integer` and `as_float` say anything more."""
     low: Bound | None = None
     high: Bound | None = None
     integer: bool = False
@@ -66,6 +66,8 @@ class Numbers:
     step: Fraction | None = None
     off_steps: tuple[Fraction, ...] = ()
     """What the number is no multiple of."""
+    as_float: bool = False
+    """The schema gives its listed values as floats, so a whole one may be written with `.0`."""
     step_place: str = field(default="", compare=False)
 
     @property
@@ -108,14 +110,15 @@ class Numbers:
             integer=self.integer or other.integer,
             step=common_multiple(self.step, other.step),
             off_steps=joined(self.off_steps, other.off_steps),
+            as_float=self.as_float or other.as_float,
             step_place=self.step_place or other.step_place,
         )
         values = _shared(self.values, other.values)
         if values is None and both.low and both.high and both.low.value >= both.high.value:
-            values = frozenset([both.low.value])
+            values, both = frozenset([both.low.value]), replace(both, as_float=True)
         if values is not None:
             values = frozenset(filter(both.admits, values))
-            return Numbers(values, integer=both.integer) if values else None
+            return Numbers(values, integer=both.integer, as_float=both.as_float) if values else None
         if grid := both.grid:
             first, last = both.multiples(grid)
             if first is not None and last is not None and first > last:

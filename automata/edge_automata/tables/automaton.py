@@ -3,8 +3,7 @@
 import numpy as np
 
 from edge_automata.automaton.algebra import Dfa, Packed
-from edge_automata.automaton.distinct import MANY
-from edge_automata.automaton.plan import COST, MOVE, NEVER, STOP, Plan, cost_within_bounds
+from edge_automata.automaton.plan import COST, MANY, MOVE, NEVER, STOP, Plan, cost_within_bounds
 from edge_automata.automaton.rules import UNBOUNDED, RuleAutomaton
 from edge_automata.automaton.scratch import Lanes, call, new_lanes
 from edge_automata.automaton.symbols import CALL

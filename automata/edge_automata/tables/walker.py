@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from edge_automata.automaton.distinct import MANY
+from edge_automata.automaton.plan import MANY
 from edge_automata.automaton.scratch import call
 from edge_automata.automaton.symbols import CALL
 from edge_automata.kernels.jit import ChartFull

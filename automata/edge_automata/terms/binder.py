@@ -39,9 +39,10 @@ class Binder:
         if terms.ban_tokens or terms.allow_tokens is not None:
             allowed = None if terms.allow_tokens is None else frozenset(terms.allow_tokens)
             tokens = self._token_lists(frozenset(terms.ban_tokens), allowed)
-        if terms.ban or terms.require or (tokens and compiled is None):
+        respelled = bool(tokens and compiled and tokens.lacks_letters_of_keys(compiled.tables))
+        if terms.ban or terms.require or respelled or (tokens and compiled is None):
             wording = Wording(tuple(terms.ban), tuple(terms.require), terms.match_case)
-            compiled = self._narrowed(grammar, wording)
+            compiled = self._narrowed(grammar, wording, respelled)
         if compiled is None:
             return None
         tables = self._filled(compiled, contents) if compiled.slots else compiled.tables

@@ -9,6 +9,7 @@ from edge_automata.automaton.rules import RuleAutomaton, build_rules
 from edge_automata.automaton.work import Work, metered
 from edge_automata.compiler import NoAnswerError, assemble, build, plan
 from edge_automata.grammar import Compiled, Grammar, slots_in
+from edge_automata.schema.lower.order import without_distinct_keys
 from edge_automata.specs import Xml
 from edge_automata.tables.lexicon import lexicon_of
 from edge_automata.terms import roles
@@ -21,15 +22,22 @@ from edge_automata.terms.typed import prefer_as_typed
 from edge_automata.vocabulary import Vocabulary
 
 _TOO_LARGE = "this grammar grows too large under them; give fewer or shorter ones"
+_SUBSET_KEYS = 9
 
 
-def narrowed(grammar: Grammar | None, wording: Wording, vocabulary: Vocabulary) -> Compiled:
-    """With no grammar, free text."""
+def narrowed(
+    grammar: Grammar | None, wording: Wording, respelled: bool, vocabulary: Vocabulary
+) -> Compiled:
+    """With no grammar, free text. `respelled`: a token list must find new spellings for keys."""
     alphabet = lexicon_of(vocabulary).alphabet
     if grammar is None:
         rules = build_rules(ir.Rule(ir.ANY_TEXT), vocabulary, alphabet)
     else:
-        rules = build(grammar.spec, vocabulary, alphabet)
+        # A plan may count on a key for a required phrase, so it must know if the key is used up.
+        # Each phrase triples the work, and each key more than doubles it.
+        subset_keys = _SUBSET_KEYS - 3 * len(wording.require) // 2
+        with without_distinct_keys(subset_keys if wording.require or respelled else None):
+            rules = build(grammar.spec, vocabulary, alphabet)
     is_xml = grammar is not None and isinstance(grammar.spec, Xml)
     with metered():
         made = _product(rules, wording, roles.XML if is_xml else roles.TEXT)

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from edge_automata.automaton.distinct import MANY, count_endings
+from edge_automata.automaton.distinct import count_endings
+from edge_automata.automaton.plan import MANY
 from edge_automata.automaton.rules import RuleAutomaton
 from edge_automata.compiler import plan
 from edge_automata.tables.automaton import lay_out

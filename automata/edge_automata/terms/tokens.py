@@ -6,7 +6,9 @@ cut down to the texts that the others can finish, so a ban leads into no dead en
 
 from collections.abc import Mapping
 from copy import copy
+from functools import cached_property
 
+from edge_automata.automaton.plan import MANY
 from edge_automata.automaton.work import Work, metered
 from edge_automata.compiler import NoAnswerError
 from edge_automata.errors import GrammarError
@@ -56,6 +58,26 @@ class TokenList:
                 return self._product(tables, pieces, {})
             except NoAnswerError:
                 raise TermsError(_TOO_LARGE, _PLACE) from too_large
+
+    def lacks_letters_of_keys(self, tables: Tables) -> bool:
+        """Whether a distinct rule of listed texts has a byte that is no longer a token by itself.
+
+        A distinct rule has one spelling for each text, so it could not write such a key.
+        """
+        if self._lexicon.alphabet == tables.lexicon.alphabet:
+            return False
+        rules, states, edges, _ = tables.automaton
+        listed = (rules["distinct"] == 1) & (states["quota"][rules["start"]] < MANY)
+        return any(
+            byte not in self._piece_bytes
+            for first, end in states[listed[states["rule"]]][["edges", "end"]].tolist()
+            for low, high in edges[first:end][["low", "high"]].tolist()
+            for byte in range(low, high + 1)
+        )
+
+    @cached_property
+    def _piece_bytes(self) -> frozenset[int]:
+        return frozenset(text[0] for text in self._texts.values() if len(text) == 1)
 
     @property
     def _has_whole_characters(self) -> bool:

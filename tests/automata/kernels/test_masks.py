@@ -33,7 +33,7 @@ TAG = '(?:"a"|"é"|true)'.encode()
 # Each grammar, and the same language written by hand over bytes for another engine.
 CASES = {
     "schema": (
-        JsonSchema(RECORD),
+        JsonSchema(RECORD, key_order="declared"),
         rb'\{"name": "%b{2,7}"(?:, "tags": \[(?:%b(?:, %b)?)?\])?, "b": "%b*"\}'
         % (CHAR, TAG, TAG, CHAR),
     ),

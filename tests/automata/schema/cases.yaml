@@ -19,8 +19,8 @@
 
 - id: undeclared-keys-are-not-written
   schema: {properties: {a: {}}, required: [r]}
-  accept: ['{"r": 1}', '{"a": 1, "r": 1}']
-  valid: ['{"r": 1, "z": 1}', '{"r": 1, "a": 1}']
+  accept: ['{"r": 1}', '{"a": 1, "r": 1}', '{"r": 1, "a": 1}']
+  valid: ['{"r": 1, "z": 1}']
 - id: closing-follows-the-algebra
   schema: {allOf: [{properties: {a: {}}}, {properties: {b: {}}}], anyOf: [{}, {properties: {c: {}}}]}
   accept: ['{"a": 1, "b": 2}', '{"a": 1, "b": 2, "c": 3}']
@@ -61,6 +61,45 @@
   schema: {propertyNames: {enum: [a, b, c]}, properties: {b: {}}, minProperties: 3}
   accept: ['{"b": 1, "c": 1, "a": 1}']
   reject: ['{"b": 1, "c": 1}', '{"b": 1, "c": 1, "d": 1}', '{"b": 1, "c": 1, "c": 1}']
+- id: required-keys-keep-their-order
+  schema: {properties: {a: {}, b: {}}, required: [b, a]}
+  accept: ['{"a": 1, "b": 1}']
+  valid: ['{"b": 1, "a": 1}']
+- id: declared-key-order
+  schema: {properties: {a: {}, b: {}}}
+  options: {key_order: declared}
+  accept: ['{"a": 1, "b": 1}', '{"b": 1}']
+  valid: ['{"b": 1, "a": 1}']
+- id: a-key-that-one-case-requires-is-still-optional
+  schema:
+    properties: {a: {}, b: {}}
+    required: [b]
+    dependentSchemas: {a: {properties: {b: {type: integer}}}}
+  accept: ['{"b": 1, "a": 1}', '{"a": 1, "b": 1}', '{"b": "x"}']
+  reject: ['{"b": "x", "a": 1}']
+- id: nested-empty-properties-are-free-form
+  schema:
+    $defs: {free: {type: object, properties: {}}}
+    properties:
+      own: {type: object, properties: {}, required: [r]}
+      ref: {$ref: '#/$defs/free'}
+      list: {items: {allOf: [{$ref: '#/$defs/free'}, {maxProperties: 1}]}}
+      shut: {properties: {}, additionalProperties: false}
+      joined: {allOf: [{$ref: '#/$defs/free'}, {properties: {a: {}}}]}
+      patterned: {properties: {}, patternProperties: {^x: {}}}
+  accept:
+    - '{"own": {"r": 1, "z": {"y": 2}}, "ref": {"z": 1}, "list": [{"z": 1}, {}]}'
+    - '{"shut": {}, "joined": {"a": 1}, "patterned": {"x1": 1}}'
+  reject: ['{"shut": {"z": 1}}', '{"ref": []}', '{"list": [{"y": 1, "z": 1}]}']
+  valid: ['{"joined": {"z": 1}}', '{"patterned": {"z": 1}}']
+- id: empty-properties-at-the-root-take-no-key
+  schema: {$ref: '#/$defs/none', $defs: {none: {type: object, properties: {}}}}
+  accept: ['{}']
+  valid: ['{"z": 1}']
+- id: unless-the-root-needs-a-key
+  schema: {type: object, properties: {}, minProperties: 1}
+  accept: ['{"z": 1}']
+  reject: ['{}']
 - id: any-key-order
   schema: {properties: {a: {}, b: {}, c: {}}, required: [b]}
   options: {key_order: any}
@@ -113,8 +152,22 @@
   valid: ['2147483648', '-2147483649']
 - id: true-is-not-one
   schema: {enum: [1, [0], {a: false}]}
-  accept: ['1', '1.0', '[0]', '{"a": false}']
+  accept: ['1', '[0]', '{"a": false}']
   reject: ['true', '[false]', '{"a": 0}', '{}']
+- id: listed-integers-are-written-as-integers
+  schema: {enum: [1, 2, [3], {a: -4}]}
+  accept: ['1', '2', '[3]', '{"a": -4}']
+  valid: ['1.0', '2e0', '[3.0]', '{"a": -4.0}']
+- id: listed-floats-may-be-written-as-floats
+  schema:
+    prefixItems:
+      - {const: 1.0}
+      - {type: number, enum: [1, 2]}
+      - {enum: [1, 1.5]}
+      - {oneOf: [{const: 1}, {const: 1.5}]}
+      - {type: integer, const: 1.0}
+  accept: ['[1.0, 1.0, 1.0, 1.0, 1]', '[1, 1, 1, 1, 1]']
+  valid: ['[1, 1, 1, 1, 1.0]']
 
 - id: unique-strings
   schema: {items: {type: string, maxLength: 2}, uniqueItems: true}

@@ -117,8 +117,8 @@ def test_many_conditions_on_one_key_and_many_dependencies():
 
 
 def test_any_key_order_has_a_limit():
-    with pytest.raises(GrammarError, match=r"#/items: .* up to 10 .* has 11"):
-        limited = {"properties": {key: {} for key in "abcdefghijk"}, "maxProperties": 3}
+    with pytest.raises(GrammarError, match=r"#/items: .* up to 10 keys that depend"):
+        limited = {"properties": {"a": {}}, "dependentRequired": {"a": list("bcdefghijk")}}
         compiled({"items": limited}, key_order="any")
 
 

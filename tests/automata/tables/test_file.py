@@ -32,7 +32,7 @@ SCHEMA = {
     },
     "required": ["zone"],
 }
-SPEC = JsonSchema(SCHEMA, whitespace="compact")
+SPEC = JsonSchema(SCHEMA, whitespace="compact", key_order="declared")
 VALID = '{"zone":"café","note":"a \\"b\\"","next":[{"zone":"hall"}]}'
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 

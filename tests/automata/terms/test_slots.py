@@ -158,7 +158,8 @@ def test_slots_that_are_not_filled_are_errors(vocabulary, schema, terms, message
 
 
 def test_slots_are_stored(tiny_bundle, tmp_path):
-    vocabulary, spec = Vocabulary.load(tiny_bundle), JsonSchema(record(to=NAME, say=SPAN))
+    vocabulary = Vocabulary.load(tiny_bundle)
+    spec = JsonSchema(record(to=NAME, say=SPAN), key_order="declared")
     compile_grammar(spec, vocabulary).save(tmp_path / "new.grammar")
     terms = Terms(lists={"names": ["Al"]}, source=["tell Al hi"])
     for path in (tmp_path / "new.grammar", Path(tiny_bundle).with_name("format-v2.grammar")):

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from edge_automata import ir
 from edge_automata.automaton.algebra import Dfa
 from edge_automata.automaton.dfa import minimal_dfa
-from edge_automata.automaton.distinct import MANY, count_endings
+from edge_automata.automaton.distinct import count_endings
+from edge_automata.automaton.plan import MANY
 from edge_automata.errors import GrammarError
 from edge_automata.limits import LIMITS
 from edge_automata.schema.containers import Objects
@@ -16,6 +17,7 @@ from edge_automata.schema.lower.context import Context
 from edge_automata.schema.lower.strings import canonical, language_of, quoted
 from edge_automata.schema.nodes import FALSE, Node, Term, negate, term
 from edge_automata.schema.scalars import Strings
+from edge_automata.terms import roles
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ def slots_of(case: Objects, context: Context) -> tuple[list[Slot], list[Slot]]:
     groups = _groups(case, context)
     names = dict.fromkeys([*(case.declared or ()), *case.terms, *_name_scarce(case, groups)])
     unnamed = [
-        Slot(ir.Call(context.distinct(canonical(keys, place), place)), *group)
+        Slot(ir.Call(context.distinct(canonical(keys, place), place, roles.JSON)), *group)
         for group, keys in groups.items()
     ]
     return list(_named(case, names, context)), unnamed

@@ -1,7 +1,7 @@
 """Numbers as JSON text.
 
 Steps are judged on the decimal that a text spells. Bounds hold for it, and also for the `int` or
-`float` that `json.loads` makes of it. Only a free or a listed number may have an exponent.
+`float` that `json.loads` makes of it. An integer has neither a fraction nor an exponent.
 """
 
 from __future__ import annotations
@@ -10,12 +10,14 @@ import json
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from decimal import Decimal
 from fractions import Fraction
 
 from edge_automata import ir
-from edge_automata.automaton.work import Work, remembered
+from edge_automata.automaton.work import Work, placed, remembered
 from edge_automata.errors import GrammarError
 from edge_automata.schema.lower.digits import DIGIT, Digits, decimal
+from edge_automata.schema.lower.exponents import MOST_MANTISSA_DIGITS, with_exponent
 from edge_automata.schema.lower.graphs import explore
 from edge_automata.schema.lower.strings import chars
 from edge_automata.schema.scalars import Bound, Numbers
@@ -24,6 +26,8 @@ _MOST_DIGITS = 308
 """Before the point, or zeros after it: within these, a float is neither infinite nor zero."""
 _HUGE = Fraction(10**_MOST_DIGITS)
 _LISTED = 1_000
+_SMALL = Fraction(1, 100)
+"""A listed number below this may be written with an exponent."""
 
 _SIGN = ir.optional(ir.Text("-"))
 _NONZERO = chars("123456789")
@@ -55,15 +59,28 @@ _FREE = ir.seq(_SIGN, _free())
 _INTEGER = ir.alt(ir.Text("0"), ir.seq(_SIGN, _positive(None)))
 
 
+def json_number_rule(case: Numbers, place: str) -> ir.Rule:
+    """The texts of `number_rule`, and for a constrained number those with an exponent too."""
+    plain = number_rule(case, place)
+    if case.integer or case.values is not None or case == Numbers():
+        return plain
+    # A rule of its own, since its counter has another bound.
+    with placed(plain.place):
+        scientific = ir.Rule(_scientific(case), plain.place, most=MOST_MANTISSA_DIGITS)
+    return ir.Rule(ir.alt(ir.Call(plain), ir.Call(scientific)), plain.place)
+
+
 def number_rule(case: Numbers, place: str) -> ir.Rule:
+    """A rule without calls. Only a free or a listed number may have an exponent in it."""
     if case.values is not None:
-        spellings = (_spellings(value, case.integer) for value in sorted(case.values))
-        return ir.Rule(ir.Alt(tuple(spellings)), place)
+        as_float = case.as_float and not case.integer
+        texts = (text for value in sorted(case.values) for text in _spellings(value, as_float))
+        return ir.Rule(ir.Alt(tuple(map(ir.Text, texts))), place)
     if case in (Numbers(), Numbers(integer=True)):
         return ir.Rule(_INTEGER if case.integer else _FREE, place, most=_MOST_DIGITS)
     values = listed_values(case, _LISTED) if case.step and case.step.numerator > _LISTED else None
     if values is not None:
-        return number_rule(Numbers(values, integer=case.integer), place)
+        return number_rule(Numbers(values, integer=case.integer, as_float=True), place)
     try:
         body, ticks = _constrained(case)
     except GrammarError as error:
@@ -94,11 +111,25 @@ def plain_text(value: Fraction) -> str:
     return "-" * (value < 0) + whole + "." * bool(fraction) + fraction
 
 
-def _spellings(value: Fraction, integer: bool) -> ir.Expr:
-    plain = ir.Text(plain_text(value))
-    if integer or abs(value) >= _HUGE or Fraction(repr(float(value))) != value:
-        return plain
-    return ir.alt(plain, ir.Text(json.dumps(float(value))))
+def _spellings(value: Fraction, as_float: bool) -> list[str]:
+    texts = [plain_text(value)]
+    may_be_float = as_float or value.denominator > 1
+    if may_be_float and abs(value) < _HUGE and Fraction(repr(float(value))) == value:
+        texts.append(json.dumps(float(value)))
+        if 0 < abs(value) < _SMALL:
+            mantissa, exponent = f"{Decimal(texts[0]):e}".split("e-")
+            texts += [f"{mantissa}e-{exponent}", f"{mantissa}e-{exponent:0>2}"]
+    return list(dict.fromkeys(texts))
+
+
+@remembered(256)
+def _scientific(case: Numbers) -> ir.Expr:
+    choices = []
+    for sign, side in _sides(case):
+        if _nonempty(ends := _float_ends(side)):
+            graph = with_exponent(*ends, case.step, case.off_steps)
+            choices.append(ir.seq(ir.Text(sign), graph))
+    return ir.Alt(tuple(choices))
 
 
 @remembered(256)
@@ -116,6 +147,15 @@ def _constrained(case: Numbers) -> tuple[ir.Expr, bool]:
 
 def _machines(case: Numbers) -> Iterator[tuple[str, Digits]]:
     """For each sign, the magnitudes without a fraction and those with one."""
+    for sign, side in _sides(case):
+        for with_point in (False,) if case.integer else (False, True):
+            ends = _float_ends(side) if with_point else _integer_ends(side, bool(sign))
+            if _nonempty(ends):
+                yield sign, Digits(*ends, with_point, case.grid, case.off_steps)
+
+
+def _sides(case: Numbers) -> Iterator[tuple[str, Numbers]]:
+    """Each sign, with the magnitudes that may follow it."""
     zero = Bound(Fraction(0))
     for sign, signed in (("", case), ("-", case.mirrored)):
         low, high = signed.low, signed.high
@@ -123,11 +163,12 @@ def _machines(case: Numbers) -> Iterator[tuple[str, Digits]]:
             continue
         low = zero if low is None or low.value < 0 else low
         high = None if high is None or high.value >= _HUGE else high
-        side = replace(case, low=low, high=high)
-        for with_point in (False,) if case.integer else (False, True):
-            ends = _float_ends(side) if with_point else _integer_ends(side, bool(sign))
-            if ends[0].value < _HUGE and (ends[1] is None or ends[0].value <= ends[1].value):
-                yield sign, Digits(*ends, with_point, case.grid, case.off_steps)
+        yield sign, replace(case, low=low, high=high)
+
+
+def _nonempty(ends: tuple[Bound, Bound | None]) -> bool:
+    low, high = ends
+    return low.value < _HUGE and (high is None or low.value <= high.value)
 
 
 def _integer_ends(case: Numbers, negative: bool) -> tuple[Bound, Bound | None]:

@@ -14,6 +14,7 @@ from edge_automata.schema.lower.strings import canonical, language_of, quoted
 from edge_automata.schema.nodes import Term
 from edge_automata.schema.scalars import Constant, Numbers, Strings
 from edge_automata.schema.slots import role_of
+from edge_automata.terms import roles
 
 _LISTED_FRACTIONS = 10_000
 
@@ -51,7 +52,7 @@ def distinct_items(item: Term, context: Context, place: str) -> ir.Expr | None:
             choices += map(ir.Text, listed)
         else:
             return None
-    return ir.Call(context.distinct(ir.Alt(tuple(choices)), place))
+    return ir.Call(context.distinct(ir.Alt(tuple(choices)), place, roles.JSON))
 
 
 def _listed(case: Case, most: int) -> list[str] | None:

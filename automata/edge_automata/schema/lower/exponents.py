@@ -39,8 +39,6 @@ _SMALLEST, _LARGEST = -323, 307
 _DIGITS_UNDER_A_STEP = (1, 2, 3, 4, 6)
 _MOST_EDGES = 2_500
 """Remainders multiply states, so under a step the mantissa takes as many digits as fit in these."""
-_EDGE_STEPS = 25
-"""Most of what an edge costs is given back, so that exponents leave room for as many numbers."""
 
 
 def with_exponent(
@@ -53,13 +51,11 @@ def with_exponent(
         _Machine(low, high, steps, step is not None, digits).moves
         for digits in (_DIGITS_UNDER_A_STEP if steps else (MOST_MANTISSA_DIGITS,))
     ]
-    work = Work("")
-    graph = explore(start, moves[0], work)
+    graph = explore(start, moves[0], Work(""))
     for longer in moves[1:]:
         if (larger := explore_within(start, longer, _MOST_EDGES)) is None:
             break
         graph = larger
-    work.allow(_EDGE_STEPS * len(graph.edges))
     return graph
 
 

@@ -136,7 +136,7 @@ class _Machine:
         if not to_low and at + 1 >= len(low):  # being equal is as good as being above
             to_low = 1
         horizon = max(1, 0 if to_low else len(low), 0 if to_high else len(high))
-        length = at + 1 if self.steps else min(at + 1, horizon, MOST_MANTISSA_DIGITS)
+        length = at + 1 if self.steps else min(at + 1, horizon)
         remainder = state.remainder + digit
         if digit:
             last = power - at  # the power of ten of this digit

@@ -66,7 +66,7 @@ def json_number_rule(case: Numbers, place: str) -> ir.Rule:
         return plain
     # A rule of its own, since its counter has another bound.
     with placed(plain.place):
-        scientific = ir.Rule(_scientific(case), plain.place, most=MOST_MANTISSA_DIGITS)
+        scientific = ir.Rule(exponent_texts(case), plain.place, most=MOST_MANTISSA_DIGITS)
     return ir.Rule(ir.alt(ir.Call(plain), ir.Call(scientific)), plain.place)
 
 
@@ -123,7 +123,8 @@ def _spellings(value: Fraction, as_float: bool) -> list[str]:
 
 
 @remembered(256)
-def _scientific(case: Numbers) -> ir.Expr:
+def exponent_texts(case: Numbers) -> ir.Expr:
+    """The numbers of a case that lists none, written with an exponent."""
     choices = []
     for sign, side in _sides(case):
         if _nonempty(ends := _float_ends(side)):

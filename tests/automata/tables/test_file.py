@@ -74,7 +74,7 @@ def test_format_1_opens(tiny_bundle):
 def test_the_same_source_gives_the_same_bytes(vocabulary, path, tmp_path, monkeypatch):
     program = (
         "import sys; from edge_automata import *\n"
-        f"spec = JsonSchema({SCHEMA!r}, whitespace='compact')\n"
+        f"spec = JsonSchema({SCHEMA!r}, whitespace='compact', key_order='declared')\n"
         "compile_grammar(spec, Vocabulary.load(sys.argv[1])).save(sys.argv[2])"
     )
     monkeypatch.setenv("PYTHONHASHSEED", "7")

@@ -12,7 +12,7 @@ import numpy as np
 from edge_automata import ir
 from edge_automata.automaton.dfa import minimal_dfa
 from edge_automata.schema.lower.digits import DIGIT
-from edge_automata.schema.lower.numbers import number_rule, plain_text
+from edge_automata.schema.lower.numbers import exponent_texts, number_rule, plain_text
 from edge_automata.schema.scalars import Bound, Numbers
 from edge_automata.xml.pattern import parse_pattern
 from edge_automata.xml.subset import Node, error_at, kind_of, setting
@@ -62,7 +62,10 @@ class Numeric:
         if padded:
             positive = ir.seq(ir.optional(ir.Text("+")), self._padded(positive))
             negative = self._padded(negative)
-        return ir.alt(positive, ir.seq(ir.Text("-"), negative))
+        plain = ir.alt(positive, ir.seq(ir.Text("-"), negative))
+        if self.binary and self.within and self.within.values is None:
+            return ir.alt(plain, ir.Intersect((exponent_texts(self.within),)))
+        return plain
 
     def _magnitudes(self, sign: int) -> ir.Expr:
         case = self.within and (self.within if sign > 0 else self.within.mirrored)

@@ -46,7 +46,7 @@ simple:
   - {type: decimal, facets: {minInclusive: "0.0000001", maxInclusive: "0.0000001"}, accept: ["0.0000001"], refuse: ["1e-07"]}
   - {type: decimal, facets: {totalDigits: 2, pattern: "[0-9]+\\.[0-9]{2}"}, accept: ["12.00", "1.50"], refuse: ["100.00", "1.55"]}
   - {type: double, accept: ["1.5e-7", "-3"], refuse: ["1,5"]}
-  - {type: double, facets: {minExclusive: 0, maxExclusive: "1e2"}, accept: ["99.99"], refuse: ["0", "100"]}
+  - {type: double, facets: {minExclusive: 0, maxExclusive: "1e2"}, accept: ["99.99", "3e-5"], refuse: ["0", "100", "3e5", "0e-5"]}
   - {type: float, facets: {minExclusive: 1, maxExclusive: 1.000001}, accept: ["1.0000005"], refuse: ["1.00000001"]}
 
 # `schema` is what stands inside <xs:schema>, and `top` holds its further attributes.

@@ -1,4 +1,4 @@
-"""ReAct: the model thinks and calls a function, is told what came of it, and goes on."""
+"""A ReAct agent: the model writes a thought and a call, is shown the result, and goes on."""
 
 from __future__ import annotations
 
@@ -8,24 +8,26 @@ from dataclasses import dataclass
 from inspect import iscoroutinefunction
 from typing import TYPE_CHECKING, Any
 
-from edge_automata.specs import Template, Tools
-from edge_automata.tools.calling import call
+from edge_automata import Template, Tools
+from edge_automata.runtime import call_function
 from edge_decode.arguments import is_count, require, require_finished
 from edge_decode.errors import AnswerError, RequestError
-from edge_decode.prompting import describe
-from edge_decode.prompting.messages import checked_text
-from edge_decode.request import reusable
+from edge_decode.inputs import describe
+from edge_decode.inputs.messages import check_text
+from edge_decode.request import freeze_iterators
 from edge_decode.result import Result
 
 if TYPE_CHECKING:
     from edge_decode.engine import Engine
 
 MAX_OBSERVATION_CHARACTERS = 2_000
-"""A longer one is cut, and says so, since it would crowd the task out of a small context."""
+"""A longer result of a function is cut, with a note, or it would fill a small context."""
 
 
 @dataclass(frozen=True)
 class Step:
+    """One call that the agent made."""
+
     thought: str
     name: str
     arguments: dict[str, Any]
@@ -37,6 +39,8 @@ class Step:
 
 @dataclass(frozen=True)
 class Outcome:
+    """The end of an agent's run."""
+
     answer: str
     steps: tuple[Step, ...]
     ran_out: bool
@@ -72,13 +76,13 @@ class Agent:
         )
 
     def run(self, task: str, *, system: str | None = None, **options: Any) -> Outcome:
-        """`options` go to `Engine.generate` on each turn, and its errors end the run."""
+        """Runs until the model finishes. `options` go to `Engine.generate`, whose errors end it."""
         if own := sorted(options.keys() & {"prompt", "grammar", "describe"}):
             raise RequestError(f"the agent sets {own[0]} itself. Leave it out")
         # Described once, and only ever appended to, so that each turn finds the last in the cache.
-        frame = describe.agent_frame(self._turn, system and checked_text(system, "system"))
-        messages = [{"role": "user", "content": checked_text(task, "the task")}]
-        options = reusable(options)
+        frame = describe.describe_agent(self._turn, system and check_text(system, "system"))
+        messages = [{"role": "user", "content": check_text(task, "the task")}]
+        options = freeze_iterators(options)
         steps: list[Step] = []
         results: list[Result] = []
         while True:
@@ -105,18 +109,24 @@ class Agent:
 
     def _act(self, thought: str, name: str, arguments: dict[str, Any]) -> Step:
         try:
-            returned = call(self._functions[name], arguments)
+            returned = call_function(self._functions[name], arguments)
         except Exception as error:  # the model may do better once it knows
-            return Step(thought, name, arguments, _observed(describe.failure(error)), error)
+            return Step(
+                thought,
+                name,
+                arguments,
+                _format_observation(describe.describe_failure(error)),
+                error,
+            )
         require_finished(returned, name)
-        return Step(thought, name, arguments, _observed(returned), None)
+        return Step(thought, name, arguments, _format_observation(returned), None)
 
 
-def _observed(value: object) -> str:
+def _format_observation(value: object) -> str:
     try:
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     except (TypeError, ValueError):
         text = str(value)
     if len(text) > MAX_OBSERVATION_CHARACTERS:
         text = text[:MAX_OBSERVATION_CHARACTERS] + describe.CUT
-    return describe.writable(text)
+    return describe.escape_surrogates(text)

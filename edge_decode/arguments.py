@@ -1,21 +1,22 @@
-"""Checks of the arguments that callers give."""
+"""Checks of the arguments that callers pass, which raise RequestError."""
 
 from inspect import iscoroutine
 from math import inf
 from numbers import Integral, Real
 from typing import Any
 
-from edge_automata.quoting import shown as shown
+from edge_automata.runtime import short_repr as short_repr
 from edge_decode.errors import RequestError
 
 
 def require(holds: bool, name: str, value: object, remedy: str) -> None:
+    """Unless `holds`, raises "NAME is VALUE. Give REMEDY"."""
     if not holds:
-        raise RequestError(f"{name} is {shown(value)}. Give {remedy}")
+        raise RequestError(f"{name} is {short_repr(value)}. Give {remedy}")
 
 
 def as_float(number: Any) -> float:
-    """Python's own float, which is infinite for a number beyond its range."""
+    """Converts to float. A number beyond float's range becomes infinite."""
     try:
         return float(number)
     except OverflowError:
@@ -23,7 +24,7 @@ def as_float(number: Any) -> float:
 
 
 def is_between(value: object, least: float, most: float) -> bool:
-    """Not NaN. A float32 is widened first, since `most` would overflow it."""
+    """Whether it is a number in that range. NaN is not. A float32 is widened before the test."""
     return isinstance(value, Real) and least <= as_float(value) <= most
 
 
@@ -32,7 +33,7 @@ def is_count(value: object, least: int = 0) -> bool:
 
 
 def require_finished(returned: object, name: str) -> None:
-    """A function may be async behind a wrapper, which shows only in what it returns."""
+    """Refuses a coroutine that a user's function returned. Only that shows a wrapped async def."""
     if iscoroutine(returned):
         returned.close()
         raise RequestError(f"{name} is async, so it has not run. Give a plain def")

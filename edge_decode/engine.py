@@ -1,63 +1,79 @@
-"""A bundle loaded on a device, which answers requests."""
+"""The engine: a bundle loaded on a device, which answers requests.
+
+Every answer takes one path. `prepare` turns a `Request` into token ids and a compiled grammar, and
+`run` decodes it as an iterator of `Delta`. All else here, the command line and the server are built
+on those two.
+"""
 
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from edge_automata.errors import EdgeDecodeError
-from edge_automata.forks import delaying_forks
-from edge_automata.vocabulary import Vocabulary
-from edge_decode.batches import answer_each
-from edge_decode.bundle import Bundle, StrPath, load_whole
-from edge_decode.decoding.levers import Levers
-from edge_decode.decoding.meter import Meter
-from edge_decode.decoding.model import Model
-from edge_decode.decoding.runs import Runner
-from edge_decode.errors import AnswerError, RequestError
-from edge_decode.finishing.outcome import unstarted
-from edge_decode.finishing.retries import validated
-from edge_decode.interrupt import Cancel, Interrupt, Interrupted
-from edge_decode.loading import load_parts, scores_all_text
-from edge_decode.manifest import damaged
-from edge_decode.prefixes.stored import stored_spans
-from edge_decode.preparing.forms import GrammarLike
-from edge_decode.preparing.jobs import Jobs
-from edge_decode.prompting.messages import Prompt
-from edge_decode.request import GREEDY, Keywords, Request, refuse_unknown
-from edge_decode.result import Result
+from edge_automata import EdgeDecodeError, Grammar, Vocabulary
+from edge_automata.runtime import delaying_forks, interruptible
+from edge_decode.bundle.manifest import make_damaged_error
+from edge_decode.bundle.reader import Bundle, StrPath, load_with_retry
+from edge_decode.cancellation import Cancel, Interrupt, Interrupted
+from edge_decode.decoding.sampler import LogitsProcessor
+from edge_decode.decoding.scheduler import DecodeOptions, Scheduler
+from edge_decode.errors import AnswerError, RequestError, StoppedError
+from edge_decode.inputs.prepare import PreparedRequest, RequestPreparer
+from edge_decode.model.loader import has_logits_for_all_text, load_model_and_vocabulary
+from edge_decode.model.runner import ModelRunner
+from edge_decode.model.session import Session
+from edge_decode.model.stats import StatsTracker
+from edge_decode.model.stored_prefixes import find_stored_prefixes
+from edge_decode.outputs import OutputProcessor, build_empty_result, build_ranked_result
+from edge_decode.request import (
+    GREEDY,
+    GrammarLike,
+    Keywords,
+    Prompt,
+    Request,
+    freeze_iterators,
+    refuse_unknown,
+)
+from edge_decode.result import Delta, Result
 from edge_decode.sampling import Sampling
-from edge_decode.scoring.labels import MAX_LABEL_TOKENS, answers_of, choice_of, probabilities
-from edge_decode.session import Session
+from edge_decode.scoring import labels as label_scoring
+from edge_decode.scoring.beams import BeamSearch
+from edge_decode.scoring.explain import Explanation, explain_tokens
 from edge_decode.stream import Stream
+from edge_decode.validation import pick_valid, prepare_retry
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-_ALL_LEVERS = Levers()
+_DEFAULT_OPTIONS = DecodeOptions()
 _log = logging.getLogger("edge_decode")
 
 
 class Engine:
-    """Made by `load`. Threads may share one; their requests take turns at the model."""
+    """Made by `load`. Threads may share one, and their requests take turns at the model."""
 
     @delaying_forks()
     def __init__(
         self,
         bundle: Bundle,
         session: Session,
-        levers: Levers = _ALL_LEVERS,
+        options: DecodeOptions = _DEFAULT_OPTIONS,
         vocabulary: Vocabulary | None = None,
     ) -> None:
         self.vocabulary = vocabulary or Vocabulary.load(bundle.path)
-        if not scores_all_text(self.vocabulary, session.width):
-            raise damaged(bundle.path, "its tokenizer has text tokens that its model lacks")
+        if not has_logits_for_all_text(self.vocabulary, session.width):
+            raise make_damaged_error(
+                bundle.path, "its tokenizer has text tokens that its model lacks"
+            )
         self.device = session.device
-        self._session = session
-        self._jobs = Jobs(bundle, self.vocabulary, session.context)
-        stored = stored_spans(bundle, session) if levers.prefixes else ()
-        self._runner = Runner(Model(session, stored), levers)
+        self.context = session.context
+        """The most tokens that a prompt and its answer may have together."""
+        self._preparer = RequestPreparer(bundle, self.vocabulary, session.context)
+        stored = find_stored_prefixes(bundle, session) if options.prefix_cache else ()
+        self._model = ModelRunner(session, stored)
+        self._scheduler = Scheduler(self._model, options)
 
     @classmethod
     def load(
@@ -68,19 +84,76 @@ class Engine:
         *,
         trusted_key: StrPath | None = None,
     ) -> Engine:
-        """`device` is "auto", "cpu", "cuda", "tensorrt", or a profile's name or file.
+        """Loads the bundle at a path.
 
-        One that is named and missing is an error. "auto" logs a warning if it leaves a GPU unused.
-        With `trusted_key`, a public key's PEM file, only a bundle signed with it loads.
+        `device` is "auto", "cpu", "cuda", "tensorrt", or a profile's name or file. A device that is
+        named but missing is an error, and "auto" logs a warning if it leaves a GPU unused. With
+        `trusted_key`, a public key's PEM file, only a bundle that is signed with it loads.
         """
-        return load_whole(
-            bundle, trusted_key, lambda opened: engine_on(opened, device, threads, cls)
-        )
+        return load_with_retry(bundle, trusted_key, lambda it: cls.from_bundle(it, device, threads))
+
+    @classmethod
+    def from_bundle(cls, bundle: Bundle, device: StrPath, threads: int | None) -> Engine:
+        """As `load`, for a bundle that is open already."""
+        session, vocabulary = load_model_and_vocabulary(bundle, device, threads)
+        _log.log(logging.WARNING if session.choice.is_fallback else logging.INFO, session.choice)
+        return cls(bundle, session, vocabulary=vocabulary)
 
     @property
     def device_reason(self) -> str:
-        """A sentence on what runs the model, with which settings, and why."""
-        return str(self._session.choice)
+        """A sentence that says which device runs the model, with which settings, and why."""
+        return self._model.session.device_reason
+
+    # The one path of a request
+
+    def prepare(self, request: Request) -> PreparedRequest:
+        """Checks a request, compiles its grammar and tokenizes its prompt, without the model.
+
+        The request's deadline starts now. Raises StoppedError at that or a cancellation.
+        """
+        tracker = StatsTracker(Interrupt(request.deadline, request.cancel))
+        try:
+            prepared = self._preparer.prepare(request, tracker)
+        except Interrupted as interrupted:
+            raise _stopped(tracker, interrupted) from None
+        if request.sampling.logit_bias:
+            LogitsProcessor(request.sampling, self.vocabulary)  # refuses unknown ids and words
+        return prepared
+
+    def run(self, prepared: PreparedRequest) -> Iterator[Delta]:
+        """Decodes the answer. The last delta holds its result, whose value is not yet parsed.
+
+        Only a request with `stream` gets earlier deltas. The model works while one is awaited.
+        """
+        if prepared.request.beams:
+            result = build_ranked_result(self._model, BeamSearch(self._model, prepared))
+            yield Delta(result.text, result=result)
+            return
+        running = self._scheduler.start(prepared)
+        output = OutputProcessor(self._model, running)
+        for _ in self._scheduler.decode(running):
+            if prepared.fallback and output.starts_with_text():
+                yield from map(output.mark_lost_call, self.run(prepared.fallback))
+                return
+            if prepared.request.stream and (delta := output.next_delta()):
+                yield delta
+        yield output.last_delta()
+
+    def answer(self, request: Request) -> Result:
+        """Runs a request to its end, and parses and validates the value, with retries."""
+        try:
+            prepared = self.prepare(request)
+        except StoppedError as stopped:
+            return stopped.result
+        while True:
+            try:
+                return pick_valid(prepared, self._run_to_end(prepared))
+            except AnswerError as error:
+                if (retry := prepare_retry(self._preparer, prepared, error)) is None:
+                    raise
+                prepared = retry
+
+    # What users call
 
     def generate(
         self,
@@ -91,18 +164,12 @@ class Engine:
         describe: bool = True,
         **keywords: Unpack[Keywords],
     ) -> Result:
-        """Answers a prompt or a list of messages, in the form of `grammar`.
+        """Answers a prompt, or a list of messages, in the form that `grammar` gives.
 
         `grammar` is a spec, a Pydantic model, a compiled grammar or the name of one in the bundle.
         """
         refuse_unknown(keywords)
-        request = Request(prompt, grammar, max_tokens, sampling, describe, **keywords)
-        meter = Meter(Interrupt(request.deadline, request.cancel))
-        try:
-            job = self._jobs.prepare(request, meter.interrupt)
-        except Interrupted as interrupted:
-            return unstarted(meter, interrupted.reason)
-        return validated(self._jobs, job, meter, self._runner.write)
+        return self.answer(Request(prompt, grammar, max_tokens, sampling, describe, **keywords))
 
     def stream(
         self,
@@ -113,26 +180,24 @@ class Engine:
         describe: bool = True,
         **keywords: Unpack[Keywords],
     ) -> Stream:
-        """As `generate`, but yields the text as it is written. A bad request fails here."""
+        """As `generate`, but yields the text as it is decoded. A bad request fails at this call."""
         refuse_unknown(keywords)
         request = Request(prompt, grammar, max_tokens, sampling, describe, **keywords)
-        if request.validate or request.beams:
-            option = "validate" if request.validate else "beams"
-            raise RequestError(f"a stream cannot take text back. Use generate with {option}")
-        meter = Meter(Interrupt(request.deadline, request.cancel))
-        try:
-            return Stream(self._runner.start(self._jobs.prepare(request, meter.interrupt), meter))
-        except Interrupted as interrupted:
-            return Stream(unstarted(meter, interrupted.reason))
+        return self.open_stream(request)
 
     def batch(
         self, requests: Iterable[Prompt | Mapping[str, Any]], **shared: Any
     ) -> list[Result | EdgeDecodeError]:
-        """A result for each request, in order, or the error that `generate` would have raised.
+        """Returns a result for each request, in order, or the error that `generate` would raise.
 
-        A request is a prompt, or a dict of `generate`'s arguments, which override those `shared`.
+        A request is a prompt, or a dict of `generate`'s arguments that override the `shared` ones.
         """
-        return answer_each(self.generate, requests, shared)
+        if isinstance(requests, str | bytes | Mapping) or not isinstance(requests, Iterable):
+            raise RequestError("a batch is a list of prompts, or of dicts of generate's arguments")
+        refuse_unknown(shared)
+        defaults = {"prompt": None, **freeze_iterators(shared)}
+        own = (dict(it) if isinstance(it, Mapping) else {"prompt": it} for it in requests)
+        return [self._result_or_error(defaults | arguments) for arguments in own]
 
     def classify(
         self,
@@ -144,35 +209,61 @@ class Engine:
         deadline: float | None = None,
         cancel: Cancel | None = None,
     ) -> dict[str, float]:
-        """The probability of each label as the whole answer, the likeliest first. They sum to 1.
+        """Returns the probability that each label is the whole answer, the likeliest first.
 
-        Raises AnswerError after a deadline or a cancellation, since every label needs its turn.
+        They sum to 1. A deadline or a cancellation raises AnswerError: there is no partial answer.
         """
-        choice = choice_of(labels)
+        choice = label_scoring.make_choice(labels)
         keywords: Keywords = {"system": system, "deadline": deadline, "cancel": cancel}
-        request = Request(prompt, choice, MAX_LABEL_TOKENS, GREEDY, describe, **keywords)
-        meter = Meter(Interrupt(request.deadline, request.cancel))
-        answers = answers_of(choice, self.vocabulary)
+        request = Request(prompt, choice, label_scoring.MAX_TOKENS, GREEDY, describe, **keywords)
+        answers = label_scoring.tokenize_labels(choice, self.vocabulary)
+        prepared = self.prepare(request)
         try:
-            job = self._jobs.prepare(request, meter.interrupt)
-            return probabilities(self._runner.model, job, answers, meter)
+            return label_scoring.score_labels(self._model, prepared, answers)
         except Interrupted as interrupted:
-            raise AnswerError(
-                f"classify was stopped ({interrupted.reason}) before it had scored every label. "
-                "Allow more time, or give fewer labels",
-                unstarted(meter, interrupted.reason),
-            ) from None
+            raise _stopped(prepared.tracker, interrupted) from None
+
+    # What the command line and the server call besides
+
+    def open_stream(self, request: Request) -> Stream:
+        """As `stream`, for a `Request`."""
+        request = replace(request, stream=True)
+        try:
+            prepared = self.prepare(request)
+        except StoppedError as stopped:
+            return Stream(None, iter([Delta("", result=stopped.result)]))
+        return Stream(prepared, self.run(prepared))
+
+    def explain(self, request: Request) -> Explanation:
+        """Answers a request, and reports what the mask did at each token."""
+        prepared = self.prepare(request)
+        result = self._run_to_end(prepared)
+        return Explanation(result, explain_tokens(self._model, prepared, result.token_ids))
+
+    def compile(self, grammar: GrammarLike, cancel: Cancel | None = None) -> Grammar:
+        """Returns the compiled grammar that a request with this `grammar` uses, and caches it."""
+        tracker = StatsTracker(Interrupt(cancel=cancel))
+        try:
+            with interruptible(tracker.interrupt.check):
+                return self._preparer.constraints.get(grammar).grammar
+        except Interrupted as interrupted:
+            raise _stopped(tracker, interrupted) from None
+
+    def _run_to_end(self, prepared: PreparedRequest) -> Result:
+        *_, last = self.run(prepared)
+        assert last.result
+        return last.result
+
+    def _result_or_error(self, arguments: dict[str, Any]) -> Result | EdgeDecodeError:
+        try:
+            refuse_unknown(arguments)
+            return self.generate(**arguments)
+        except EdgeDecodeError as error:
+            return error
 
 
-def engine_on(
-    bundle: Bundle, device: StrPath, threads: int | None, kind: type[Engine] = Engine
-) -> Engine:
-    """`Engine.load` for a bundle that is open already."""
-    session, vocabulary = load_parts(bundle, device, threads)
-    _log.log(logging.WARNING if session.choice.is_second_best else logging.INFO, session.choice)
-    return kind(bundle, session, vocabulary=vocabulary)
-
-
-def parts_of(engine: Engine) -> tuple[Jobs, Runner]:
-    """For our own front ends, which take the steps of `generate` one by one."""
-    return engine._jobs, engine._runner
+def _stopped(tracker: StatsTracker, interrupted: Interrupted) -> StoppedError:
+    return StoppedError(
+        f"the request was stopped ({interrupted.reason}) before it had an answer. Allow more time",
+        build_empty_result(tracker, interrupted.reason),
+    )

@@ -1,6 +1,6 @@
-"""The errors of the runtime."""
+"""The errors of the runtime. All that reach a caller derive from `EdgeDecodeError`."""
 
-from edge_automata.errors import EdgeDecodeError
+from edge_automata import EdgeDecodeError
 from edge_decode.result import Result
 
 
@@ -37,3 +37,11 @@ class AnswerError(EdgeDecodeError):
 
 class LengthError(AnswerError):
     """The tokens ran out before the answer was finished. `result` has its text, and no value."""
+
+
+class StoppedError(AnswerError):
+    """A deadline or a cancellation came before the request had any answer."""
+
+
+class NonFiniteLogits(Exception):
+    """An allowed logit is NaN or +inf, or all are -inf. `ModelRunner` makes it a DeviceError."""

@@ -1,19 +1,22 @@
-"""What a caller asks for. Each option is checked here, or by the record that it goes into."""
+"""A request, and the checks of its options. `Sampling` and `Terms` check their own."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from inspect import iscoroutinefunction
 from math import inf
 from typing import Any, Literal, TypedDict, get_args
 
-from edge_automata.quoting import shown
+from edge_automata import Grammar
+from edge_automata.runtime import Spec, short_repr
 from edge_decode.arguments import as_float, is_between, is_count, require
+from edge_decode.cancellation import Cancel
 from edge_decode.errors import KeywordError, RequestError
-from edge_decode.interrupt import Cancel
-from edge_decode.preparing.forms import GrammarLike
-from edge_decode.prompting.messages import Prompt
 from edge_decode.sampling import Sampling
 
+Prompt = str | Sequence[Mapping[str, Any]]
+"""One user message, or a conversation in OpenAI's shape."""
+GrammarLike = Spec | Grammar | str | type[Any] | dict[str, Any]
+"""A spec, a compiled grammar, the name of one in the bundle, a Pydantic model or a JSON Schema."""
 OnLength = Literal["steer", "error"]
 
 GREEDY = Sampling()
@@ -42,6 +45,8 @@ class Keywords(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Request:
+    """The arguments of `Engine.generate`, and a few more for the command line and the server."""
+
     prompt: Prompt
     grammar: GrammarLike | None = None
     max_tokens: int = 256
@@ -62,6 +67,16 @@ class Request:
     retries: int = 2
     beams: int | None = None
     confidence: bool = False
+
+    # `generate` takes none of these.
+    stream: bool = False
+    """Whether `Engine.run` yields a delta after each forward pass, or only the last."""
+    logprobs: int | None = None
+    """Adds each token's log-probability to the deltas, with this many of the likeliest tokens."""
+    raw_prompt: bool = False
+    """Whether the model continues the prompt as it stands, with no chat template."""
+    allow_any_budget: bool = False
+    """Whether `max_tokens` may be too few for any answer, which is then cut short, not refused."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.system, str | None):
@@ -92,33 +107,38 @@ class Request:
             object.__setattr__(self, "deadline", as_float(self.deadline))
         if iscoroutinefunction(self.validate):
             raise RequestError("validate is async, so no verdict would come. Give a plain def")
+        if self.stream and (self.validate or self.beams):
+            option = "validate" if self.validate else "beams"
+            raise RequestError(f"a stream cannot take text back. Use generate with {option}")
         for name in ("temperature", "top_k", "top_p", "min_p") if self.beams else ():
             if getattr(self.sampling, name) != getattr(GREEDY, name):
                 raise RequestError(f"beams draw nothing at random. Leave out {name}, or beams")
 
 
 def _is_cancel(value: object) -> bool:
-    """The class `Event` has an `is_set` too."""
+    """Refuses the class `Event` itself, which also has an `is_set`."""
     return isinstance(value, Cancel) and not isinstance(value, type)
 
 
 def refuse_unknown(names: Iterable[str]) -> None:
-    """Of the arguments that a caller gave by name."""
-    known = Request.__dataclass_fields__
+    """Raises KeywordError unless each name is an argument of `Engine.generate`."""
+    known = ["prompt", "grammar", "max_tokens", "sampling", "describe", *Keywords.__annotations__]
     for name in names:
         if name in Sampling.__dataclass_fields__:
             raise KeywordError(f"{name} is no argument. Give sampling=Sampling({name}=...)")
         if name not in known:
-            raise KeywordError(f"{shown(name)} is no argument. Give any of: {', '.join(known)}")
+            raise KeywordError(
+                f"{short_repr(name)} is no argument. Give any of: {', '.join(known)}"
+            )
 
 
-def reusable(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The same options with each iterator read, so that one request does not use it up."""
-    kept = _read(options)
+def freeze_iterators(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the options with each iterator as a tuple, so that one request does not use it up."""
+    kept = _freeze(options)
     if isinstance(kept.get("lists"), Mapping):
-        kept["lists"] = _read(kept["lists"])
+        kept["lists"] = _freeze(kept["lists"])
     return kept
 
 
-def _read(values: Mapping[str, Any]) -> dict[str, Any]:
+def _freeze(values: Mapping[str, Any]) -> dict[str, Any]:
     return {name: tuple(it) if isinstance(it, Iterator) else it for name, it in values.items()}

@@ -1,14 +1,15 @@
-"""How a token is chosen among those allowed."""
+"""The sampling options of a request. `decoding/sampler.py` applies them."""
 
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from numbers import Integral
 
-from edge_decode.arguments import is_between, is_count, require, shown
+from edge_automata.runtime import short_repr
+from edge_decode.arguments import is_between, is_count, require
 
 MAX_ADJUSTMENT = 1e6
-"""Of a bias or a penalty: far beyond any logit, and far from float32's overflow."""
+"""The largest bias or penalty. It is far beyond any logit, and far from float32's overflow."""
 MAX_STOPS = 64
 MAX_STOP_CHARACTERS = 1000
 MAX_WORD_CHARACTERS = 100
@@ -42,7 +43,7 @@ class Sampling:
     logit_bias: Mapping[int, float] | Mapping[str, float] | Mapping[int | str, float] = field(
         default_factory=dict, hash=False
     )
-    """By token id, or by word."""
+    """What to add to logits, by token id or by word."""
     stop: Sequence[str] = ()
 
     def __post_init__(self) -> None:
@@ -52,11 +53,11 @@ class Sampling:
         seed, top_k = self.seed, self.top_k
         require(isinstance(seed, Integral | None), "seed", seed, "an integer, or None")
         require(is_count(top_k), "top_k", top_k, "an integer, or 0 for all tokens")
-        object.__setattr__(self, "logit_bias", _checked_bias(self.logit_bias))
-        object.__setattr__(self, "stop", _checked_stops(self.stop))
+        object.__setattr__(self, "logit_bias", _check_bias(self.logit_bias))
+        object.__setattr__(self, "stop", _check_stops(self.stop))
 
 
-def _checked_bias(bias: object) -> dict[int | str, float]:
+def _check_bias(bias: object) -> dict[int | str, float]:
     require(isinstance(bias, Mapping), "logit_bias", bias, "a dict from token ids or words")
     assert isinstance(bias, Mapping)
     for key, value in bias.items():
@@ -65,14 +66,14 @@ def _checked_bias(bias: object) -> dict[int | str, float]:
         require(is_key, "a key of logit_bias", key, remedy)
         require(
             is_between(value, -MAX_ADJUSTMENT, MAX_ADJUSTMENT),
-            f"logit_bias[{shown(key)}]",
+            f"logit_bias[{short_repr(key)}]",
             value,
             "a number, usually from -100 to 100, or use ban or ban_tokens to rule it out",
         )
     return dict(bias)
 
 
-def _checked_stops(stop: object) -> tuple[str, ...]:
+def _check_stops(stop: object) -> tuple[str, ...]:
     stops = tuple(stop) if isinstance(stop, Iterable) and not isinstance(stop, str) else (stop,)
     require(
         len(stops) <= MAX_STOPS
@@ -85,5 +86,5 @@ def _checked_stops(stop: object) -> tuple[str, ...]:
 
 
 def _is_text(value: object) -> bool:
-    """A lone surrogate is no text."""
+    """Whether it is a string without lone surrogates."""
     return isinstance(value, str) and value.encode(errors="ignore").decode() == value

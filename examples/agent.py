@@ -1,6 +1,8 @@
-"""An agent that reads a sensor before it answers. Needs a bundle such as the demo's.
+"""Runs an agent that reads a sensor before it answers.
 
-python examples/agent.py build/demo
+Give it a bundle, such as the one that scripts/demo makes:
+
+    python examples/agent.py build/demo
 """
 
 import sys

@@ -1,6 +1,8 @@
-"""The same question, answered freely and then with banned words and a required phrase.
+"""Answers a question freely, then again with banned words and a required phrase.
 
-python examples/banned_words.py build/demo
+Give it a bundle, such as the one that scripts/demo makes:
+
+    python examples/banned_words.py build/demo
 """
 
 import sys

@@ -1,6 +1,8 @@
-"""Several requests, each with its own grammar. A bad one gets its error, and the rest go on.
+"""Answers several requests, each with its own grammar. A bad request does not stop the rest.
 
-python examples/batch.py build/demo
+Give it a bundle, such as the one that scripts/demo makes:
+
+    python examples/batch.py build/demo
 """
 
 import sys

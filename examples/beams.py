@@ -1,6 +1,8 @@
-"""The best few readings of one request. Needs a bundle such as the demo's.
+"""Prints the best few answers to one prompt, found by beam search.
 
-python examples/beams.py build/demo
+Give it a bundle, such as the one that scripts/demo makes:
+
+    python examples/beams.py build/demo
 """
 
 import sys
@@ -17,8 +19,8 @@ TRIP = {
 def main(bundle: str) -> None:
     engine = Engine.load(bundle)
     result = engine.generate("Book 3 nights in New York City.", TRIP, max_tokens=32, beams=4)
-    for each in (result, *result.alternatives):
-        print(f"{each.score:6.2f}  {each.value}")
+    for beam in (result, *result.alternatives):
+        print(f"{beam.score:6.2f}  {beam.value}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
-"""A probability for each label. Needs a bundle such as the demo's.
+"""Prints the probability of each label for a sentence.
 
-python examples/classify.py build/demo
+Give it a bundle, such as the one that scripts/demo makes:
+
+    python examples/classify.py build/demo
 """
 
 import sys
@@ -12,9 +14,11 @@ LABELS = ["weather", "music", "restaurant booking"]
 
 def main(bundle: str) -> None:
     engine = Engine.load(bundle)
-    for said in ("Will it rain in Oslo?", "Play some jazz."):
-        chances = engine.classify(f'"{said}"\nWhat is this request about?', LABELS)
-        print(said, *(f"  {chance:.2f} {label}" for label, chance in chances.items()), sep="\n")
+    for utterance in ("Will it rain in Oslo?", "Play some jazz."):
+        probabilities = engine.classify(f'"{utterance}"\nWhat is this request about?', LABELS)
+        print(utterance)
+        for label, probability in probabilities.items():
+            print(f"  {probability:.2f} {label}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
-"""Ask again when the model is unsure of a field. Needs a bundle such as the demo's.
+"""Asks the user to confirm a name when the model has low confidence in it.
 
-python examples/confidence.py build/demo
+Give it a bundle, such as the one that scripts/demo makes:
+
+    python examples/confidence.py build/demo
 """
 
 import sys
@@ -16,11 +18,11 @@ CALL = {
 
 def main(bundle: str) -> None:
     engine = Engine.load(bundle)
-    for said in ("Please call Carol.", "Please call Caroline."):
-        result = engine.generate(said, grammar=CALL, confidence=True)
+    for utterance in ("Please call Carol.", "Please call Caroline."):
+        result = engine.generate(utterance, grammar=CALL, confidence=True)
         name, confidence = result.value["name"], result.confidence["/name"]
         reply = f"Calling {name}." if confidence > 0.5 else f"Did you mean {name}?"
-        print(f"{said}\n  {reply} ({confidence:.2f})")
+        print(f"{utterance}\n  {reply} ({confidence:.2f})")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
-"""One compiled grammar, a contact list that changes, and a message that cannot be invented.
+"""Picks a recipient from a list that changes with each request, and quotes the message.
 
-python examples/contacts.py build/demo
+Give it a bundle, such as the one that scripts/demo makes:
+
+    python examples/contacts.py build/demo
 """
 
 import sys
@@ -22,8 +24,8 @@ def main(bundle: str) -> None:
     engine = Engine.load(bundle)
     grammar = compile_grammar(JsonSchema(MESSAGE), engine.vocabulary)
     for contacts in (["Ada Byron", "Grace Hopper"], ["Alan Turing", "Grace Kelly"]):
-        said = "Send Grace the message: dinner is ready"
-        print(engine.generate(said, grammar=grammar, lists={"contacts": contacts}).value)
+        utterance = "Send Grace the message: dinner is ready"
+        print(engine.generate(utterance, grammar=grammar, lists={"contacts": contacts}).value)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
-"""Log lines to instances of a Pydantic model. Needs pydantic, and a bundle such as the demo's.
+"""Turns log lines into instances of a Pydantic class. Needs pydantic.
 
-python examples/disk_alerts.py build/demo
+Give it a bundle, such as the one that scripts/demo makes:
+
+    python examples/disk_alerts.py build/demo
 """
 
 import sys

@@ -1,6 +1,8 @@
-"""Reasoning within a limit, then a typed answer. Needs a bundle such as the demo's.
+"""Lets the model reason for one line before it gives a typed answer.
 
-python examples/reasoning.py build/demo
+Give it a bundle, such as the one that scripts/demo makes:
+
+    python examples/reasoning.py build/demo
 """
 
 import sys
@@ -10,11 +12,11 @@ from edge_decode import Engine
 
 QUESTION = "A rack has 3 servers. We add 4 more. What is the total?"
 # For a model that was trained to think, write "{reasoning:think(2000)}\n\n{servers:int}".
-FORM = Template("Reasoning: {reasoning:line(200)}\nAnswer: {servers:int}")
+TEMPLATE = Template("Reasoning: {reasoning:line(200)}\nAnswer: {servers:int}")
 
 
 def main(bundle: str) -> None:
-    value = Engine.load(bundle).generate(QUESTION, grammar=FORM).value
+    value = Engine.load(bundle).generate(QUESTION, grammar=TEMPLATE).value
     print(f"{QUESTION}\n  {value!r}")
 
 

@@ -1,6 +1,8 @@
-"""One question, answered greedily, at random, and with a bias. Each stops at its first period.
+"""Answers one prompt greedily, with sampling, and with a logit bias, up to the first period.
 
-python examples/sampling.py build/demo
+Give it a bundle, such as the one that scripts/demo makes:
+
+    python examples/sampling.py build/demo
 """
 
 import sys
@@ -8,7 +10,7 @@ import sys
 from edge_decode import Engine, Sampling
 
 QUESTION = "Describe the sea."
-WAYS = {
+SAMPLINGS = {
     "greedy": Sampling(stop="."),
     "sampled": Sampling(0.8, seed=1, top_p=0.9, repetition_penalty=1.1, stop="."),
     "biased": Sampling(logit_bias={"vast": -100}, stop="."),
@@ -17,7 +19,7 @@ WAYS = {
 
 def main(bundle: str) -> None:
     engine = Engine.load(bundle)
-    for name, sampling in WAYS.items():
+    for name, sampling in SAMPLINGS.items():
         print(f"{name}: {engine.generate(QUESTION, max_tokens=40, sampling=sampling).text}")
 
 

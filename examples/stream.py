@@ -1,6 +1,8 @@
-"""A JSON answer, shown while it is written.
+"""Prints a JSON answer and its partial value while the model writes it.
 
-python examples/stream.py build/demo
+Give it a bundle, such as the one that scripts/demo makes:
+
+    python examples/stream.py build/demo
 """
 
 import sys

@@ -1,6 +1,8 @@
-"""A check that no grammar can make, with retries, and all within a deadline.
+"""Retries an answer that fails a check, then stops a long answer at a deadline.
 
-python examples/validation.py build/demo
+Give it a bundle, such as the one that scripts/demo makes:
+
+    python examples/validation.py build/demo
 """
 
 import sys
@@ -12,7 +14,7 @@ DAYS = Choice(["Monday", "Tuesday", "Friday"])
 BOOKED = {"Monday"}
 
 
-def is_free(day: str) -> None:
+def check_day(day: str) -> None:
     if day in BOOKED:
         print(f"Refused: {day}")
         raise ValueError("that day is booked. Choose Friday")
@@ -22,7 +24,7 @@ def main(bundle: str) -> None:
     engine = Engine.load(bundle)
     try:
         result = engine.generate(
-            "Pick a day for the meeting.", DAYS, validate=is_free, deadline=120
+            "Pick a day for the meeting.", DAYS, validate=check_day, deadline=120
         )
     except AnswerError as error:
         print(f"No answer passed: {error}")

@@ -1,6 +1,8 @@
-"""Spoken commands to calls of Python functions. Needs a bundle such as the demo's.
+"""Turns the text of spoken commands into calls of Python functions.
 
-python examples/voice_tools.py build/demo
+Give it a bundle, such as the one that scripts/demo makes:
+
+    python examples/voice_tools.py build/demo
 """
 
 import sys

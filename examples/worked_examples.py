@@ -1,6 +1,8 @@
-"""Commands to intents and slots, taught by the nearest worked examples. Needs a bundle.
+"""Finds the intent and slots of a command, with the most similar examples in the prompt.
 
-python examples/worked_examples.py build/demo
+Give it a bundle, such as the one that scripts/demo makes:
+
+    python examples/worked_examples.py build/demo
 """
 
 import json
@@ -28,6 +30,7 @@ EXAMPLES = {
 }
 COMMANDS = ["Will it snow in Turin on Sunday?", "Remind me to water the plants"]
 
+# `x-edge-extract` would also allow quotes from the examples, so the command's spans are a list.
 SPAN = {"type": "string", "x-edge-list": "spans"}
 BRANCHES = [
     {
@@ -37,34 +40,37 @@ BRANCHES = [
     }
     for intent, slots in SLOTS.items()
 ]
-# In any order, so that the slots can follow the words of the command, as in the examples.
+# Keys may come in any order, so that the slots can follow the spoken order.
 GRAMMAR = JsonSchema({"anyOf": BRANCHES}, key_order="any")
 
 
-def overlap(first: str, second: str) -> float:
-    ours, theirs = (set(re.findall(r"\w+", text.lower())) for text in (first, second))
-    return len(ours & theirs) / len(ours | theirs)
+def measure_overlap(first: str, second: str) -> float:
+    """Returns the Jaccard similarity of the words of two texts."""
+    left, right = (set(re.findall(r"\w+", text.lower())) for text in (first, second))
+    return len(left & right) / len(left | right)
 
 
-def spans(text: str) -> list[str]:
-    """Of the command alone: `x-edge-extract` would also allow spans of the examples."""
+def list_spans(text: str) -> list[str]:
+    """Returns every run of consecutive words in a text."""
     words = list(re.finditer(r"\w+", text))
     return [text[a.start() : b.end()] for a, b in combinations_with_replacement(words, 2)]
 
 
-def understand(engine: Engine, command: str) -> object:
+def parse_command(engine: Engine, command: str) -> object:
     messages = [{"role": "system", "content": "Give the intent and the slots in JSON."}]
-    for said in sorted(EXAMPLES, key=lambda said: overlap(command, said))[-6:]:
-        messages.append({"role": "user", "content": said})
-        messages.append({"role": "assistant", "content": json.dumps(EXAMPLES[said])})
+    by_overlap = sorted(EXAMPLES, key=lambda utterance: measure_overlap(command, utterance))
+    for utterance in by_overlap[-6:]:
+        messages.append({"role": "user", "content": utterance})
+        messages.append({"role": "assistant", "content": json.dumps(EXAMPLES[utterance])})
     messages.append({"role": "user", "content": command})
-    return engine.generate(messages, GRAMMAR, describe=False, lists={"spans": spans(command)}).value
+    lists = {"spans": list_spans(command)}
+    return engine.generate(messages, GRAMMAR, describe=False, lists=lists).value
 
 
 def main(bundle: str) -> None:
     engine = Engine.load(bundle)
     for command in COMMANDS:
-        print(f"{command}\n  {understand(engine, command)}")
+        print(f"{command}\n  {parse_command(engine, command)}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
-"""A log line to XML that is valid under an XSD. Needs a bundle such as the demo's.
+"""Turns a log line into XML that is valid under an XSD.
 
-python examples/xml_alarm.py build/demo
+Give it a bundle, such as the one that scripts/demo makes:
+
+    python examples/xml_alarm.py build/demo
 """
 
 import sys

@@ -22,7 +22,7 @@ make_environment() {
 use_environment() {
     local extra missing=() stamp
     # A stamp for each extra, so that the demo installs nothing after the tests have.
-    stamp="$(cksum <pyproject.toml) $PWD"
+    stamp="$(cat pyproject.toml requirements-dev.txt | cksum) $PWD"
     for extra in "$@"; do
         [[ $(cat ".venv/.installed-$extra" 2>/dev/null) == "$stamp" ]] || missing+=("$extra")
     done
@@ -34,7 +34,8 @@ use_environment() {
         if [[ $(uname) == Linux ]] && ! compgen -G '.venv/lib/*/site-packages/torch' >/dev/null; then
             say "PyPI's PyTorch for Linux is several GB. README.md says how to get the small CPU build"
         fi
-        .venv/bin/python -m pip install --disable-pip-version-check -e ".[$extras]" >&2 ||
+        .venv/bin/python -m pip install --disable-pip-version-check \
+            --constraint requirements-dev.txt -e ".[$extras]" >&2 ||
             fail "pip could not install the project; its reason is above. Run $0 again to resume"
         for extra in "$@"; do echo "$stamp" >".venv/.installed-$extra"; done
     fi

@@ -3,8 +3,8 @@
     python scripts/fuzz_parsers.py regex -max_total_time=120
     python scripts/fuzz_parsers.py gbnf -max_total_time=120
 
-Further arguments go to libFuzzer. A source must be lowered, or refused with its place; anything
-else is a finding, and is saved under build/fuzz beside the corpus.
+Further arguments go to libFuzzer. Each input must compile to the IR, or raise a GrammarError with
+its position. Any other input is a bug, and is saved under build/fuzz beside the corpus.
 """
 
 import re
@@ -28,12 +28,12 @@ GRAMMARS = [
 
 def main(kind: str, options: list[str]) -> None:
     # Arithmetic on the large sets of Unicode would take nearly all the time, if instrumented.
-    plain = ["edge_automata.ranges", "edge_automata.regex.unicode"]
+    plain = ["edge_automata.ranges", "edge_automata.frontends.regex.unicode"]
     with atheris.instrument_imports(["edge_automata"], plain, enable_loader_override=False):
         from edge_automata.errors import GrammarError
-        from edge_automata.gbnf import lower_gbnf
+        from edge_automata.frontends.gbnf import lower_gbnf
+        from edge_automata.frontends.regex import parse
         from edge_automata.limits import LIMITS
-        from edge_automata.regex import parse
 
         lower_gbnf('root ::= ""')  # imports the parser
     # Instrumented code is slow, and reaches the same refusals sooner under a lower limit.

@@ -1,4 +1,4 @@
-"""Mounts and a network of a test's own, which end with the process that has them."""
+"""Linux namespaces that give a test its own mounts and network."""
 
 import shutil
 import subprocess
@@ -9,7 +9,7 @@ UNSHARE = ["unshare", "--map-root-user", "--mount", "--net"]
 
 
 def require_namespaces():
-    """The start of a command that runs in them."""
+    """Returns the prefix that runs a command in new namespaces, or skips the test."""
     probe = [*UNSHARE, "mount", "-t", "tmpfs", "tmpfs", "/tmp"]
     if not shutil.which("unshare") or subprocess.run(probe, capture_output=True).returncode:
         pytest.skip("needs unshare, and a system that allows user namespaces")

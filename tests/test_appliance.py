@@ -1,4 +1,4 @@
-"""What a sealed device does: not root, nothing writable, no network, and no kernel compiled."""
+"""A sealed device answers without root, a writable disk, a network or compiling a kernel."""
 
 import json
 import re
@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from edge_decode.storage.keys import make_key
-from edge_decode.updates.install import install
-from edge_decode.updates.sign import sign
-from tests.decode.updates.bundles import make_bundle
+from edge_decode.bundle.signatures import generate_key
+from edge_decode.tools.install import install
+from edge_decode.tools.sign import sign
+from tests.decode.tools.updates.bundles import make_bundle
 from tests.namespaces import require_namespaces
 
 UNITS = sorted((Path(__file__).parent.parent / "examples/appliance").glob("edge-decode.*"))
@@ -41,7 +41,7 @@ def test_a_sealed_device_answers(tmp_path):
     unshare = require_namespaces()
     if not shutil.which("strace"):
         pytest.skip("needs strace")
-    public = make_key(tmp_path / "key.pem")
+    public = generate_key(tmp_path / "key.pem")
     sign(make_bundle(tmp_path / "release", event="disk full"), tmp_path / "key.pem")
     install(tmp_path / "release", tmp_path / "bundle", public)
     cache = [sys.executable, "-c", "from edge_decode.cli import main; main()", "cache-kernels"]

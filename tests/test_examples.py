@@ -29,7 +29,7 @@ def printed(engine, bundle, monkeypatch, capsys):
 def test_the_example_grammars_compile_and_the_readme_shows_a_real_answer(engine):
     batch = read_sources([str(EXAMPLES / "grammars")])
     batch.check()
-    grammars = {source.name: source.grammar(engine.vocabulary) for source in batch.sources}
+    grammars = {source.name: source.compile(engine.vocabulary) for source in batch.sources}
     result = engine.generate("Set a timer for 12 minutes for the pasta", grammar=grammars["timer"])
     assert result.value == {"minutes": 12, "food": "pasta"}
 

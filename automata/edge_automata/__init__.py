@@ -1,8 +1,8 @@
-"""Grammars compiled to flat tables for one vocabulary, and the matcher that masks tokens."""
+"""Compiles grammars to flat tables for one vocabulary, and computes token masks from them."""
 
 from edge_automata.errors import EdgeDecodeError, GrammarError, VocabularyError
+from edge_automata.frontends.specs import Choice, Gbnf, JsonSchema, Regex, Template, Tools, Xml
 from edge_automata.grammar import Grammar, compile_grammar
-from edge_automata.specs import Choice, Gbnf, JsonSchema, Regex, Template, Tools, Xml
 from edge_automata.terms import Terms
 from edge_automata.vocabulary import Vocabulary
 

@@ -1,8 +1,8 @@
-"""The root of every error that edge-decode raises on purpose, and the errors of this package."""
+"""The root exception of edge-decode, and the exceptions of this package."""
 
 
 class EdgeDecodeError(Exception):
-    """Something that the user can mend. The message names the place, the cause and the remedy."""
+    """An error that the user can fix. The message names the place, the cause and the remedy."""
 
 
 class VocabularyError(EdgeDecodeError):
@@ -10,7 +10,7 @@ class VocabularyError(EdgeDecodeError):
 
 
 class MatcherError(EdgeDecodeError, ValueError):
-    """An argument that a matcher cannot take."""
+    """An invalid argument was passed to a matcher."""
 
 
 class GrammarError(EdgeDecodeError):
@@ -26,3 +26,11 @@ class GrammarError(EdgeDecodeError):
 
     def __str__(self) -> str:
         return f"{self.place}: {self.reason}" if self.place else self.reason
+
+
+def short_repr(value: object) -> str:
+    """Returns `repr(value)`, cut to a length that suits an error message."""
+    try:
+        return f"{value!r:.80}"
+    except ValueError:  # Python refuses to format an integer of thousands of digits
+        return "(a number too long to show)"

@@ -1,11 +1,12 @@
 """Makes `os.fork` safe while other threads use the library.
 
-A child has only the thread that forked. Any lock that another held stays held for ever: ours,
-Numba's, ONNX Runtime's, an import's, and before Python 3.12 a `cached_property`'s. So a fork waits
-until no other thread is in a `delaying_forks` block, and objects then repair what is left.
+A child process has only the thread that forked. A lock held by any other thread stays locked
+forever: ours, Numba's, ONNX Runtime's, an import's, and before Python 3.12 a `cached_property`'s.
+So a fork waits until no other thread is in a `delaying_forks` block, and registered objects then
+reset their remaining state in the child.
 """
 
-import logging  # noqa: F401 (so that its hook takes its lock after ours has waited, not before)
+import logging  # noqa: F401 (imported first, so that its fork hook locks after ours has waited)
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,36 +15,39 @@ from typing import Protocol
 from weakref import WeakSet
 
 
-class Repairable(Protocol):
+class ForkAware(Protocol):
     def after_fork(self) -> None:
-        """Called in the child. It must not block."""
+        """Resets the object's state in the child process. Must not block."""
 
 
-class _Thread(local):
+class _ThreadForkState(local):
     def __init__(self) -> None:
         self.busy = RLock()
         self.depth = 0
         self.fork = ExitStack()
-        """What this thread holds while it forks."""
+        """The locks that this thread holds while it forks."""
 
 
-_THREAD = _Thread()
+_THREAD = _ThreadForkState()
 _GATE = RLock()
-"""Held by a fork, so that no block starts while it waits for the others."""
-_BUSY: "WeakSet[RLock]" = WeakSet()
-_REPAIRABLE: "WeakSet[Repairable]" = WeakSet()
-_AT_FORK: list[Repairable] = []
-"""Strong references, since a child frees the other threads' variables before any hook runs."""
+"""Held during a fork, so that no new block starts while the fork waits for the running ones."""
+_BUSY_LOCKS: "WeakSet[RLock]" = WeakSet()
+_FORK_AWARE: "WeakSet[ForkAware]" = WeakSet()
+_KEPT_ALIVE: list[ForkAware] = []
+"""Strong references during a fork: a child frees other threads' variables before any hook runs."""
 
 
 @contextmanager
 def delaying_forks() -> Iterator[None]:
-    """Blocks may nest. One must not wait for another thread that has yet to start its own."""
+    """Makes a fork in another thread wait until this block ends.
+
+    Blocks may nest. A block must not wait for a thread that has yet to enter its own block.
+    """
     thread = _THREAD
     depth = thread.depth
     if not depth:
         with _GATE:
-            _BUSY.add(thread.busy)
+            _BUSY_LOCKS.add(thread.busy)
     with thread.busy:
         try:
             thread.depth = depth + 1
@@ -54,7 +58,7 @@ def delaying_forks() -> Iterator[None]:
 
 @contextmanager
 def allowing_forks() -> Iterator[None]:
-    """Within a long `delaying_forks` block, a place where the thread holds none of those locks."""
+    """Lets forks proceed in a part of a long `delaying_forks` block that holds no locks."""
     thread = _THREAD
     if thread.depth != 1:
         yield
@@ -70,21 +74,21 @@ def allowing_forks() -> Iterator[None]:
         thread.depth = 1
 
 
-def repair_after_forks(owner: Repairable) -> None:
-    """For as long as it lives."""
+def repair_after_forks(owner: ForkAware) -> None:
+    """Calls `owner.after_fork()` in every child process, for as long as `owner` is alive."""
     with delaying_forks():
-        _REPAIRABLE.add(owner)
+        _FORK_AWARE.add(owner)
 
 
 def _before_fork() -> None:
     held = _THREAD.fork
     try:
         held.enter_context(_GATE)
-        for busy in list(_BUSY):
+        for busy in list(_BUSY_LOCKS):
             held.enter_context(busy)
     finally:  # Ctrl-C ends the wait, but not the fork
-        held.callback(_AT_FORK.clear)
-        _AT_FORK.extend(_REPAIRABLE)
+        held.callback(_KEPT_ALIVE.clear)
+        _KEPT_ALIVE.extend(_FORK_AWARE)
 
 
 def _after_fork() -> None:
@@ -92,12 +96,11 @@ def _after_fork() -> None:
 
 
 def _after_fork_in_child() -> None:
-    for owner in _AT_FORK:
+    for owner in _KEPT_ALIVE:
         owner.after_fork()
     _after_fork()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork_in_child
-    )
+os.register_at_fork(
+    before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork_in_child
+)

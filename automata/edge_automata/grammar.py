@@ -1,129 +1,127 @@
-"""A compiled grammar: made from a spec or loaded from a file, for one vocabulary."""
+"""`Grammar`: a grammar compiled for one vocabulary, either from a spec or from a stored file."""
 
 from __future__ import annotations
 
 import json
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from edge_automata.automaton.rules import RuleAutomaton
-from edge_automata.automaton.symbols import TOKEN
-from edge_automata.automaton.work import metered
-from edge_automata.compiler import REVISION, assemble, build, plan, settled
-from edge_automata.dumps import dump_spec, load_spec
+from edge_automata import roles
+from edge_automata.compiler import (
+    REVISION,
+    CompiledRules,
+    assemble_tables,
+    build_automata,
+    find_slots,
+    plan_automata,
+)
 from edge_automata.errors import GrammarError
 from edge_automata.forks import delaying_forks
-from edge_automata.kernels import earley
-from edge_automata.matcher import Matcher
-from edge_automata.parse import Parse, min_tokens
-from edge_automata.specs import (
+from edge_automata.frontends.specs import (
     JsonSchema,
     Spec,
     Template,
     Tools,
-    pydantic_models_of,
-    restore_pydantic_models,
+    get_validators,
+    set_validators,
 )
+from edge_automata.frontends.specs.serialization import dump_spec, load_spec
+from edge_automata.frontends.tools.formats import resolve_tool_formats
+from edge_automata.fsm.compile_budget import share_compile_budget
+from edge_automata.fsm.dfa import TOKEN
+from edge_automata.jit.arrays import read_only
+from edge_automata.kernels import earley
+from edge_automata.kernels.layout import FIRST, ROOT_RULE, Automaton
+from edge_automata.matcher import Matcher
+from edge_automata.parse import Parse, count_min_tokens
 from edge_automata.tables import file
-from edge_automata.tables.layout import FIRST, ROOT_RULE, Automaton, read_only
-from edge_automata.tables.lexicon import Lexicon, lexicon_of
 from edge_automata.tables.tables import Tables
-from edge_automata.tables.validate import find_fault
-from edge_automata.terms import Terms, TermsError, roles
-from edge_automata.terms.marked import is_spelled, over_bytes
+from edge_automata.tables.token_index import TokenIndex, get_token_index
+from edge_automata.tables.validation import find_invalid_table
+from edge_automata.terms import Terms, TermsError
+from edge_automata.terms.binder import TermsBinder
+from edge_automata.terms.token_boundaries import can_spell, get_byte_tables
 from edge_automata.vocabulary import Vocabulary
-
-if TYPE_CHECKING:
-    from edge_automata.terms.binder import Binder
 
 _log = logging.getLogger("edge_decode.grammar")
 
 _OTHER_TOKENIZER = "was compiled for another tokenizer; compile its source for this one"
 
 
-@dataclass(frozen=True, eq=False)
-class Compiled:
-    """Tables, and the role of each of their rules that is a slot for a request to fill."""
-
-    tables: Tables
-    slots: dict[int, str] = field(default_factory=dict)
-    revision: int = REVISION
-    """Of the compiler that made the tables."""
-
-    @cached_property
-    def lists(self) -> frozenset[str]:
-        named = (role for role in self.slots.values() if role != roles.SPAN)
-        return frozenset(role.removeprefix(roles.LIST) for role in named)
-
-
-def slots_in(rules: list[RuleAutomaton]) -> dict[int, str]:
-    return {at: rule.role for at, rule in enumerate(rules, ROOT_RULE) if roles.is_slot(rule.role)}
-
-
 @delaying_forks()
 def compile_grammar(spec: Spec, vocabulary: Vocabulary, precompute: bool = True) -> Grammar:
-    """Raises GrammarError. Without `precompute`, each mask is worked out when first needed."""
+    """Compiles a spec for one vocabulary. Raises GrammarError if the spec cannot be enforced.
+
+    Without `precompute`, compiling is faster and each token mask is computed when first needed.
+    """
     if not isinstance(spec, Spec):
         raise GrammarError(
             "a grammar is a spec such as JsonSchema, Regex, Choice or Tools, "
             f"not {type(spec).__name__}"
         )
-    refuse_mistakes(spec)
+    check_for_mistakes(spec)
     return _compile(spec, vocabulary, precompute)
 
 
-def refuse_mistakes(spec: Spec) -> None:
-    """Raises for a schema that would compile, but to less than its author plainly meant."""
+def check_for_mistakes(spec: Spec) -> None:
+    """Raises GrammarError for a schema that would compile but not do what was plainly meant."""
     if isinstance(spec, JsonSchema | Tools | Template):
-        # Imported here, so that a device that only loads tables never pays for the front ends.
-        from edge_automata.review.mistakes import mistakes_in
+        # Imported lazily, so that a device that only loads tables skips the front ends.
+        from edge_automata.frontends.mistakes import find_mistakes
 
-        for mistake in mistakes_in(spec):
+        for mistake in find_mistakes(spec):
             raise mistake
 
 
 def _compile(spec: Spec, vocabulary: Vocabulary, precompute: bool) -> Grammar:
-    """Without looking for mistakes, which an earlier release may have let into a stored source."""
-    spec = settled(spec, vocabulary)
-    with metered():
-        rules, plans = plan(build(spec, vocabulary, lexicon_of(vocabulary).alphabet), vocabulary)
-    compiled = Compiled(assemble(rules, plans, vocabulary, precompute), slots_in(rules))
-    return Grammar(compiled, dump_spec(spec), vocabulary, pydantic_models_of(spec))
+    """Compiles without `check_for_mistakes`, so that sources stored by earlier releases open."""
+    spec = resolve_tool_formats(spec, vocabulary)
+    with share_compile_budget():
+        rules = build_automata(spec, vocabulary, get_token_index(vocabulary).alphabet)
+        rules, plans = plan_automata(rules, vocabulary)
+    compiled = CompiledRules(
+        assemble_tables(rules, plans, vocabulary, precompute), find_slots(rules)
+    )
+    return Grammar(compiled, dump_spec(spec), vocabulary, get_validators(spec))
 
 
 class Grammar:
-    """Made by `compile_grammar` or `load`. Threads may share one."""
+    """A compiled grammar. Create one with `compile_grammar` or `Grammar.load`. Thread-safe."""
 
     def __init__(
-        self, compiled: Compiled, source: bytes, vocabulary: Vocabulary, models: Sequence[Any] = ()
+        self,
+        compiled: CompiledRules,
+        source: bytes,
+        vocabulary: Vocabulary,
+        validators: Sequence[Any] = (),
     ) -> None:
         self._compiled, self._tables = compiled, compiled.tables
-        self._source, self._models = source, models
+        self._source, self._validators = source, validators
         self._vocabulary = vocabulary
 
     @classmethod
     def load(cls, path: str | PathLike[str], vocabulary: Vocabulary) -> Grammar:
         """Reads a file that `save` wrote for the same tokenizer."""
-        return grammar_from(file.read(Path(path)), vocabulary, str(path))
+        return load_stored_grammar(file.read(Path(path)), vocabulary, str(path))
 
     def save(self, path: str | PathLike[str]) -> None:
-        """The same spec, options and vocabulary give the same bytes."""
+        """Writes the grammar to a file. The same spec and vocabulary always give the same bytes."""
         slots = self._compiled.slots
         second_line = b"\n" + json.dumps(slots).encode() if slots else b""
         file.write(Path(path), self._tables, self._source + second_line, self._compiled.revision)
 
     @cached_property
     def spec(self) -> Spec:
-        """What this grammar was compiled from. Its Pydantic classes are kept, but never saved."""
+        """The spec that this grammar was compiled from. A loaded one has no Pydantic classes."""
         spec = load_spec(self._source)
-        restore_pydantic_models(spec, self._models)
+        set_validators(spec, self._validators)
         return spec
 
     @property
@@ -133,26 +131,41 @@ class Grammar:
 
     @cached_property
     def min_tokens(self) -> int:
-        """The budget within which an answer is sure to be finished: one short answer's tokens.
+        """The tokens in one short answer. With this `max_tokens`, steering always finishes.
 
-        A slot counts as the shortest string that it could be given, so terms may call for more.
+        A slot counts as the shortest string that it could hold, so a request may need more.
         """
-        return min_tokens(self._tables)
+        return count_min_tokens(self._tables)
 
     def accepts(self, text: str, terms: Terms | None = None) -> bool:
-        """Whether `text` is a whole answer that the vocabulary can spell."""
-        data, tables = text.encode(errors="surrogatepass"), self._bound(terms)
-        if tables is not over_bytes(tables) and not is_spelled(data, tables.lexicon):
+        """Returns whether `text` is a complete answer that the vocabulary's tokens can spell."""
+        data, tables = text.encode(errors="surrogatepass"), self._bind_terms(terms)
+        if tables is not get_byte_tables(tables) and not can_spell(data, tables.token_index):
             return False
-        parse, symbols = Parse(over_bytes(tables)), np.frombuffer(data, np.uint8).astype(np.int32)
+        parse = Parse(get_byte_tables(tables))
+        symbols = np.frombuffer(data, np.uint8).astype(np.int32)
         end = parse.run(earley.scan_all, FIRST, read_only(symbols))
         return end != earley.REFUSED and parse.run(earley.is_accepting, end)
 
     def matcher(self, terms: Terms | None = None) -> Matcher:
-        """A grammar with slots needs `terms` that fill them."""
-        return Matcher(Parse(self._bound(terms)))
+        """Returns a matcher at the start of an answer. A grammar with slots needs `terms`."""
+        return Matcher(Parse(self._bind_terms(terms)))
 
-    def _bound(self, terms: Terms | None) -> Tables:
+    def adapt_to(self, vocabulary: Vocabulary) -> CompiledRules:
+        """Returns the compiled rules for a vocabulary with the same tokens. Internal.
+
+        The vocabulary may have other end tokens and control tokens than the one compiled for.
+        """
+        compiled, tables, token_index = self._compiled, self._tables, get_token_index(vocabulary)
+        if tables.token_index is token_index:
+            return compiled
+        if tables.token_index.fingerprint != token_index.fingerprint:
+            raise GrammarError(_OTHER_TOKENIZER, "the grammar")
+        if _fits_vocabulary(tables.automaton, tables.token_index.control_tokens, token_index):
+            return replace(compiled, tables=Tables(tables.automaton, tables.stored, token_index))
+        return _compile(self.spec, vocabulary, precompute=False)._compiled
+
+    def _bind_terms(self, terms: Terms | None) -> Tables:
         if terms is None and not self._compiled.slots:
             return self._tables
         if not isinstance(terms, Terms | None):
@@ -162,42 +175,42 @@ class Grammar:
         return tables
 
     @cached_property
-    def _binder(self) -> Binder:
-        from edge_automata.terms.binder import Binder
-
-        return Binder(self._vocabulary)
+    def _binder(self) -> TermsBinder:
+        return TermsBinder(self._vocabulary)
 
 
-def grammar_from(stored: file.StoredGrammar, vocabulary: Vocabulary, place: str) -> Grammar:
-    lexicon = lexicon_of(vocabulary)
-    if stored.fingerprint != lexicon.fingerprint:
+def load_stored_grammar(stored: file.StoredGrammar, vocabulary: Vocabulary, place: str) -> Grammar:
+    """Validates a file's tables, or recompiles them if they are outdated. Errors name `place`."""
+    token_index = get_token_index(vocabulary)
+    if stored.fingerprint != token_index.fingerprint:
         raise GrammarError(_OTHER_TOKENIZER, place)
     source, _, second_line = stored.source.partition(b"\n")
-    is_usable = _suits(stored.automaton, stored.control_tokens, lexicon)
+    is_usable = _fits_vocabulary(stored.automaton, stored.control_tokens, token_index)
     is_current = is_usable and stored.compiler >= REVISION
-    if not is_current and (again := _compile_again(source, vocabulary, place, is_usable)):
-        return again
+    if not is_current and (recompiled := _recompile(source, vocabulary, place, is_usable)):
+        return recompiled
     slots = _read_slots(second_line, len(stored.automaton.rules))
-    if (fault := find_fault(stored.automaton, stored.rows, lexicon)) or slots is None:
-        raise GrammarError(f"its table of {fault or 'slots'} is damaged; compile it again", place)
-    tables = Tables(stored.automaton, stored.rows, lexicon)
-    return Grammar(Compiled(tables, slots, stored.compiler), source, vocabulary)
+    table = find_invalid_table(stored.automaton, stored.rows, token_index)
+    if table or slots is None:
+        raise GrammarError(f"its table of {table or 'slots'} is damaged; compile it again", place)
+    tables = Tables(stored.automaton, stored.rows, token_index)
+    return Grammar(CompiledRules(tables, slots, stored.compiler), source, vocabulary)
 
 
-def _compile_again(
+def _recompile(
     source: bytes, vocabulary: Vocabulary, place: str, has_tables: bool
 ) -> Grammar | None:
-    """A source that is refused today still opens: None means that its stored tables must serve."""
+    """Compiles a stored source. Returns None if that fails but the stored tables are usable."""
     spec = grammar = None
     try:
         spec = load_spec(source)
         grammar = _compile(spec, vocabulary, precompute=True)
-        refuse_mistakes(spec)
+        check_for_mistakes(spec)
     except GrammarError as error:
         if grammar is None and (spec is None or not has_tables):
             raise GrammarError(str(error), place) from error
         _log.warning(
-            "%s: still in use, but its source would now be refused, so mend that and compile it "
+            "%s: still in use, but its source would now be refused, so fix it and compile it "
             "again: %s",
             place,
             error,
@@ -206,27 +219,23 @@ def _compile_again(
 
 
 def _read_slots(line: bytes, rules: int) -> dict[int, str] | None:
+    """Parses the JSON line after a stored source. Returns None if it is damaged."""
     try:
         slots = {int(rule): role for rule, role in json.loads(line or b"{}").items()}
-        is_sound = all(ROOT_RULE <= at < rules and roles.is_slot(it) for at, it in slots.items())
+        is_valid = all(
+            ROOT_RULE <= at < rules and roles.is_slot(role) for at, role in slots.items()
+        )
     except (ValueError, AttributeError):
         return None
-    return slots if is_sound else None
+    return slots if is_valid else None
 
 
-def compiled_for(grammar: Grammar, vocabulary: Vocabulary) -> Compiled:
-    """The grammar, bound to the end tokens of a vocabulary with the same tokens."""
-    compiled, tables, lexicon = grammar._compiled, grammar._tables, lexicon_of(vocabulary)
-    if tables.lexicon is lexicon:
-        return compiled
-    if tables.lexicon.fingerprint != lexicon.fingerprint:
-        raise GrammarError(_OTHER_TOKENIZER, "the grammar")
-    if _suits(tables.automaton, tables.lexicon.control_tokens, lexicon):
-        return replace(compiled, tables=Tables(tables.automaton, tables.stored, lexicon))
-    return _compile(grammar.spec, vocabulary, precompute=False)._compiled
+def _fits_vocabulary(
+    automaton: Automaton, control_tokens: list[int], token_index: TokenIndex
+) -> bool:
+    """Returns whether tables compiled with `control_tokens` are valid for this vocabulary.
 
-
-def _suits(automaton: Automaton, control_tokens: list[int], lexicon: Lexicon) -> bool:
-    """A bare tokenizer.json names neither end tokens nor markers, so they can differ at load."""
-    names_an_end_token = np.isin(automaton.edges["low"], TOKEN + lexicon.trie.ends).any()
-    return control_tokens == lexicon.control_tokens and not names_an_end_token
+    A bare tokenizer.json names neither end tokens nor control tokens, so both can differ at load.
+    """
+    names_an_end_token = np.isin(automaton.edges["low"], TOKEN + token_index.trie.ends).any()
+    return control_tokens == token_index.control_tokens and not names_an_end_token

@@ -1,7 +1,9 @@
-"""What every front end yields: rules over code points and control tokens, which call each other.
+"""The intermediate representation (IR) that every front end produces.
 
-An expression is *regular* when it holds no `Call`, `Token` or `Tick`. Expressions are immutable
-and compare by value; rules compare by identity, so that they can be recursive.
+A grammar is a set of rules over code points and control tokens. Rules can call each other.
+
+An expression is *regular* if it contains no `Call`, `Token` or `Tick`. Expressions are immutable
+and compare by value. Rules compare by identity, so that they can be recursive.
 """
 
 from __future__ import annotations
@@ -13,40 +15,44 @@ from edge_automata.ranges import SCALARS, Ranges
 
 @dataclass(frozen=True)
 class Text:
-    """Exactly this text."""
+    """Matches a literal string."""
 
     text: str
 
 
 @dataclass(frozen=True)
 class Chars:
-    """One code point of a set."""
+    """Matches one code point from a set."""
 
     ranges: Ranges
 
 
 @dataclass(frozen=True)
 class Token:
-    """One token of the vocabulary, by its id or its text: the only way to a control token."""
+    """Matches one token, given by id or by text. This is the only way to match a control token."""
 
     key: int | str
     absent: bool = False
-    """Instead, any text of one character or more that does not contain the token's text."""
+    """If true, matches any non-empty text that does not contain the token's text instead."""
 
 
 @dataclass(frozen=True)
 class Seq:
+    """Matches `items` one after another."""
+
     items: tuple[Expr, ...]
 
 
 @dataclass(frozen=True)
 class Alt:
+    """Matches any one of `items`."""
+
     items: tuple[Expr, ...]
 
 
 @dataclass(frozen=True)
 class Repeat:
-    """`least` to `most` of `item`, or any number from `least` up where `most` is None."""
+    """Matches `item` from `least` to `most` times. If `most` is None, there is no upper bound."""
 
     item: Expr
     least: int = 0
@@ -55,7 +61,7 @@ class Repeat:
 
 @dataclass(frozen=True)
 class Graph:
-    """The paths from node 0 to a node in `finals`, along edges (from, label, to)."""
+    """An NFA that starts at node 0 and accepts in `finals`. Each edge is (from, label, to)."""
 
     edges: tuple[tuple[int, Expr, int], ...]
     finals: tuple[int, ...]
@@ -63,28 +69,30 @@ class Graph:
 
 @dataclass(frozen=True)
 class Intersect:
-    """The texts that all of the regular `items` match."""
+    """Matches the texts that all of `items` match. The items must be regular."""
 
     items: tuple[Expr, ...]
 
 
 @dataclass(frozen=True)
 class Complement:
-    """The texts that the regular `item` does not match."""
+    """Matches the texts that `item` does not match. The item must be regular."""
 
     item: Expr
 
 
 @dataclass(frozen=True)
 class Call:
+    """Matches another rule, which may be the calling rule itself."""
+
     rule: Rule
 
 
 @dataclass(frozen=True)
 class Tick:
-    """Adds one to the rule's counter, on the character or call just before it.
+    """Increments the rule's counter when the character or call just before it is matched.
 
-    The counter is exact only if all readings of a rule's text so far agree on where the ticks are.
+    The counter is exact only if all parses of the rule's text so far agree on where the ticks are.
     """
 
 
@@ -98,15 +106,17 @@ ANY_TEXT = Repeat(ANY_CHAR)
 
 @dataclass(eq=False, repr=False)
 class Rule:
-    """One automaton. It matches the texts of `body` that hold `least` to `most` ticks.
+    """A nonterminal, compiled to one DFA. It matches `body` with `least` to `most` ticks.
 
-    The bounds cost nothing, however large. `place` says where in the source the rule comes from.
+    The bounds are checked with a counter, so large ones cost nothing. `place` is the rule's
+    location in the source, for error messages.
 
-    A `distinct` rule never matches the same text twice within one run of its caller. Its body is
-    regular and does not match the empty text, it has no bounds, and the distinct rules of one
-    caller share no text. Where they have so few texts that the caller could run out, the caller
-    must offer all of them wherever it offers one, have ticks only directly after distinct calls,
-    and have no upper bound unless each of those calls ticks; anything else is refused.
+    A `distinct` rule never matches the same text twice within one match of its caller, which is how
+    keys and unique items are kept from repeating. Its body must be regular and must not match the
+    empty text, it has no bounds, and the distinct rules of one caller share no text. If they have
+    so few texts that the caller could use them up, the caller must offer all of them wherever it
+    offers one, have ticks only directly after distinct calls, and have no upper bound unless each
+    of those calls ticks. The compiler rejects anything else.
     """
 
     body: Expr = NOTHING
@@ -115,7 +125,7 @@ class Rule:
     most: int | None = None
     distinct: bool = False
     role: str = ""
-    """What a request's terms make of the rule, as `terms/roles.py` names it."""
+    """How a request's `Terms` apply to this rule. The values are in `roles.py`."""
 
 
 def seq(*items: Expr) -> Expr:

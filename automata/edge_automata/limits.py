@@ -1,52 +1,52 @@
-"""Every limit on a grammar, in one record. Each lies above what real grammars need."""
+"""All limits on the size of a grammar. Each is set above what real grammars need."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Limits:
+class GrammarLimits:
     source_bytes: int = 64 << 20
     """The size of one grammar file."""
     aliased_characters: int = 4_000_000
-    """What the aliases of one YAML file stand for, written out."""
+    """The total size of the aliases in one YAML file, once expanded."""
     nesting: int = 100
     """Levels of schemas within schemas, or of groups within groups."""
     count: int = 1_000_000_000
-    """A bound on a length or a number of repeats. An upper bound above it cannot be reached."""
+    """The largest length or repeat count. A larger upper bound is treated as unreachable."""
     pattern_ranges: int = 500_000
-    """The characters and class ranges of one regular expression, with properties spelled out."""
+    """The characters and class ranges in one regex, with Unicode properties expanded."""
     token_references: int = 20_000
-    """The token ids that one GBNF grammar names, with ranges spelled out."""
+    """The token ids that one GBNF grammar names, with ranges expanded."""
     schema_cases: int = 2_000
-    """The alternatives that one value of a JSON Schema multiplies into."""
+    """The alternatives for one value of a JSON Schema, after its combinators are expanded."""
     schema_steps: int = 300_000
-    """The intersections that expanding one JSON Schema takes."""
+    """The intersections computed while expanding one JSON Schema."""
     key_groups: int = 256
-    """The groups that the patterns of one object cut its keys into."""
+    """The disjoint groups into which the patterns of one object divide its keys."""
     spelled_length: int = 4_096
-    """A bound on the length of keys or of unique items, which no counter can hold."""
+    """The largest length bound on keys or unique items, which is unrolled into states."""
     demands: int = 8
-    """What some item of one array, or some member of one object, must match."""
+    """The conditions like `contains` on one array or object, each met by any item or member."""
     unordered: int = 10
-    """The keys in any order, or unique items, that take a state for each subset of them."""
+    """The unordered keys or unique items that are tracked with one state per subset."""
     unordered_edges: int = 8_000
-    """The edges that `key_order="auto"` spends on those subsets in one object."""
+    """The edges that `key_order="auto"` may spend on such subsets in one object."""
     unordered_edges_in_all: int = 40_000
-    """The same for one schema. Past either, the keys that need those subsets keep their order."""
+    """Those edges in a whole schema. Past either limit, the keys keep their declared order."""
     unordered_values: int = 1_000
-    """The different schemas among the keys in any order of one object. The matcher follows each."""
+    """The distinct value schemas among one object's unordered keys. The matcher tracks each."""
     ordered_pairs: int = 3_000_000
     """The pairs of optional keys of one object that may follow each other in the declared order."""
     compile_steps: int = 8_000_000
     """The work of one whole compile, beyond what the source's literal text needs."""
     shortest_answer_bytes: int = 4 << 20
-    """The shortest text that a grammar matches."""
+    """The length of the shortest text that a grammar matches."""
     stored_row_tokens: int = 50_000_000
-    """The tokens that a compile visits to work out masks ahead, which bounds its time."""
+    """The tokens that a compile visits to precompute masks. This bounds the compile time."""
     stored_row_bytes: int = 16 << 20
-    """The masks that a compile works out ahead. The rest are worked out when first needed."""
+    """The size of the precomputed masks. Other masks are computed when first needed."""
     overlay_row_bytes: int = 16 << 20
-    """The masks that one grammar keeps of those worked out later."""
+    """The size of one grammar's cache of masks that were computed while decoding."""
 
 
-LIMITS = Limits()
+LIMITS = GrammarLimits()

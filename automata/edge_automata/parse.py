@@ -1,4 +1,4 @@
-"""A chart over a grammar's tables, and the calls from Python into the kernels that work on it."""
+"""The parser's state for one text, and the bridge from Python to the kernels that work on it."""
 
 from __future__ import annotations
 
@@ -8,54 +8,69 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from edge_automata.automaton.plan import NEVER
-from edge_automata.automaton.scratch import Lanes, call
 from edge_automata.errors import GrammarError
-from edge_automata.kernels import pinned
+from edge_automata.fsm.plan import NEVER
+from edge_automata.jit.arrays import Buffer
+from edge_automata.jit.dispatch import call_kernel
+from edge_automata.kernels import fast_path
+from edge_automata.kernels.chart import (
+    ChartFull,
+    RowMissing,
+    allocate_chart,
+    copy_chart,
+    grow_chart,
+)
 from edge_automata.kernels.earley import begin
-from edge_automata.kernels.jit import ChartFull, RowMissing
-from edge_automata.kernels.witness import witness_tokens
+from edge_automata.kernels.layout import FIRST, ROOT_FRAME, ROOT_RULE
+from edge_automata.kernels.witness import count_witness_tokens
 from edge_automata.limits import LIMITS
-from edge_automata.tables.automaton import root_cost
-from edge_automata.tables.chart import copied, grown, new_chart
-from edge_automata.tables.layout import FIRST, ROOT_RULE, TOP
+from edge_automata.tables.automaton import get_root_cost
 from edge_automata.tables.tables import Tables
 
 _Result = TypeVar("_Result")
 
 _SPARE_SYMBOLS = 1 << 20
+"""Slack in the length limit of a witness, which is a short completion (see `kernels.witness`)."""
 
 
 class Parse:
-    """Callers keep the positions. Position `layout.FIRST` is the empty text."""
+    """An Earley chart over a grammar's tables.
+
+    It has no current position: callers keep the positions that kernels return, starting from
+    `layout.FIRST`, the empty text.
+    """
 
     def __init__(self, tables: Tables) -> None:
         self.tables = tables
-        self._chart = new_chart(tables.lexicon.mask_words)
-        self._block: Lanes | None = None
-        self.run(begin, int(tables.automaton.rules["start"][ROOT_RULE]), TOP)
+        self._chart = allocate_chart(tables.token_index.mask_words)
+        self._block: Buffer | None = None
+        self.run(begin, int(tables.automaton.rules["start"][ROOT_RULE]), ROOT_FRAME)
 
     def run(self, kernel: Callable[..., _Result], *args: Any) -> _Result:
-        """Calls `kernel(automaton, chart, *args)`, and again with a larger chart if it asks.
+        """Calls `kernel(automaton, chart, *args)`, growing the chart and retrying when it is full.
 
-        Every call of one kernel must give it the same types: they are not checked.
+        Every call of one kernel must pass the same types: they are not checked.
         """
         while True:
             try:
-                return call(kernel, self.tables.automaton, self._chart, *args)
+                return call_kernel(kernel, self.tables.automaton, self._chart, *args)
             except ChartFull as full:
-                self._chart = grown(self._chart, *full.args)
+                self._chart = grow_chart(self._chart, *full.args)
                 if self._block is not None:
-                    self.pin()
+                    self.store_arrays()
 
     def run_with_rows(self, kernel: Callable[..., _Result], at: int, *args: Any) -> _Result:
-        """As `run`, with `at, trie, stored, overlay` before `args`; adds the rows it asks for."""
+        """Calls `kernel(automaton, chart, at, trie, stored, overlay, *args)`.
+
+        If the kernel needs a cached mask (a row of `layout.Rows`) that is missing, computes it and
+        retries.
+        """
         tables = self.tables
         with tables.lock:
             is_first_miss = True
             while True:
                 try:
-                    trie = tables.lexicon.trie
+                    trie = tables.token_index.trie
                     return self.run(kernel, at, trie, tables.stored, tables.overlay, *args)
                 except RowMissing:
                     if not (is_first_miss and tables.drop_full_overlay()):
@@ -63,48 +78,51 @@ class Parse:
                         tables.add_row(state, start, stop)
                     is_first_miss = False
 
-    def pin(self) -> int:
-        """The address that the kernels of `pinned` take. It follows the chart as that grows.
+    def store_arrays(self) -> int:
+        """Stores the arrays for the kernels of `fast_path`, and returns the address that they take.
 
-        Rows that were added to the overlay since are seen after the next call.
+        The address stays valid when the chart grows. Call this again to include new overlay rows.
         """
         if self._block is None:
-            self._block = pinned.new_block()
+            self._block = fast_path.allocate_block()
         tables, address = self.tables, self._block.ctypes.data
-        self._pinned = pinned.Arrays(
-            tables.automaton, self._chart, tables.lexicon.trie, tables.stored, tables.overlay
+        self._stored_arrays = fast_path.MatcherArrays(
+            tables.automaton, self._chart, tables.token_index.trie, tables.stored, tables.overlay
         )
-        call(pinned.pin, address, self._pinned)
+        call_kernel(fast_path.store_arrays, address, self._stored_arrays)
         return address
 
-    def text(self, start: int, end: int) -> bytes:
-        """The bytes between two positions."""
-        return self._chart.marks["symbol"][start + 1 : end + 1].astype(np.uint8).tobytes()
+    def get_text(self, start: int, end: int) -> bytes:
+        """Returns the bytes between two positions."""
+        return self._chart.sets["symbol"][start + 1 : end + 1].astype(np.uint8).tobytes()
 
-    def witness(self, at: int) -> list[int]:
-        """The tokens of a short way to finish from a position. Raises GrammarError if none is."""
-        trie, tokens = self.tables.lexicon.trie, []
-        size = self.run(witness_tokens, at, trie, _witness_limit(self.tables))
+    def find_witness(self, at: int) -> list[int]:
+        """Returns a short list of tokens that completes the answer from position `at`."""
+        trie, tokens = self.tables.token_index.trie, []
+        size = self.run(count_witness_tokens, at, trie, _get_witness_limit(self.tables))
         if size == NEVER:
-            raise GrammarError("no answer is short enough to spell; lower a minimum")
+            raise GrammarError("the shortest answer is too long to write; lower a minimum")
         for _ in range(size):
-            tokens.append(token := int(self._chart.marks["token"][at]))
+            tokens.append(token := int(self._chart.sets["token"][at]))
             at += int(trie.offsets[token + 1] - trie.offsets[token])
         return tokens
 
     def fork(self) -> Parse:
         other = copy(self)
-        other._chart, other._block = copied(self._chart), None
+        other._chart, other._block = copy_chart(self._chart), None
         return other
 
 
-def min_tokens(tables: Tables, room: int = NEVER) -> int:
-    """The length of the first witness, or NEVER once it has more symbols than `room` tokens can."""
-    trie = tables.lexicon.trie
-    limit = min(_witness_limit(tables), room * trie.longest)
-    return Parse(tables).run(witness_tokens, FIRST, trie, limit)
+def count_min_tokens(tables: Tables, max_tokens: int = NEVER) -> int:
+    """Returns the number of tokens in one short answer, within which steering always finishes.
+
+    Returns NEVER if that answer has more symbols than `max_tokens` tokens could hold.
+    """
+    trie = tables.token_index.trie
+    limit = min(_get_witness_limit(tables), max_tokens * trie.longest)
+    return Parse(tables).run(count_witness_tokens, FIRST, trie, limit)
 
 
-def _witness_limit(tables: Tables) -> int:
-    """The plans' cost is an estimate, but a witness this far past it comes of altered tables."""
-    return 8 * min(root_cost(tables.automaton), LIMITS.shortest_answer_bytes) + _SPARE_SYMBOLS
+def _get_witness_limit(tables: Tables) -> int:
+    """Returns a length that a witness exceeds only if the tables were tampered with."""
+    return 8 * min(get_root_cost(tables.automaton), LIMITS.shortest_answer_bytes) + _SPARE_SYMBOLS

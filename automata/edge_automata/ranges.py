@@ -5,11 +5,11 @@ from collections.abc import Iterable
 Ranges = tuple[tuple[int, int], ...]
 
 SCALARS: Ranges = ((0, 0xD7FF), (0xE000, 0x10FFFF))
-"""Every code point that UTF-8 can spell."""
+"""The Unicode scalar values: every code point that UTF-8 can encode."""
 
 
 def merge(ranges: Iterable[tuple[int, int]]) -> Ranges:
-    """The union of ranges that may come in any order and overlap."""
+    """Returns the union of ranges that may come in any order and overlap."""
     merged: list[tuple[int, int]] = []
     for low, high in sorted(ranges):
         if merged and low <= merged[-1][1] + 1:
@@ -19,8 +19,8 @@ def merge(ranges: Iterable[tuple[int, int]]) -> Ranges:
     return tuple(merged)
 
 
-def of_letters(letters: str) -> Ranges:
-    return merge((ord(letter), ord(letter)) for letter in letters)
+def from_chars(chars: str) -> Ranges:
+    return merge((ord(char), ord(char)) for char in chars)
 
 
 def intersect(first: Ranges, second: Ranges) -> Ranges:
@@ -38,7 +38,7 @@ def intersect(first: Ranges, second: Ranges) -> Ranges:
 
 
 def complement(ranges: Ranges) -> Ranges:
-    """The scalar values outside `ranges`."""
+    """Returns the Unicode scalar values outside `ranges`."""
     lows = [0, *(high + 1 for _, high in ranges)]
     highs = [*(low - 1 for low, _ in ranges), SCALARS[-1][1]]
     gaps = tuple((low, high) for low, high in zip(lows, highs, strict=True) if low <= high)

@@ -1,7 +1,7 @@
-"""What ONNX Runtime's TensorRT provider is told, and what its engines are tied to.
+"""Options for the TensorRT execution provider, and the platform that its engines are tied to.
 
-`trt_fp16_enable` stays off on purpose: it would let TensorRT narrow any layer, and some overflow
-float16. Without it, nothing is narrower than the graph has it.
+`trt_fp16_enable` stays off on purpose: it would let TensorRT run any layer in float16, and some
+layers overflow. Without it, no layer has less precision than the graph gives it.
 """
 
 import re
@@ -9,67 +9,63 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from edge_devices.probing.gpus import driver
-from edge_devices.probing.libraries import loaded_libraries
-from edge_devices.probing.linking import load_error
-from edge_devices.probing.wheels import installation
-from edge_devices.runtime import onnxruntime, runtime_version
+from edge_devices.installation import find_installation, try_load_library
+from edge_devices.nvidia import query_driver, query_loaded_libraries
+from edge_devices.runtime import get_runtime_version, import_onnxruntime
 
-_ON = "True"  # this provider refuses "1"
+_TRUE = "True"  # this provider refuses "1"
 _WEAKLY_TYPED_SINCE = (1, 27)  # github.com/microsoft/onnxruntime/pull/29779
 
 
 @dataclass(frozen=True)
-class Shapes:
-    """Of one input. Kernels are picked for the usual shape, and work from the least to the most."""
+class ShapeRange:
+    """The shapes of one input. An engine accepts `min` to `max`, and is optimized for `opt`."""
 
-    least: tuple[int, ...]
-    usual: tuple[int, ...]
-    most: tuple[int, ...]
+    min: tuple[int, ...]
+    opt: tuple[int, ...]
+    max: tuple[int, ...]
 
 
-def shape_options(inputs: Mapping[str, Shapes]) -> dict[str, str]:
-    """One optimisation profile, since the provider never switches to a second.
+def build_shape_options(inputs: Mapping[str, ShapeRange]) -> dict[str, str]:
+    """Returns the options for one optimization profile. The provider never switches to a second.
 
-    Given one for every input, it builds the engine as the graph loads, and never after.
+    When the profile covers every input, the engine is built as the graph loads, and never later.
     """
-
-    def listed(bound: str) -> str:
-        return ",".join(
+    return {
+        f"trt_profile_{bound}_shapes": ",".join(
             f"{name}:{'x'.join(map(str, getattr(shapes, bound)))}"
             for name, shapes in inputs.items()
         )
-
-    return {
-        "trt_profile_min_shapes": listed("least"),
-        "trt_profile_opt_shapes": listed("usual"),
-        "trt_profile_max_shapes": listed("most"),
+        for bound in ("min", "opt", "max")
     }
 
 
-def cache_options(folder: Path) -> dict[str, str]:
-    """The provider writes in the folder only if it finds no engine there."""
+def build_cache_options(folder: Path) -> dict[str, str]:
+    """Returns the options that cache the engine in `folder`, which is written only to build one."""
     return {
-        "trt_engine_cache_enable": _ON,
+        "trt_engine_cache_enable": _TRUE,
         "trt_engine_cache_path": str(folder),
-        "trt_timing_cache_enable": _ON,
+        "trt_timing_cache_enable": _TRUE,
         "trt_timing_cache_path": str(folder),
     }
 
 
-def keeps_types() -> bool:
-    """Whether the provider asks for the graph's own types. If not, TensorRT 10 uses float32."""
-    return runtime_version() < _WEAKLY_TYPED_SINCE
+def is_strongly_typed() -> bool:
+    """Whether the provider keeps the graph's own dtypes. If not, TensorRT 10 uses float32."""
+    return get_runtime_version() < _WEAKLY_TYPED_SINCE
 
 
-def platform_name() -> str | None:
-    """The GPU and the releases that an engine runs with, fit for a file name. None if unknown."""
-    version = onnxruntime().__version__
-    for name in installation().libraries_of("tensorrt"):
+def identify_platform() -> str | None:
+    """Returns a file name made of the GPU and the versions of TensorRT and ONNX Runtime.
+
+    An engine runs only where all of these match. Returns None if any is unknown.
+    """
+    ort_version = import_onnxruntime().__version__
+    for name in find_installation().list_libraries("tensorrt"):
         if name.startswith("libnvinfer."):
-            load_error(name)  # loads it, as the provider will, so that it can be asked
-    release = loaded_libraries().tensorrt
-    if release is None or not (gpus := driver().gpus):
+            try_load_library(name)  # as the provider will, so that we can ask for its version
+    trt_version = query_loaded_libraries().tensorrt
+    if trt_version is None or not (gpus := query_driver().gpus):
         return None
-    facts = f"{gpus[0].name} sm{gpus[0].capability} trt{release} ort{version}"
-    return re.sub(r"[^a-z0-9.]+", "-", facts.lower())
+    name = f"{gpus[0].name} sm{gpus[0].capability} trt{trt_version} ort{ort_version}"
+    return re.sub(r"[^a-z0-9.]+", "-", name.lower())

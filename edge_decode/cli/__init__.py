@@ -1,20 +1,21 @@
-"""The `edge-decode` command.
+"""The `edge-decode` command. Each subcommand in `commands` parses, calls the library and prints.
 
-Each command imports the library only when it runs, so that `--help` and usage errors are instant.
+`--help` and usage errors must be instant. So a subcommand imports the library only when it runs,
+and likewise `answers`, `loader` and `stdio`, which import the library themselves.
 """
 
 import sys
 
 
-def _report(
+def _hide_ctrl_c(
     kind: type[BaseException], error: BaseException, traceback: "TracebackType | None"
 ) -> None:
-    """Ctrl-C is no bug. Until `main` runs, as click is imported, only this hook can catch it."""
+    """Prints no traceback for a Ctrl-C that comes during the imports below, before `main` runs."""
     if not issubclass(kind, KeyboardInterrupt):
-        _report_bug(kind, error, traceback)
+        _previous_hook(kind, error, traceback)
 
 
-_report_bug, sys.excepthook = sys.excepthook, _report
+_previous_hook, sys.excepthook = sys.excepthook, _hide_ctrl_c
 
 from types import TracebackType  # noqa: E402
 

@@ -1,31 +1,21 @@
-"""The commands under one name, and the one place where errors become exit statuses."""
+"""The top-level command. It lists the subcommands, and turns their errors into exit statuses."""
 
 import os
 import sys
-from importlib import import_module
-from pkgutil import iter_modules
 from typing import Any
 
 import click
 
-from edge_decode.cli import commands
-from edge_decode.cli.ctrl_c import interruptible
+from edge_decode.cli.commands import bundles, devices, explain, grammars, run, serve
+from edge_decode.signals import handle_ctrl_c
 
 
-class _Group(click.Group):
+class _CommandGroup(click.Group):
+    """Prints an expected error as one line, with status 1. A bug keeps its traceback."""
+
     def main(self, *args: Any, **keywords: Any) -> Any:
-        with interruptible():
+        with handle_ctrl_c():
             return super().main(*args, **keywords)
-
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(module.name.replace("_", "-") for module in iter_modules(commands.__path__))
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
-            return None
-        module = import_module(f"{commands.__name__}.{cmd_name.replace('-', '_')}")
-        command: click.Command = module.command
-        return command
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -35,12 +25,12 @@ class _Group(click.Group):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(0)
         except OSError as error:
-            place = f"{error.filename}: " if error.filename else ""
-            raise click.ClickException(f"{place}{error.strerror or error}") from error
+            prefix = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(f"{prefix}{error.strerror or error}") from error
         except (click.ClickException, click.exceptions.Exit):
             raise  # help and usage errors, which must not wait for the import below
         except Exception as error:
-            from edge_automata.errors import EdgeDecodeError
+            from edge_automata import EdgeDecodeError
 
             if not isinstance(error, EdgeDecodeError):
                 raise
@@ -50,7 +40,25 @@ class _Group(click.Group):
 
 
 @click.group(
-    cls=_Group,
+    cls=_CommandGroup,
+    commands=[
+        run.run_command,
+        explain.explain_command,
+        serve.serve_command,
+        grammars.compile_command,
+        grammars.check_command,
+        grammars.inspect_command,
+        bundles.export_command,
+        bundles.prefill_command,
+        bundles.sign_command,
+        bundles.verify_command,
+        bundles.install_command,
+        devices.doctor_command,
+        devices.bench_command,
+        devices.qualify_command,
+        devices.cache_kernels_command,
+        devices.cache_engine_command,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="edge-decode")

@@ -1,4 +1,4 @@
-"""The options that shape one answer, for the commands that ask for one."""
+"""Options that several commands share, among them all those that describe a request."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
@@ -8,12 +8,32 @@ from typing import Any
 
 import click
 
-from edge_decode.cli.devices import DEVICE, THREADS
+UNCHECKED_PATH = click.Path(path_type=Path, readable=False)
+"""A path that click does not check, so that the library reports what is wrong with it."""
+
+device_option = click.option(
+    "--device", default="auto", help="auto, cpu, cuda, tensorrt, or a profile's name or file."
+)
+threads_option = click.option(
+    "--threads", type=click.IntRange(min=1), help="CPU threads for the model."
+)
+trusted_key_option = click.option(
+    "--trusted-key", metavar="PEM", type=Path, help="Require a signature by this public key."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+
+
+def repeatable_option(
+    *names: str, metavar: str, help: str, **settings: Any
+) -> Callable[[Any], Any]:
+    return click.option(
+        *names, metavar=metavar, multiple=True, help=f"{help} May be repeated.", **settings
+    )
 
 
 @dataclass(frozen=True)
 class RequestOptions:
-    """As typed. `edge_decode.cli.loading` makes an engine and a request of them."""
+    """The options of both `run` and `explain`. `loader` turns them into an engine and a request."""
 
     grammar: str | None
     tool_choice: str | None
@@ -43,86 +63,123 @@ class RequestOptions:
     trusted_key: Path | None
 
 
-def _named_file(text: str) -> tuple[str, Path]:
+def request_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the request options to a command, which gets them as one argument named `options`."""
+
+    @wraps(command)
+    def wrapper(**given: Any) -> None:
+        values = {field.name: given.pop(field.name) for field in fields(RequestOptions)}
+        command(options=RequestOptions(**values), **given)
+
+    for option in reversed(_REQUEST_OPTIONS):
+        option(wrapper)
+    return wrapper
+
+
+def _parse_named_file(text: str) -> tuple[str, Path]:
     name, _, file = text.partition("=")
     if not name or not file:
         raise ValueError(f"{text!r} is not NAME=FILE.")
     return name, Path(file)
 
 
-def _bias_of(key: Callable[[str], object]) -> Callable[[str], tuple[object, float]]:
-    def bias(text: str) -> tuple[object, float]:
-        name, _, amount = text.rpartition("=")
+def _make_bias_parser(key_type: Callable[[str], object]) -> Callable[[str], tuple[object, float]]:
+    def parse_bias(text: str) -> tuple[object, float]:
+        key, _, bias = text.rpartition("=")
         try:
-            return key(name), float(amount)
+            return key_type(key), float(bias)
         except ValueError:
-            raise ValueError(f"{text!r} is not like {'sea' if key is str else 42}=-2.5.") from None
+            example = "sea" if key_type is str else 42
+            raise ValueError(f"{text!r} is not like {example}=-2.5.") from None
 
-    return bias
+    return parse_bias
 
 
-def _ids(context: click.Context, option: object, given: tuple[str, ...]) -> tuple[int, ...] | None:
+def _parse_token_ids(
+    context: click.Context, option: object, given: tuple[str, ...]
+) -> tuple[int, ...] | None:
     try:
         return tuple(map(int, " ".join(given).replace(",", " ").split())) if given else None
     except ValueError:
         raise click.BadParameter("give token ids, such as 17,42. For words, use --ban.") from None
 
 
-def repeated(*names: str, metavar: str, help: str, **settings: Any) -> Callable[[Any], Any]:
-    return click.option(
-        *names, metavar=metavar, multiple=True, help=f"{help} May be repeated.", **settings
-    )
-
-
-_COUNT, _SHARE = click.IntRange(min=0), click.FloatRange(0, 1)
-_OPTIONS = (
+_COUNT, _FRACTION = click.IntRange(min=0), click.FloatRange(0, 1)
+_REQUEST_OPTIONS = (
     click.option(
         "--grammar",
         metavar="NAME|FILE",
-        help="A grammar in the bundle, or a source to compile now. Without it, free text.",
+        help="A grammar in the bundle, or a file to compile now. The default is free text.",
     ),
     click.option("--tool-choice", metavar="CHOICE", help="required, auto, none or a tool's name."),
     click.option("--parallel-calls", is_flag=True, help="Allow several tool calls in an answer."),
-    click.option("--system", metavar="TEXT", help="Instructions that go before each prompt."),
-    click.option("--no-describe", is_flag=True, help="Do not tell the model the grammar."),
-    click.option("--max-tokens", type=_COUNT, default=256, help="The answer's budget."),
-    repeated(
-        "--list", "lists", metavar="NAME=FILE", type=_named_file, help="A slot's values, by line."
+    click.option("--system", metavar="TEXT", help="The system prompt."),
+    click.option("--no-describe", is_flag=True, help="Do not describe the grammar in the prompt."),
+    click.option("--max-tokens", type=_COUNT, default=256, help="The most tokens to generate."),
+    repeatable_option(
+        "--list",
+        "lists",
+        metavar="NAME=FILE",
+        type=_parse_named_file,
+        help="Fill the grammar's list slot NAME with the lines of FILE.",
     ),
-    repeated("--ban", metavar="TEXT", help="Text that the answer does not contain."),
-    repeated("--require", metavar="TEXT", help="Text that the answer contains."),
-    click.option("--match-case", is_flag=True, help="Letter case counts in --ban and --require."),
-    repeated("--ban-tokens", metavar="ID,...", callback=_ids, help="Tokens never to write."),
-    repeated("--allow-tokens", metavar="ID,...", callback=_ids, help="The only tokens to write."),
+    repeatable_option("--ban", metavar="TEXT", help="Text that the answer must not contain."),
+    repeatable_option("--require", metavar="TEXT", help="Text that the answer must contain."),
+    click.option("--match-case", is_flag=True, help="Make --ban and --require case-sensitive."),
+    repeatable_option(
+        "--ban-tokens", metavar="ID,...", callback=_parse_token_ids, help="Never use these tokens."
+    ),
+    repeatable_option(
+        "--allow-tokens", metavar="ID,...", callback=_parse_token_ids, help="Use only these tokens."
+    ),
     click.option(
-        "--temperature", type=click.FloatRange(min=0), default=0.0, help="0 picks the likeliest."
+        "--temperature",
+        type=click.FloatRange(min=0),
+        default=0.0,
+        help="The sampling temperature. 0 is greedy decoding.",
     ),
-    click.option("--seed", type=_COUNT, help="Makes sampled answers repeatable."),
-    click.option("--top-k", type=_COUNT, default=0, help="Draw from so many tokens; 0 is all."),
-    click.option("--top-p", type=_SHARE, default=1.0, help="Draw from this much probability."),
-    click.option("--min-p", type=_SHARE, default=0.0, help="Drop tokens under this of the best."),
-    click.option("--repetition-penalty", default=1.0, help="Divides a written token's logit."),
-    click.option("--presence-penalty", default=0.0, help="Taken off a written token's logit."),
-    click.option("--frequency-penalty", default=0.0, help="The same, for each time it is written."),
-    repeated("--bias", metavar="WORD=N", type=_bias_of(str), help="Add to a word's logit."),
-    repeated("--bias-token", metavar="ID=N", type=_bias_of(int), help="Add to a token's logit."),
-    repeated("--stop", metavar="TEXT", help="End the answer before this text."),
-    DEVICE,
-    THREADS,
+    click.option("--seed", type=_COUNT, help="The random seed for sampling."),
     click.option(
-        "--trusted-key", metavar="PEM", type=Path, help="Demand this public key's signature."
+        "--top-k", type=_COUNT, default=0, help="Sample from the K likeliest tokens. 0 keeps all."
     ),
+    click.option(
+        "--top-p",
+        type=_FRACTION,
+        default=1.0,
+        help="Sample from the likeliest tokens whose probabilities add up to this.",
+    ),
+    click.option(
+        "--min-p",
+        type=_FRACTION,
+        default=0.0,
+        help="Drop tokens below this fraction of the likeliest token's probability.",
+    ),
+    click.option(
+        "--repetition-penalty",
+        default=1.0,
+        help="Above 1, make tokens that are already in the answer less likely.",
+    ),
+    click.option(
+        "--presence-penalty",
+        default=0.0,
+        help="Subtract this from the logit of each token that is already in the answer.",
+    ),
+    click.option(
+        "--frequency-penalty",
+        default=0.0,
+        help="Subtract this from a token's logit for each time that it is in the answer.",
+    ),
+    repeatable_option(
+        "--bias", metavar="WORD=N", type=_make_bias_parser(str), help="Add N to a word's logits."
+    ),
+    repeatable_option(
+        "--bias-token",
+        metavar="ID=N",
+        type=_make_bias_parser(int),
+        help="Add N to a token's logit.",
+    ),
+    repeatable_option("--stop", metavar="TEXT", help="End the answer before this text."),
+    device_option,
+    threads_option,
+    trusted_key_option,
 )
-
-
-def request_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command these options, which reach it as one record named `options`."""
-
-    @wraps(command)
-    def gathered(**given: Any) -> None:
-        values = {field.name: given.pop(field.name) for field in fields(RequestOptions)}
-        command(options=RequestOptions(**values), **given)
-
-    for option in reversed(_OPTIONS):
-        option(gathered)
-    return gathered

@@ -1,1 +1,1 @@
-"""The decode loop, the answer that it writes, and the model as it sees it."""
+"""Decoding: the loop in `scheduler`, the `sequence` that it extends, and the `sampler`."""

@@ -1,4 +1,8 @@
-"""One request's `Sampling`, made ready for a vocabulary."""
+"""Applies a request's `Sampling`: a logits processor for bias and penalties, then the sampler.
+
+To add an option, give `Sampling` a field and use it in one of these two classes. Filters that need
+the probabilities, such as top-p, are in the `pick` kernel.
+"""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -6,24 +10,25 @@ from decimal import Decimal
 from random import Random
 
 import numpy as np
+from numpy.typing import NDArray
 
-from edge_automata.tables.layout import Ints
-from edge_automata.vocabulary import Vocabulary
-from edge_decode.arguments import shown
+from edge_automata import Vocabulary
+from edge_automata.runtime import Mask, short_repr
+from edge_decode.decoding.kernels import Floats, SamplerArguments, pick
 from edge_decode.errors import RequestError
-from edge_decode.kernels.pick import Floats, Picker
-from edge_decode.prompting.dropped import dropped_characters
 from edge_decode.sampling import Sampling
 
 Tokens = tuple[int, ...]
-Biases = dict[Tokens, tuple[Ints, Floats]]
+Biases = dict[Tokens, tuple[NDArray[np.int32], Floats]]
 """By the tokens that must have just been written: the tokens that may follow, and their bias."""
 
 
 class Sampler:
+    """Picks tokens for one answer: temperature, top-k, top-p, min-p, then a seeded draw."""
+
     def __init__(self, sampling: Sampling, vocabulary: Vocabulary) -> None:
         scratch = len(vocabulary) + 32 if sampling.temperature else 0
-        self.picker = Picker(
+        self._arguments = SamplerArguments(
             float(sampling.temperature),
             min(int(sampling.top_k), scratch),
             float(sampling.top_p),
@@ -31,20 +36,34 @@ class Sampler:
             np.empty(scratch, np.int32),
             np.empty(scratch, np.float32),
         )
+        # As digits, since Random ignores a sign. Only a Decimal writes any number of them.
+        self._random = Random(None if sampling.seed is None else str(Decimal(int(sampling.seed))))
+
+    def sample(self, logits: Floats, mask: Mask) -> int:
+        """Returns a token that the mask allows, or NO_TOKEN if it allows none."""
+        return pick(logits, mask, self._arguments, self._random.random())
+
+    def drop_hopeless(self, logits: Floats, mask: Mask, kept: int) -> None:
+        """Clears the tokens that greedy sampling cannot pick while `kept` is in the mask."""
+        if self._arguments.temperature == 0 and kept < len(logits):
+            bits = mask.view(np.uint8)
+            hopeless = np.packbits(logits < logits[kept], bitorder="little")[: len(bits)]
+            bits[: len(hopeless)] &= ~hopeless
+
+
+class LogitsProcessor:
+    """Applies bias and penalties. Raises RequestError for a bias on an unknown token or word."""
+
+    def __init__(self, sampling: Sampling, vocabulary: Vocabulary) -> None:
         self._penalties = (
             float(sampling.repetition_penalty),
             float(sampling.presence_penalty),
             float(sampling.frequency_penalty),
         )
-        # As digits, since Random ignores a sign. Only a Decimal writes any number of them.
-        self._random = Random(None if sampling.seed is None else str(Decimal(int(sampling.seed))))
-        self._biases = _biases(sampling, vocabulary)
+        self._biases = _collect_biases(sampling, vocabulary)
         self._lengths = sorted(set(map(len, self._biases)))
 
-    def draw(self) -> float:
-        return self._random.random()
-
-    def adjust(self, logits: Floats, written: list[int]) -> None:
+    def apply(self, logits: Floats, written: list[int]) -> None:
         """Applies bias, then penalties, in place. The mask is apart, so none can undo it.
 
         A control token may lie past the logits, and the logit of a forbidden one may be anything.
@@ -64,16 +83,16 @@ class Sampler:
                 logits[tokens] = scaled - presence - frequency * counts
 
 
-def _biases(sampling: Sampling, vocabulary: Vocabulary) -> Biases:
+def _collect_biases(sampling: Sampling, vocabulary: Vocabulary) -> Biases:
     sums: dict[Tokens, dict[int, float]] = defaultdict(lambda: defaultdict(float))
     for key, bias in sampling.logit_bias.items():
         if isinstance(key, str):
-            runs = _runs(key, bias, vocabulary)
+            runs = _tokenize_word(key, bias, vocabulary)
         elif key < len(vocabulary):
             runs = {(int(key),)}
         else:
             raise RequestError(
-                f"logit_bias names token {shown(int(key))}, but the ids end at "
+                f"logit_bias names token {short_repr(int(key))}, but the ids end at "
                 f"{len(vocabulary) - 1}. Give ids of this model's tokenizer, or words"
             )
         for run in runs:
@@ -84,17 +103,17 @@ def _biases(sampling: Sampling, vocabulary: Vocabulary) -> Biases:
     }
 
 
-def _runs(word: str, bias: float, vocabulary: Vocabulary) -> set[Tokens]:
-    """The runs of tokens whose last takes the bias, for each usual spelling of a word.
+def _tokenize_word(word: str, bias: float, vocabulary: Vocabulary) -> set[Tokens]:
+    """Returns the token sequences whose last token takes the bias, for each spelling of a word.
 
-    A word is helped along token by token. It is hindered only at its last token, since other words
-    share the first ones.
+    A positive bias applies to each of its tokens. A negative one applies only to the last, since
+    other words share the first ones.
     """
     word = word.strip()
-    if dropped_characters(vocabulary, [word]):
+    if vocabulary.dropped_characters([word]):
         raise RequestError(f"the model has no tokens to spell {word!r} of logit_bias. Remove it")
     cases = {word, word.lower(), word.capitalize(), word.upper()}
-    cases = {case for case in cases if not dropped_characters(vocabulary, [case])}
+    cases = {case for case in cases if not vocabulary.dropped_characters([case])}
     spellings = {tuple(vocabulary.encode(space + case)) for case in cases for space in ("", " ")}
     runs = {
         tokens[:end]

@@ -1,1 +1,1 @@
-"""What the model thinks of answers, by its probabilities before masking."""
+"""Scores from the model's probabilities before masking: logprobs, confidence, labels and beams."""

@@ -3,129 +3,201 @@
 Beams compete by their choices alone, each among the allowed tokens. If forced text counted too, a
 beam that had closed a string and paid for the next key would lose to those that ramble on. The
 finished answers are then ranked by their whole probability before masking, forced text included,
-since that is what tells a label that the model meant from one that only starts like it.
+since that tells a label that the model meant from one that only starts like it.
 """
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from heapq import merge, nlargest
-from itertools import chain
+from itertools import chain, product
 from math import inf
 from operator import attrgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from edge_decode.decoding.answer import Answer
-from edge_decode.decoding.cursors import Continuation
-from edge_decode.decoding.meter import Meter
-from edge_decode.decoding.model import Model
-from edge_decode.decoding.sampler import Sampler
-from edge_decode.finishing.outcome import result_of
-from edge_decode.interrupt import Interrupted, Reason
-from edge_decode.preparing.jobs import Job
-from edge_decode.result import Result
-from edge_decode.scoring.branches import Beam, Choices, allowed_tokens
-from edge_decode.scoring.confidence import with_confidence
-from edge_decode.scoring.totals import totals
-from edge_decode.session import Read
+from edge_automata.runtime import Continuation
+from edge_decode.decoding.sequence import Sequence
+from edge_decode.inputs.prepare import PreparedRequest
+from edge_decode.model.backends import Logits
+from edge_decode.model.prefix_cache import KVSpan
+from edge_decode.model.runner import ForwardInput, ModelRunner
+from edge_decode.scoring.logprobs import (
+    END,
+    TokenIds,
+    list_allowed,
+    log_softmax,
+    logsumexp,
+    score_answers,
+)
 
 _RANK = attrgetter("rank")
+_TAKEN = -1e30
+"""A logit below any other, which stays finite whatever the bias and the penalties."""
+_MAX_EXPANSIONS = 256
+"""Of one beam. Without a limit, thousands might be tried that a stop string cuts to one text."""
 
 
-class Search:
-    def __init__(self, model: Model, job: Job, width: int, meter: Meter) -> None:
+@dataclass(frozen=True, eq=False)
+class Beam:
+    sequence: Sequence
+    tokens: TokenIds
+    """Unlike the sequence's, these keep a stop string."""
+    rank: float = 0.0
+    """The log-probability of its choices, among the allowed tokens, after bias and penalties."""
+    bias: float = 0.0
+    """How much of `rank` comes from bias and penalties."""
+    cache: tuple[KVSpan, ...] = ()
+    """The KV cache of its tokens up to its last choice. Beams share common spans."""
+
+    def list_tokenizations(self, budget: int) -> set[TokenIds]:
+        """Returns its tokens, and the tokenizer's for the same text, since a mask can split a word.
+
+        They end with the end token, unless a stop string ended the beam.
+        """
+        vocabulary = self.sequence.matcher.vocabulary
+        data = b"".join(vocabulary.token_bytes[token] for token in self.tokens)
+        tokenizations = {self.tokens}
+        with suppress(UnicodeDecodeError):
+            if len(usual := vocabulary.encode(data.decode())) <= budget:
+                tokenizations.add(tuple(usual))
+        ending = () if len(data) > len(self.sequence.data) else (END,)
+        return {tokens + ending for tokens in tokenizations}
+
+
+class _RefusedBeam(NamedTuple):
+    """A beam as it would have gone on, had the budget not refused a token."""
+
+    tokens: TokenIds
+    rank: float
+    bias: float
+    text: Continuation
+
+
+class BeamSearch:
+    """One search, as wide as its request's `beams`."""
+
+    def __init__(self, model: ModelRunner, prepared: PreparedRequest) -> None:
+        self.prepared = prepared
         self._model = model
-        self._job = job
-        self._width = width
-        self._meter = meter
-        self._sampler = Sampler(job.request.sampling, job.vocabulary)
+        self._width = prepared.request.beams or 1
         self._finished: list[Beam] = []  # the best so far, by rank
         self._ranks: dict[tuple[bytes, bool], float] = {}  # the best, by text and whether it ended
-        self._wishes: list[tuple[float, Continuation]] = []  # what the budget refused, by rank
-        answer = Answer(job.cursor(), job.request.sampling, job.reader)
-        self._live = self._select([Beam(answer, tuple(answer.take_forced()))])
+        self._refused: list[_RefusedBeam] = []
+        sequence = Sequence(prepared)
+        self._live = self._select([Beam(sequence, tuple(sequence.append_forced()))])
 
-    def result(self) -> Result:
-        """The best answer, with the others as its alternatives. No value is read yet."""
-        model, job, meter = self._model, self._job, self._meter
-        try:
-            with model.turn(meter):
-                while self._live:
-                    # In this order neighbours share the most cache.
-                    beams = sorted(self._live, key=attrgetter("tokens"))
-                    branches = [self._choices(beam).branches() for beam in beams]
-                    self._live = self._select(merge(*branches, key=_RANK, reverse=True))
-                scores = self._scores()
-        except Interrupted as interrupted:
-            return self._so_far(interrupted.reason)
-        results = [self._result(beam, score) for beam, score in scores.items()]
-        if results[-1].finish_reason not in ("stop", "length"):  # time ran out for confidence
-            return self._so_far(results[-1].finish_reason)
-        best, *others = sorted(results, key=attrgetter("score"), reverse=True)
-        stats = meter.stats(len(job.prompt), len(best.token_ids), best.stats.forced_tokens)
-        return replace(best, stats=stats, alternatives=tuple(others))
+    def run(self) -> list[tuple[Sequence, float]]:
+        """Returns the finished answers with their scores, the best first. Raises Interrupted."""
+        with self._model.turn(self.prepared.tracker):
+            while self._live:
+                # In this order neighbours share the most KV cache.
+                beams = sorted(self._live, key=attrgetter("tokens"))
+                expansions = [self._expand(beam) for beam in beams]
+                self._live = self._select(merge(*expansions, key=_RANK, reverse=True))
+            scores = self._score_finished()
+            self._mark_budget_winners(scores)
+        return sorted(((it.sequence, score) for it, score in scores.items()), key=lambda x: -x[1])
 
-    def _choices(self, beam: Beam) -> Choices:
-        model, prompt = self._model, self._job.prompt
-        tokens = prompt + beam.answer.tokens
-        allowed = allowed_tokens(beam.answer.cursor, model.session.width)
+    def best_so_far(self) -> Sequence:
+        return max(self._live + self._finished, key=_RANK).sequence
+
+    def _expand(self, beam: Beam) -> Iterator[Beam]:
+        """Runs the model now, and returns the beam's continuations, lazily and the best first."""
+        model, prompt = self._model, self.prepared.prompt
+        tokens = prompt + beam.sequence.tokens
         model.restore(beam.cache)
-        [logits] = model.read(tokens, [Read(len(tokens) - 1, allowed)], self._meter)
+        [logits] = model.forward(ForwardInput(tokens, [len(tokens) - 1], self.prepared.tracker))
         saved = len(beam.cache[-1].tokens if beam.cache else prompt)
-        beam = replace(beam, cache=beam.cache + model.save(saved))
-        choices = Choices(beam, logits, allowed, self._sampler)
-        if wish := choices.wish():
-            self._wishes.append(wish)
-        return choices
+        expansion = _Expansion(replace(beam, cache=beam.cache + model.save(saved)), logits.copy())
+        return expansion.beams(self._refused.append)
 
     def _select(self, beams: Iterable[Beam]) -> list[Beam]:
-        """Of beams that come best first, sets the finished aside and returns those to go on."""
+        """Of beams that come best first, sets the finished aside and returns those that go on."""
         live: list[Beam] = []
         for beam in beams:
             if len(self._finished) == self._width and beam.rank <= self._finished[-1].rank:
                 break  # a rank only ever falls
-            text = bytes(beam.answer.data), beam.answer.is_over
+            data, is_finished = bytes(beam.sequence.data), beam.sequence.is_finished
             # The likelier beam of the same text may have died out, so the best one always stays.
-            if (live or self._finished) and beam.rank <= self._ranks.get(text, -inf):
+            if (live or self._finished) and beam.rank <= self._ranks.get((data, is_finished), -inf):
                 continue
-            self._ranks[text] = beam.rank
-            self._wishes += [(beam.rank, refused) for refused in beam.answer.refused[-1:]]
-            if beam.answer.is_over:
-                others = [each for each in self._finished if each.answer.data != beam.answer.data]
+            self._ranks[data, is_finished] = beam.rank
+            if is_finished:
+                others = [each for each in self._finished if each.sequence.data != data]
                 self._finished = nlargest(self._width, [*others, replace(beam, cache=())], _RANK)
             else:
                 live.append(beam)
                 if len(live) == self._width:
                     break
-        shortest = min((len(beam.answer.data) for beam in live), default=0)
+        shortest = min((len(beam.sequence.data) for beam in live), default=0)
         self._ranks = {
-            (data, is_over): rank
-            for (data, is_over), rank in self._ranks.items()
-            if is_over or len(data) >= shortest  # no beam can come to a shorter text again
+            (data, is_finished): rank
+            for (data, is_finished), rank in self._ranks.items()
+            if is_finished or len(data) >= shortest  # no beam can come to a shorter text again
         }
         return live
 
-    def _scores(self) -> dict[Beam, float]:
-        job = self._job
-        spellings = {beam: beam.spellings(job.budget) for beam in self._finished}
-        answers = chain.from_iterable(spellings.values())
-        logs = totals(self._model, job.prompt, answers, job.vocabulary.end_tokens, self._meter)
+    def _score_finished(self) -> dict[Beam, float]:
+        budget = self.prepared.budget
+        tokenizations = {beam: beam.list_tokenizations(budget) for beam in self._finished}
+        logs = score_answers(self._model, self.prepared, chain(*tokenizations.values()))
         return {
-            beam: float(np.logaddexp.reduce([logs[tokens] for tokens in own])) + beam.lean
-            for beam, own in spellings.items()
+            beam: float(np.logaddexp.reduce([logs[tokens] for tokens in own])) + beam.bias
+            for beam, own in tokenizations.items()
         }
 
-    def _result(self, beam: Beam, score: float) -> Result:
-        """An answer is also steered if it only won because the budget stopped a likelier one."""
-        job, data = self._job, bytes(beam.answer.data)
-        result = replace(result_of(job, beam.answer, self._meter), score=score)
-        likelier = (refused for rank, refused in sorted(self._wishes)[::-1] if rank > beam.rank)
-        cuts = (cut for cut in map(beam.answer.cut_from, likelier) if cut is not None)
-        if not result.steered and (cut := next(cuts, None)) is not None:
-            field = job.reader.field_at(data, cut)
-            result = replace(result, finish_reason="length", steered=(field,))
-        return with_confidence(self._model, job, result, self._meter)
+    def _mark_budget_winners(self, scores: dict[Beam, float]) -> None:
+        """Marks an answer as cut if a beam that the budget stopped might have beaten it.
 
-    def _so_far(self, reason: Reason) -> Result:
-        best = max(self._live + self._finished, key=_RANK)
-        return result_of(self._job, best.answer, self._meter, reason)
+        Rank and score only fall as a beam grows, so those of its start bound them.
+        """
+        unmarked = [beam for beam in scores if not beam.sequence.cuts]
+        if not (unmarked and self._refused):
+            return
+        logs = score_answers(self._model, self.prepared, (it.tokens for it in self._refused))
+        for beam, refused in product(unmarked, self._refused):
+            is_ahead = (
+                refused.rank > beam.rank or logs[refused.tokens] + refused.bias > scores[beam]
+            )
+            if is_ahead and not beam.sequence.cuts:
+                beam.sequence.refused.append(refused.text)
+
+
+class _Expansion:
+    """The ways in which one beam can go on, given the model's logits after it."""
+
+    def __init__(self, beam: Beam, logits: Logits) -> None:
+        self._beam = beam
+        self._logits = logits
+        self._allowed = list_allowed(beam.sequence.matcher, len(logits))
+        adjusted = logits.copy()
+        beam.sequence.processor.apply(adjusted, beam.sequence.tokens)
+        self._plain = log_softmax(logits[self._allowed])
+        self._adjusted = log_softmax(adjusted[self._allowed])
+
+    def beams(self, on_refusal: Callable[[_RefusedBeam], None]) -> Iterator[Beam]:
+        """Yields the likeliest first. Each is sampled as usual, from the tokens that are left."""
+        beam = self._beam
+        for _ in range(_MAX_EXPANSIONS):
+            is_left = self._logits[self._allowed] > _TAKEN
+            if not is_left.any():
+                return
+            sequence = beam.sequence.fork()
+            chosen = sequence.append_sampled(self._logits.copy())
+            tokens = (*beam.tokens, *chosen, *sequence.append_forced())
+            if sequence.refused and not beam.sequence.refused:
+                best = np.where(is_left, self._adjusted, -inf).argmax()
+                wanted = (*beam.tokens, int(self._allowed[best]))
+                on_refusal(_RefusedBeam(wanted, *self._add([best]), sequence.refused[0]))
+            picked = np.isin(self._allowed, chosen or sequence.matcher.vocabulary.end_tokens)
+            if not (picked & is_left).any():
+                return
+            self._logits[self._allowed[picked]] = _TAKEN
+            yield Beam(sequence, tokens, *self._add(picked), beam.cache)
+
+    def _add(self, picked: Any) -> tuple[float, float]:
+        """Returns the beam's rank and bias after any one of the allowed tokens at these indices."""
+        gain = logsumexp(self._adjusted[picked])
+        return self._beam.rank + gain, self._beam.bias + gain - logsumexp(self._plain[picked])

@@ -1,22 +1,20 @@
-"""Probabilities over whole labels."""
+"""Classification: the probability of each label as the model's whole answer."""
 
 from collections.abc import Iterable, Mapping
 from math import exp
 
-from edge_automata.specs import Choice
-from edge_automata.vocabulary import Vocabulary
-from edge_decode.decoding.meter import Meter
-from edge_decode.decoding.model import Model
+from edge_automata import Choice, Vocabulary
 from edge_decode.errors import RequestError
-from edge_decode.preparing.jobs import Job
-from edge_decode.scoring.totals import END, Tokens, totals
+from edge_decode.inputs.prepare import PreparedRequest
+from edge_decode.model.runner import ModelRunner
+from edge_decode.scoring.logprobs import END, TokenIds, score_answers
 
 MAX_LABELS = 1000
-"""Each takes a pass of the model."""
-MAX_LABEL_TOKENS = 256
+"""Each label takes a forward pass."""
+MAX_TOKENS = 256
 
 
-def choice_of(labels: Iterable[str]) -> Choice:
+def make_choice(labels: Iterable[str]) -> Choice:
     choice = Choice(labels)
     if not 0 < len(choice.options) <= MAX_LABELS:
         raise RequestError(
@@ -26,8 +24,8 @@ def choice_of(labels: Iterable[str]) -> Choice:
     return choice
 
 
-def answers_of(choice: Choice, vocabulary: Vocabulary) -> dict[str, Tokens]:
-    """By label. Before the job is made, whose own refusal would speak of `max_tokens`."""
+def tokenize_labels(choice: Choice, vocabulary: Vocabulary) -> dict[str, TokenIds]:
+    """Returns each label's tokens. Call it before `prepare`, whose error would blame max_tokens."""
     answers = {}
     for label in choice.options:
         tokens = vocabulary.encode(label)
@@ -35,27 +33,27 @@ def answers_of(choice: Choice, vocabulary: Vocabulary) -> dict[str, Tokens]:
             raise RequestError(
                 f"the model has no tokens to spell the label {label!r:.80}. Reword it"
             )
-        if len(tokens) > MAX_LABEL_TOKENS:
+        if len(tokens) > MAX_TOKENS:
             raise RequestError(
                 f"the label {label!r:.80} takes {len(tokens)} tokens, but the limit is "
-                f"{MAX_LABEL_TOKENS}. Shorten it"
+                f"{MAX_TOKENS}. Shorten it"
             )
         answers[label] = (*tokens, END)
     return answers
 
 
-def probabilities(
-    model: Model, job: Job, answers: Mapping[str, Tokens], meter: Meter
+def score_labels(
+    model: ModelRunner, prepared: PreparedRequest, answers: Mapping[str, TokenIds]
 ) -> dict[str, float]:
-    """That the whole answer is each label, given that it is one of them. Raises Interrupted."""
+    """Returns each label's probability, given that the answer is one. Raises Interrupted."""
     for label, (*tokens, _) in answers.items():
-        if len(tokens) > job.budget:
+        if len(tokens) > prepared.budget:
             raise RequestError(
                 f"the label {label!r:.80} takes {len(tokens)} tokens, but there is room for "
-                f"{job.budget}. Shorten it, or the prompt"
+                f"{prepared.budget}. Shorten it, or the prompt"
             )
-    with model.turn(meter):
-        logs = totals(model, job.prompt, answers.values(), job.vocabulary.end_tokens, meter)
+    with model.turn(prepared.tracker):
+        logs = score_answers(model, prepared, answers.values())
     most = max(logs.values())
     weights = {label: exp(logs[answer] - most) for label, answer in answers.items()}
     whole = sum(weights.values())

@@ -1,62 +1,118 @@
-"""The model's own log-probabilities along an answer, with no mask, bias or temperature."""
+"""The model's own log-probabilities of given tokens, with no mask, bias or temperature."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
-from edge_decode.decoding.meter import Meter
-from edge_decode.decoding.model import Model
-from edge_decode.kernels.pick import BadLogits, Floats
-from edge_decode.session import Read
+from edge_automata.runtime import BudgetMatcher
+from edge_decode.errors import NonFiniteLogits
+from edge_decode.inputs.prepare import PreparedRequest
+from edge_decode.model.backends import Logits
+from edge_decode.model.runner import ForwardInput, ModelRunner
+from edge_decode.model.stats import StatsTracker
+from edge_decode.result import TokenLogprob
 
-_ROWS = 32
+END = -1
+"""As the last token of an answer, it stands for any end token."""
+
+TokenIds = tuple[int, ...]
+
+_MAX_ROWS = 32
 """The most rows of logits in one pass. Each is as wide as the vocabulary."""
 
 
-@dataclass(frozen=True)
-class TokenScore:
-    token: int
-    logprob: float
-    top: list[tuple[int, float]]
-    """The likeliest tokens at this place and their log-probabilities, the likeliest first."""
-
-
 def score_tokens(
-    model: Model, prompt: list[int], tokens: list[int], meter: Meter, start: int = 0, top: int = 0
-) -> list[TokenScore]:
-    """For each of an answer's tokens from index `start` on. Raises Interrupted."""
-    with model.turn(meter):
-        rows = distributions(model, prompt, tokens, range(start, len(tokens)), meter)
-        return [
-            TokenScore(token, float(row[token]), _likeliest(row, top))
+    model: ModelRunner,
+    prompt: list[int],
+    tokens: list[int],
+    tracker: StatsTracker,
+    start: int = 0,
+    top: int = 0,
+) -> tuple[TokenLogprob, ...]:
+    """Scores an answer's tokens from index `start` on, each with the `top` likeliest there."""
+    with model.turn(tracker):
+        rows = compute_logprobs(model, prompt, tokens, range(start, len(tokens)), tracker)
+        return tuple(
+            TokenLogprob(token, float(row[token]), _find_top(row, top))
             for token, row in zip(tokens[start:], rows, strict=True)
-        ]
+        )
 
 
-def distributions(
-    model: Model, prompt: list[int], tokens: list[int], places: range, meter: Meter
-) -> Iterator[Floats]:
-    """Log-probabilities by token, for what follows `tokens[:place]`. Needs a turn at the model."""
-    for first in range(0, len(places), _ROWS):
-        some = places[first : first + _ROWS]
-        reads = [Read(len(prompt) + place - 1) for place in some]
-        yield from map(log_softmax, model.read(prompt + tokens[: some[-1]], reads, meter))
+def score_answers(
+    model: ModelRunner, prepared: PreparedRequest, answers: Iterable[TokenIds]
+) -> dict[TokenIds, float]:
+    """Returns the log-probability of each whole answer. The caller has its turn at the model.
+
+    The prompt, and any tokens that answers start with in common, are run once.
+    """
+    root = _PrefixNode()
+    ends = list(prepared.vocabulary.end_tokens)
+    # In this order each answer finds in the KV cache all that it shares with any earlier one.
+    paths = {answer: root.walk(answer) for answer in sorted(answers, reverse=True)}
+    for answer, nodes in paths.items():
+        places = range(sum(node.is_scored for node in nodes[:-1]), len(answer))
+        rows = compute_logprobs(model, prepared.prompt, list(answer), places, prepared.tracker)
+        for place, row in zip(places, rows, strict=True):
+            nodes[place].score_children(row, ends)
+    return {answer: nodes[-1].logprob for answer, nodes in paths.items()}
 
 
-def log_softmax(logits: Floats) -> Floats:
-    normalised: Floats = logits - np.float32(log_total(logits))
+def compute_logprobs(
+    model: ModelRunner, prompt: list[int], tokens: list[int], places: range, tracker: StatsTracker
+) -> Iterator[Logits]:
+    """Yields, for each place, the log-probabilities of the token after `tokens[:place]`.
+
+    The caller has its turn at the model.
+    """
+    for first in range(0, len(places), _MAX_ROWS):
+        some = places[first : first + _MAX_ROWS]
+        positions = [len(prompt) + place - 1 for place in some]
+        logits = model.forward(ForwardInput(prompt + tokens[: some[-1]], positions, tracker))
+        yield from map(log_softmax, logits)
+
+
+def list_allowed(matcher: BudgetMatcher, width: int) -> NDArray[np.intp]:
+    """Returns the ids that the grammar allows next, among the `width` that the model scores."""
+    mask = matcher.compute_mask()
+    return np.flatnonzero(np.unpackbits(mask.view(np.uint8), bitorder="little")[:width])
+
+
+def log_softmax(logits: Logits) -> Logits:
+    normalised: Logits = logits - np.float32(logsumexp(logits))
     return normalised
 
 
-def log_total(logs: Floats) -> float:
-    """The logarithm of the sum of what these are the logarithms of."""
-    most = logs.max()
+def logsumexp(values: Logits) -> float:
+    most = values.max()
     if not np.isfinite(most):
-        raise BadLogits
-    return float(most + np.log(np.exp(logs - most).sum()))
+        raise NonFiniteLogits
+    return float(most + np.log(np.exp(values - most).sum()))
 
 
-def _likeliest(row: Floats, count: int) -> list[tuple[int, float]]:
+def _find_top(row: Logits, count: int) -> list[tuple[int, float]]:
     tokens = np.argpartition(-row, min(count, len(row)) - 1)[:count].tolist() if count else []
     return sorted(((token, float(row[token])) for token in tokens), key=lambda pair: -pair[1])
+
+
+@dataclass
+class _PrefixNode:
+    """A node in the trie of the answers that are being scored."""
+
+    children: dict[int, "_PrefixNode"] = field(default_factory=dict)
+    logprob: float = 0.0
+    is_scored: bool = False
+    """Whether its children have their log-probabilities."""
+
+    def walk(self, tokens: TokenIds) -> list["_PrefixNode"]:
+        nodes = [self]
+        for token in tokens:
+            nodes.append(nodes[-1].children.setdefault(token, _PrefixNode()))
+        return nodes
+
+    def score_children(self, row: Logits, ends: list[int]) -> None:
+        self.is_scored = True
+        for token, child in self.children.items():
+            own = logsumexp(row[ends]) if token == END else float(row[token])
+            child.logprob = self.logprob + own

@@ -1,5 +1,6 @@
-"""OpenAI's HTTP API over one engine.
+"""An OpenAI-compatible HTTP server for one engine. It translates JSON, and the engine decodes.
 
-A request passes `access` and `body`, becomes an order in `orders`, is compiled by `preparer`, waits
-in `queue`, is written as deltas by `writer`, and takes OpenAI's shape in `replies`.
+`launcher` starts it. A request passes `middleware` and reaches a route in `app`. `requests` parses
+its body, `completions` hands it to the engine on the threads of `queue`, and `responses` turns the
+engine's deltas into JSON.
 """

@@ -1,4 +1,4 @@
-"""Whatever goes wrong, as a status and a body in OpenAI's shape."""
+"""The server's errors, and their translation to an HTTP status and OpenAI's error body."""
 
 import logging
 from collections.abc import Iterator, Mapping
@@ -7,20 +7,22 @@ from dataclasses import dataclass, field
 from traceback import format_tb
 from typing import Any
 
-from edge_automata.errors import EdgeDecodeError, GrammarError
+from edge_automata import EdgeDecodeError, GrammarError
 from edge_decode.errors import ContextError, RequestError
 
 log = logging.getLogger("edge_decode.server")
 
-_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
+_ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
 
 class SetupError(EdgeDecodeError):
-    """The server cannot start as it was asked to."""
+    """The server cannot start with the options that it was given."""
 
 
 @dataclass(eq=False)
 class ApiError(Exception):
+    """An error that is sent to the client. `param` is the request parameter that caused it."""
+
     message: str
     param: str | None = None
     code: str = "invalid_value"
@@ -29,16 +31,16 @@ class ApiError(Exception):
 
     @property
     def body(self) -> dict[str, Any]:
-        usual = "invalid_request_error" if self.status < 500 else "server_error"
-        kind = _TYPES.get(self.status, usual)
+        default = "invalid_request_error" if self.status < 500 else "server_error"
+        kind = _ERROR_TYPES.get(self.status, default)
         return {
             "error": {"message": self.message, "type": kind, "param": self.param, "code": self.code}
         }
 
 
 @contextmanager
-def blaming(grammar_param: str | None, prompt_param: str | None = None) -> Iterator[None]:
-    """Turns the library's refusals into the API's, with the parameter that each is about."""
+def translate_errors(grammar_param: str | None, prompt_param: str | None = None) -> Iterator[None]:
+    """Re-raises the library's errors as an ApiError that names the parameter at fault."""
     try:
         yield
     except GrammarError as error:
@@ -49,10 +51,8 @@ def blaming(grammar_param: str | None, prompt_param: str | None = None) -> Itera
         raise ApiError(str(error)) from None
 
 
-def reported(error: Exception) -> ApiError:
-    """Any other error is the server's fault, and its details are for the log alone."""
-    if isinstance(error, ApiError):
-        return error
+def report_internal_error(error: Exception) -> ApiError:
+    """Logs an unexpected error, and returns a 500 that tells the client nothing about it."""
     if isinstance(error, EdgeDecodeError):
         log.error("%s", error)
     else:  # without its message, which may quote a prompt

@@ -1,12 +1,15 @@
-"""A JSON object of a request, read so that no field goes unnoticed."""
+"""Reads the JSON of a request field by field, so that no parameter is silently ignored."""
 
 import json
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import jiter
+
 from edge_decode.server.errors import ApiError
 
-_KINDS = {
+_TYPE_NAMES = {
     bool: "true or false",
     int: "an integer",
     float: "a number",
@@ -16,58 +19,77 @@ _KINDS = {
 }
 
 
-class Fields:
-    """A field that is null counts as left out."""
+def parse_json(data: bytes, param: str | None = None) -> Any:
+    """Parses strict JSON: no NaN, duplicate keys, lone surrogates or nesting past 200 levels."""
+    try:
+        return jiter.from_json(
+            data.removeprefix(BOM_UTF8),
+            allow_inf_nan=False,
+            cache_mode=False,
+            catch_duplicate_keys=True,
+        )
+    except ValueError as error:
+        message = f"{param or 'the body'} cannot be read as JSON in UTF-8: {error!s:.200}"
+        raise ApiError(message, param, "invalid_json") from None
 
-    def __init__(self, given: object, place: str = "") -> None:
-        if not isinstance(given, dict):
-            raise ApiError(f"{place or 'the body'} must be a JSON object", place or None)
-        self._unread = {name: value for name, value in given.items() if value is not None}
-        self._place = place
 
-    def take(self, name: str, *kinds: type, default: Any = None) -> Any:
+class FieldReader:
+    """The fields of one JSON object that have not been read yet. A null field counts as absent.
+
+    `path` locates the object in the body, as in "messages[0]". Errors give it as their `param`.
+    """
+
+    def __init__(self, value: object, path: str = "") -> None:
+        if not isinstance(value, dict):
+            raise ApiError(f"{path or 'the body'} must be a JSON object", path or None)
+        self._unread = {name: each for name, each in value.items() if each is not None}
+        self._path = path
+
+    def pop(self, name: str, *types: type, default: Any = None) -> Any:
+        """Returns an optional field, which must have one of `types`, and marks it as read."""
         if name not in self._unread:
             return default
         value = self._unread.pop(name)
-        # Exact types, since Python takes true for an integer.
-        if type(value) not in kinds and not (type(value) is int and float in kinds):
-            raise self.wrong(name, f"must be {_either(kinds)}")
+        # Compares exact types, since bool is a subclass of int.
+        if type(value) not in types and not (type(value) is int and float in types):
+            raise self.make_error(name, f"must be {_describe(types)}")
         return value
 
-    def need(self, name: str, *kinds: type) -> Any:
+    def pop_required(self, name: str, *types: type) -> Any:
         if name not in self._unread:
-            raise self.wrong(name, f"is missing. Give {_either(kinds)}", "missing_parameter")
-        return self.take(name, *kinds)
+            raise self.make_error(name, f"is missing. Give {_describe(types)}", "missing_parameter")
+        return self.pop(name, *types)
 
-    def count(self, name: str, least: int, most: int) -> int | None:
-        value: int | None = self.take(name, int)
-        if value is not None and not least <= value <= most:
-            raise self.wrong(name, f"must be from {least} to {most}")
+    def pop_int(self, name: str, minimum: int, maximum: int) -> int | None:
+        value: int | None = self.pop(name, int)
+        if value is not None and not minimum <= value <= maximum:
+            raise self.make_error(name, f"must be from {minimum} to {maximum}")
         return value
 
-    def respell(self, other: str, name: str) -> None:
-        """Takes `other`, another server's word for the same field, as `name`."""
-        value = self._unread.pop(other, None)
+    def pop_object(self, name: str) -> "FieldReader":
+        """Returns a reader for a nested object. It is empty if the field is absent."""
+        return FieldReader(self.pop(name, dict, default={}), self.get_path(name))
+
+    def accept_alias(self, alias: str, name: str) -> None:
+        """Lets the field `name` also be given as `alias`, which is another server's name for it."""
+        value = self._unread.pop(alias, None)
         if value is not None and self._unread.setdefault(name, value) != value:
-            raise self.wrong(other, f"and {name} are one option, but differ. Leave one out")
+            raise self.make_error(alias, f"and {name} are one option, but differ. Leave one out")
 
-    def within(self, name: str) -> "Fields":
-        return Fields(self.take(name, dict, default={}), self.place_of(name))
-
-    def finish(self, harmless: Iterable[str] = (), neutral: Mapping[str, Any] = {}) -> None:
-        """Refuses what is unread, unless it cannot change the answer, at all or at this value."""
+    def reject_unread(self, ignored: Iterable[str] = (), neutral: Mapping[str, Any] = {}) -> None:
+        """Raises ApiError for any unread field that is not `ignored` or at its `neutral` value."""
         for name, value in self._unread.items():
-            if name not in harmless and value != neutral.get(name):
+            if name not in ignored and value != neutral.get(name):
                 other = f", or give {json.dumps(neutral[name])}" if name in neutral else ""
                 reason = f"is not supported. Leave it out{other}"
-                raise self.wrong(f"{name:.80}", reason, "unsupported_parameter")
+                raise self.make_error(f"{name:.80}", reason, "unsupported_parameter")
 
-    def wrong(self, name: str, reason: str, code: str = "invalid_value") -> ApiError:
-        return ApiError(f"{self.place_of(name)} {reason}", self.place_of(name), code)
+    def make_error(self, name: str, reason: str, code: str = "invalid_value") -> ApiError:
+        return ApiError(f"{self.get_path(name)} {reason}", self.get_path(name), code)
 
-    def place_of(self, name: str) -> str:
-        return f"{self._place}.{name}" if self._place else name
+    def get_path(self, name: str) -> str:
+        return f"{self._path}.{name}" if self._path else name
 
 
-def _either(kinds: Iterable[type]) -> str:
-    return " or ".join(_KINDS[kind] for kind in kinds)
+def _describe(types: Iterable[type]) -> str:
+    return " or ".join(_TYPE_NAMES[each] for each in types)

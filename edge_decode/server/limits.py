@@ -1,31 +1,30 @@
-"""Every limit of the server, in one record."""
+"""The server's limits. The command line shows their defaults, so this imports nothing slow."""
 
 from dataclasses import dataclass
 
+MAX_CHOICES = 16
+"""The most answers that one request may ask for: `n` times the number of prompts."""
+MAX_TOP_LOGPROBS = 20
+
 
 @dataclass(frozen=True)
-class Limits:
+class ServerLimits:
     queue: int = 64
-    """The requests in hand at once, the one that the model works on included."""
+    """The most requests that may be waiting or running at once."""
     compile_seconds: float = 20.0
-    """To compile the grammars of one request, and again for their work during each answer."""
+    """How long the grammars of one request may take to compile."""
     max_tokens: int = 1024
-    """Of each answer: the default, and the most that a request gets."""
+    """The default and the maximum length of an answer."""
     answer_seconds: float = 30.0
-    """For which one request may hold the model, since all others wait meanwhile."""
+    """How long one request may use the model. All others wait meanwhile."""
     body_bytes: int = 2 << 20
     client_seconds: float = 30.0
-    """For a client to send its whole body, or to take the next piece of a stream."""
+    """How long a client may take to send its body, or to read the next event of a stream."""
     head_seconds: float = 10.0
-    """For a new connection to send the head of its first request."""
+    """How long a new connection may take to send the headers of its first request."""
     idle_seconds: int = 75
-    """And of each later one. Clients and proxies drop a connection sooner than this."""
+    """How long a connection is kept alive between requests. Clients and proxies give up sooner."""
     connections: int = 1024
-    """Open at once, or half of the files that the process may open, if that is less."""
+    """The most open connections. It is lowered to half of the process's file descriptor limit."""
     drain_seconds: int = 60
-    """For the requests in hand to finish, once the server is told to stop."""
-
-
-MAX_CHOICES = 16
-"""The answers to one request: `n` for each of its prompts."""
-MAX_TOP_LOGPROBS = 20
+    """How long accepted requests may take to finish once the server is told to stop."""

@@ -1,4 +1,4 @@
-"""The requests in hand, and the threads that work for them while the event loop stays free."""
+"""The bounded request queue, and the worker threads that keep blocking work off the event loop."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Iterable, Iterator
@@ -9,66 +9,81 @@ from typing import TypeVar
 
 from edge_decode.server.errors import ApiError
 
-_Value = TypeVar("_Value")
+_T = TypeVar("_T")
 
-_PREPARERS = 4
-"""Enough that a slow compile holds nobody up. They share the GIL, so more would gain nothing."""
+_PREPARE_THREADS = 4
+"""Enough that one slow compile delays nobody. They share the GIL, so more would gain nothing."""
 _RETRY_SECONDS = 1
 
 
-class _Lane:
-    """First come, first served. Waiting happens on the loop, where leaving frees all at once."""
+class _WorkerPool:
+    """Runs blocking calls in their order of arrival, on a fixed number of threads.
+
+    Calls wait on the event loop, not in the executor, so a cancelled one frees its memory at once.
+    anyio's CapacityLimiter does this only from 4.17, which needs Python 3.11. Before that, it
+    starts another thread while a cancelled call is still running.
+    """
 
     def __init__(self, threads: int, name: str) -> None:
         self._free = asyncio.Semaphore(threads)
-        self._threads = ThreadPoolExecutor(threads, name)
+        self._executor = ThreadPoolExecutor(threads, name)
 
-    async def run(self, work: Callable[[], _Value]) -> _Value:
+    async def run(self, work: Callable[[], _T]) -> _T:
         async with self._free:
-            return await asyncio.get_running_loop().run_in_executor(self._threads, work)
+            return await asyncio.get_running_loop().run_in_executor(self._executor, work)
 
 
-class Queue:
-    """The model writes one request's answers at a time, so that its cache stays that request's."""
+class RequestQueue:
+    """Admits up to `size` requests, and prepares several at once.
+
+    The model runs one request to its end before the next, so its KV cache stays with that request.
+    """
 
     def __init__(self, size: int) -> None:
         self.length = 0
         self._size = size
-        self.prepare = _Lane(_PREPARERS, "prepare").run
-        self._model = _Lane(1, "model")
+        self._preparers = _WorkerPool(_PREPARE_THREADS, "prepare")
+        self._decoder = _WorkerPool(1, "model")
 
     @contextmanager
-    def place(self) -> Iterator[Event]:
-        """Yields an event that is set when the place is given up, to cancel the request's work."""
+    def admit(self) -> Iterator[Event]:
+        """Counts a request for the block. Yields an event that is set on exit, to stop its work."""
         if self.length >= self._size:
-            message = f"the server has {self._size} requests in hand. Try again shortly"
+            message = f"the server's queue of {self._size} requests is full. Try again shortly"
             raise ApiError(message, None, "queue_full", 429, {"Retry-After": str(_RETRY_SECONDS)})
-        left = Event()
+        cancel = Event()
         self.length += 1
         try:
-            yield left
+            yield cancel
         finally:
             self.length -= 1
-            left.set()
+            cancel.set()
 
-    async def write(self, items: Iterable[_Value]) -> list[_Value]:
-        """Runs through `items` in one turn at the model."""
-        return await self._model.run(lambda: list(items))
+    async def prepare(self, work: Callable[[], _T]) -> _T:
+        """Runs a call that does not need the model, such as a compile."""
+        return await self._preparers.run(work)
 
-    async def stream(self, items: Iterable[_Value]) -> AsyncGenerator[_Value, None]:
-        """As `write`, item by item. The model never waits for the reader."""
+    async def collect(self, items: Iterable[_T]) -> list[_T]:
+        """Iterates over `items` on the model's thread, and returns them all."""
+        return await self._decoder.run(lambda: list(items))
+
+    async def stream(self, items: Iterable[_T]) -> AsyncGenerator[_T, None]:
+        """Iterates over `items` on the model's thread, and yields each as soon as it is ready.
+
+        The buffer is unbounded, so the model never waits for a slow client.
+        """
         loop = asyncio.get_running_loop()
-        ready: asyncio.Queue[_Value | None] = asyncio.Queue()
+        ready: asyncio.Queue[_T | None] = asyncio.Queue()
 
-        def hand_over() -> None:
+        def produce() -> None:
             for item in items:
                 loop.call_soon_threadsafe(ready.put_nowait, item)
 
-        writing = asyncio.ensure_future(self._model.run(hand_over))
-        writing.add_done_callback(lambda _: ready.put_nowait(None))
+        producer = asyncio.ensure_future(self._decoder.run(produce))
+        producer.add_done_callback(lambda _: ready.put_nowait(None))
         try:
             while (item := await ready.get()) is not None:
                 yield item
-            await writing
+            await producer
         finally:
-            writing.cancel()
+            producer.cancel()

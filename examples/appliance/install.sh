@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
-# Installs the kit that this script lies in, with no network: install.sh PREFIX [--trusted-key PEM]
+# Installs the offline kit in this script's folder. Usage: install.sh PREFIX [--trusted-key PEM]
 set -euo pipefail
 
 kit=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 prefix=${1:?give the folder to install into, such as /opt/edge-decode}
 shift
-umask 022 # the service is another user
+umask 022 # the service runs as another user
 export EDGE_DECODE_ENGINE_DIR=$prefix/engines # as in edge-decode.service
 
 "${PYTHON:-python3}" -m venv "$prefix/venv"

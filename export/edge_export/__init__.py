@@ -1,17 +1,31 @@
-"""Turns a Hugging Face model into a bundle. torch is imported only once an export needs it."""
+"""Turns a Hugging Face model into a bundle.
+
+`pipeline.py` exports a PyTorch checkpoint, with the help of these folders:
+
+    checkpoint/    loads the config, the weights and the tokenizer
+    families/      one file for each model family. Start there to add one
+    quantization/  turns float weights into integers
+    graph/         writes the ONNX graph for each provider and precision
+    bundle/        writes the other files, and moves the finished bundle into place
+
+`onnx_import/` makes a bundle of a model that is ONNX already. It must work without the [export]
+extra, so the two pipelines are imported only when they run.
+"""
 
 from collections.abc import Callable
+from importlib.util import find_spec
 from pathlib import Path
 
-from edge_export.adoption.folder import find_onnx
-from edge_export.bundling.staging import staged
-from edge_export.conversion.quiet import quietly
-from edge_export.conversion.requirements import require_extra
+from edge_export.bundle.staging import stage_bundle
 from edge_export.errors import ExportError
+from edge_export.onnx_import.folder import find_onnx
 from edge_export.options import ExportOptions
+from edge_export.quiet import quiet_stage
 from edge_export.report import ExportReport
 
 __all__ = ["ExportError", "ExportOptions", "ExportReport", "export_bundle"]
+
+_REQUIRED_MODULES = ("torch", "transformers", "optimum", "onnx", "onnx_ir", "onnxruntime")
 
 
 def export_bundle(
@@ -21,25 +35,39 @@ def export_bundle(
     progress: Callable[[str], None] | None = None,
     finish: Callable[[Path], None] | None = None,
 ) -> ExportReport:
-    """Export `model`, a name on the Hugging Face Hub or a folder, as the bundle `output`.
+    """Exports `model`, a name on the Hugging Face Hub or a folder, as the bundle `output`.
 
     A folder that holds ONNX in place of PyTorch weights, or one .onnx file, needs no PyTorch.
-    `progress` is told of each stage as it starts. `finish` may add to the new bundle, before that
-    takes the place of `output`. If anything fails, `output` stays as it was.
+    `progress` is called with the name of each stage as it starts. `finish` is called with the new
+    bundle's folder, and may add files to it before it replaces `output`. If anything fails,
+    `output` is left unchanged.
     """
-    ready = find_onnx(Path(model))
-    if ready is None:
-        require_extra(str(model))
-    options, tell = options or ExportOptions(), progress or (lambda stage: None)
-    with staged(Path(output)) as folder:
-        if ready is None:
-            with quietly("Loading PyTorch", tell):
-                from edge_export.conversion.pipeline import build_bundle
-            report = build_bundle(str(model), folder, options, tell)
+    onnx_folder = find_onnx(Path(model))
+    if onnx_folder is None:
+        _require_export_extra(str(model))
+    options, progress = options or ExportOptions(), progress or (lambda stage: None)
+    with stage_bundle(Path(output)) as folder:
+        if onnx_folder is None:
+            with quiet_stage("Loading PyTorch", progress):
+                from edge_export.pipeline import export_checkpoint
+            report = export_checkpoint(str(model), folder, options, progress)
         else:
-            from edge_export.adoption.pipeline import adopt
+            from edge_export.onnx_import.pipeline import import_onnx
 
-            report = adopt(ready, folder, options, tell)
+            report = import_onnx(onnx_folder, folder, options, progress)
         if finish is not None:
             finish(folder)
     return report
+
+
+def _require_export_extra(model: str) -> None:
+    """Checks that the libraries are installed, without the seconds that importing them takes."""
+    missing = [name for name in _REQUIRED_MODULES if find_spec(name) is None]
+    if missing:
+        extras = "export,cpu" if "onnxruntime" in missing else "export"
+        raise ExportError(
+            f"{model}: is not an ONNX file or folder, and exporting a PyTorch model needs "
+            f"libraries that are not installed ({', '.join(missing)}). Install "
+            f"edge-decode[{extras}], export on another machine and copy the bundle here, or give "
+            "the path of an .onnx file."
+        )

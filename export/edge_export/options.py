@@ -1,4 +1,4 @@
-"""What to export."""
+"""The options of an export: the device profile and the precision."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,25 +11,25 @@ from edge_export.errors import ExportError
 @dataclass(frozen=True)
 class ExportOptions:
     precision: str | None = None
-    """Of the weights: "int8", "int4", "fp16" or "fp32". The default is the profile's."""
+    """The type of the weights: "int8", "int4", "fp16" or "fp32". Defaults to the profile's."""
     device: str = "cpu"
     """The name of a device profile, or the path of its .toml file."""
 
     def __post_init__(self) -> None:
-        if self.names_precision and self.precision not in PRECISIONS:
+        if self.has_explicit_precision and self.precision not in PRECISIONS:
             raise ExportError(
                 f"unknown precision {self.precision!r}. Use int8, int4, fp16 or fp32."
             )
         object.__setattr__(self, "precision", self.profile.precision)
 
     @cached_property
-    def names_precision(self) -> bool:
-        """Whether it was given. First read before the profile's is filled in."""
+    def has_explicit_precision(self) -> bool:
+        """Whether the caller gave a precision. Cached before `__post_init__` sets the default."""
         return self.precision is not None
 
     @cached_property
     def profile(self) -> Profile:
-        """The device's, with the precision that was settled on."""
+        """The device profile, with the caller's precision if one was given."""
         try:
             profile = load_profile(self.device)
         except ProviderError as error:
@@ -38,11 +38,14 @@ class ExportOptions:
 
     @property
     def providers(self) -> tuple[str, ...]:
-        """Those to write a graph for. Every bundle also runs on a CPU."""
+        """The execution providers to write a graph for. The CPU is always among them."""
         return tuple(dict.fromkeys((*self.profile.providers, "cpu")))
 
-    def precisions(self) -> dict[str, str]:
-        """By provider. A CPU only emulates float16, so beside such a graph its own is int8."""
+    def resolve_precisions(self) -> dict[str, str]:
+        """Returns the precision of each provider's graph.
+
+        A CPU only emulates float16, so the CPU graph of an fp16 bundle is int8.
+        """
         precisions = dict.fromkeys(self.providers, self.profile.precision)
         if self.profile.precision != "fp16":
             return precisions

@@ -1,25 +1,74 @@
-"""What an export found."""
+"""The report of an export: the graph's accuracy, and its memory against the device's budget."""
 
 from dataclasses import dataclass, field
 
-from edge_export.bundling.fitting import Fit
+from edge_decode.bundle.reader import Bundle
+from edge_decode.model.memory import MemoryEstimate, estimate_memory
+from edge_devices.profile import Profile
+
+_MIN_CONTEXT = 256  # a shorter context is not worth suggesting
+
+
+@dataclass(frozen=True)
+class MemoryFit:
+    """The memory that one graph is estimated to need, compared with a profile's budget."""
+
+    provider: str
+    context: int
+    estimate: MemoryEstimate
+    profile: Profile
+
+    @property
+    def fits(self) -> bool | None:
+        """Whether the estimate is within the budget. None if the profile has no budget."""
+        budget = self.profile.memory_mb
+        return None if budget is None else self.estimate.total <= budget * 1_000_000
+
+    def __str__(self) -> str:
+        line = f"Memory on {self.provider} with a context of {self.context:,}: {self.estimate}"
+        if self.profile.memory_mb is None:
+            return line
+        budget = f"the {self.profile.memory_mb:,} MB of {self.profile.name}"
+        if self.fits:
+            return f"{line}, which fits {budget}"
+        room = self.profile.memory_mb * 1_000_000 - self.estimate.weights - self.estimate.rest
+        context = room * self.context // max(self.estimate.cache, 1)
+        shorter = f"a profile with context = {context}, " if context >= _MIN_CONTEXT else ""
+        return (
+            f"{line}, which does NOT fit {budget}. Use {shorter}a lower precision or a smaller "
+            "model."
+        )
+
+
+def check_memory_fit(bundle: Bundle, profile: Profile) -> tuple[MemoryFit, ...]:
+    """Estimates the memory of each graph whose provider the profile lists."""
+    context = bundle.manifest.context
+    return tuple(
+        MemoryFit(graph.provider, context, estimate_memory(bundle, graph, context), profile)
+        for graph in bundle.manifest.graphs
+        if graph.provider in profile.providers
+    )
 
 
 @dataclass(frozen=True)
 class ExportReport:
-    """The figures are the worst of the graphs that have the precision."""
+    """What `export_bundle` wrote, and how closely it matches the original model.
+
+    If several graphs have the requested precision, each figure is the worst among them.
+    """
 
     model: str
     precision: str
     devices: tuple[str, ...]
     top1_agreement: float
-    """The share of positions at which the graph and the torch model prefer the same token."""
+    """The share of positions at which the graph and the PyTorch model prefer the same token."""
     kl_divergence: float
-    """Of the graph's next-token distribution from the torch model's: the mean, in nats."""
+    """The mean KL divergence between their next-token distributions, in nats."""
     positions: int
+    """The number of tokens that were compared."""
     untuned_reason: str | None
     """Why the bundle holds optimum's plain graph, if it does."""
-    memory: tuple[Fit, ...] = field(default=(), compare=False)
+    memory: tuple[MemoryFit, ...] = field(default=(), compare=False)
 
     @property
     def fits(self) -> bool | None:

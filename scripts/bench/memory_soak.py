@@ -1,4 +1,4 @@
-"""Whether memory stays flat over many requests, each with a grammar and a prompt of its own.
+"""Checks that memory stays flat over many requests, each with its own grammar and prompt.
 
 python scripts/bench/memory_soak.py tests/fixtures/bundle-v1 [--requests 10000]
 """
@@ -14,18 +14,18 @@ import click
 
 from edge_automata import Choice, Gbnf, JsonSchema, Regex
 from edge_decode import Engine, Sampling
-from edge_decode.preparing.forms import GrammarLike
+from edge_decode.request import GrammarLike
 
 SAMPLES = 10
 MAX_GROWTH_MIB = 8.0
-"""Over the second half of the run. The first half fills the caches."""
+"""The limit for the second half of the run. The first half fills the caches."""
 
 
-def resident_mib() -> float:
+def read_resident_mib() -> float:
     return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE / (1 << 20)
 
 
-def ask(engine: Engine, number: int) -> None:
+def send_request(engine: Engine, number: int) -> None:
     rng = Random(number)
     a, b, c, d = ("".join(rng.choices(ascii_lowercase, k=rng.randint(3, 8))) for _ in range(4))
     fields = {a: {"type": "string", "maxLength": 1 + number % 40}, b: {"enum": [c, d, number]}}
@@ -60,8 +60,8 @@ def main(bundle: Path, requests: int) -> None:
     for sample in range(SAMPLES):
         start, stop = (requests * n // SAMPLES for n in (sample, sample + 1))
         for number in range(start, stop):
-            ask(engine, number)
-        resident.append(resident_mib())
+            send_request(engine, number)
+        resident.append(read_resident_mib())
         print(json.dumps({"requests": stop, "resident_mib": round(resident[-1], 1)}), flush=True)
     growth = resident[-1] - resident[SAMPLES // 2 - 1]
     print(json.dumps({"growth_in_second_half_mib": round(growth, 1)}))

@@ -1,93 +1,78 @@
-"""Unconstrained prefill and decode, edge-decode against onnxruntime-genai, in one run.
+"""Times unconstrained prefill and decode against onnxruntime-genai.
 
     python scripts/bench/model_speed.py
 
 The first run installs the peer and builds every model, under build/.
 """
 
-import statistics
 import sys
-import time
 from contextlib import ExitStack
-from pathlib import Path
+from functools import partial
+from statistics import median
 
 import click
-from peers import genai
-from peers.models import DEFAULT_MODEL, OURS, Model
-from peers.worker import Worker, started
+from contenders import genai
+from contenders.install import DEFAULT_MODEL, EDGE_DECODE, HubModel
+from contenders.worker import Worker
 from tokenizers import Tokenizer
 
-from edge_decode.bench.machine import processor
-from edge_decode.bench.race import SETTLE_SECONDS
-from edge_decode.qualifying.agreement import check_text
-from edge_devices import default_threads
+from edge_decode.tools.bench.device import describe_processor
+from edge_decode.tools.bench.harness import format_table, interleave
+from edge_decode.tools.qualify.agreement import read_sample_text
+from edge_devices import get_default_threads
 
 PEER_BLOCKS = (genai.DEFAULT_BLOCK, 64)  # larger blocks can be faster, and keep fewer top-1 tokens
 CONTEXTS = (200, 1000)
 STEPS = 32
+PHASES = ("prefill", "decode")
 
-Rates = dict[tuple[str, int], dict[str, list[float]]]
-"""By phase and context, then by engine: tokens a second in each round."""
+Round = dict[str, dict[str, float]]
+"""Tokens a second on one prompt, by engine and then by phase."""
+
+
+def measure_prompt(worker: Worker, prompt: list[int]) -> dict[str, float]:
+    prefill, decode = worker.ask(prompt=prompt, steps=STEPS)
+    return {"prefill": len(prompt) / prefill, "decode": STEPS / decode}
+
+
+def format_row(phase: str, context: int, rounds: list[Round], names: list[str]) -> list[str]:
+    """Formats the median rates, and each round's ratio to the peer with the higher median."""
+    medians = {name: median(each[name][phase] for each in rounds) for name in names}
+    peer = max((name for name in names if name != EDGE_DECODE), key=medians.__getitem__)
+    ratios = [each[EDGE_DECODE][phase] / each[peer][phase] for each in rounds]
+    return [
+        f"{phase}, context {context}",
+        *(f"{rate:.0f}" for rate in medians.values()),
+        f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})",
+    ]
 
 
 @click.command(help=__doc__, context_settings={"show_default": True})
 @click.option("--model", "name", default=DEFAULT_MODEL, help="Its name on the Hugging Face Hub.")
-@click.option("--threads", type=click.IntRange(min=1), default=default_threads())
+@click.option("--threads", type=click.IntRange(min=1), default=get_default_threads())
 @click.option("--rounds", type=click.IntRange(min=1), default=7)
 def main(name: str, threads: int, rounds: int) -> None:
-    model = Model(name)
-    engines = {OURS: (Path(sys.executable), "ours", model.export())}
-    for block in PEER_BLOCKS:
-        engines[f"genai, blocks of {block}"] = (
-            genai.python(),
-            "genai",
-            genai.weights(model, block),
-        )
-
-    text = check_text()
-    tokens = Tokenizer.from_file(str(model.download() / "tokenizer.json")).encode(text * 4).ids
-    rates = measure(engines, tokens, threads, rounds)
-    print(f"{name}, int8, threads: {threads}, rounds: {rounds}, {processor()}\n")
-    print_table(rates, list(engines))
-
-
-def measure(
-    engines: dict[str, tuple[Path, str, Path]], tokens: list[int], threads: int, rounds: int
-) -> Rates:
-    """The engines take turns, so that whatever else slows the machine slows them alike."""
-    rates: Rates = {}
-    script = Path(__file__).with_name("model_worker.py")
+    model = HubModel(name)
+    own = Worker(sys.executable, "contenders.edge_worker", "forward", model.export(), threads)
+    workers = {EDGE_DECODE: own} | {
+        f"genai, blocks of {block}": genai.make_worker("forward", model, threads, block)
+        for block in PEER_BLOCKS
+    }
+    tokenizer = Tokenizer.from_file(str(model.download() / "tokenizer.json"))
+    tokens = tokenizer.encode(read_sample_text() * 4).ids
+    prompts = [tokens[:context] for context in CONTEXTS]
     with ExitStack() as stack:
-        workers = []
-        for name, (python, kind, folder) in engines.items():
-            worker = stack.enter_context(started(python, script, kind, folder, threads))
-            workers.append((name, worker))
-            ask(worker, tokens[: CONTEXTS[0]])  # warms it up
-        for _ in range(rounds):
-            for context in CONTEXTS:
-                for name, worker in workers:
-                    prefill, decode = ask(worker, tokens[:context])
-                    for phase, rate in (("prefill", context / prefill), ("decode", STEPS / decode)):
-                        rates.setdefault((phase, context), {}).setdefault(name, []).append(rate)
-            workers.append(workers.pop(0))
-    return rates
+        runs = {key: partial(measure_prompt, stack.enter_context(w)) for key, w in workers.items()}
+        _warm_up, *results = interleave(runs, [prompts[0], *prompts * rounds])
 
-
-def ask(worker: Worker, prompt: list[int]) -> list[float]:
-    time.sleep(SETTLE_SECONDS)
-    return list(worker.ask(prompt=prompt, steps=STEPS))
-
-
-def print_table(rates: Rates, names: list[str]) -> None:
-    print(f"| Tokens a second | {' | '.join(names)} | Ratio to the faster peer (range) |")
-    print("|---" * (len(names) + 2) + "|")
-    for (phase, context), by_engine in sorted(rates.items()):
-        medians = {name: statistics.median(by_engine[name]) for name in names}
-        peer = max((name for name in names if name != OURS), key=medians.__getitem__)
-        ratios = [a / b for a, b in zip(by_engine[OURS], by_engine[peer], strict=True)]
-        cells = " | ".join(f"{medians[name]:.0f}" for name in names)
-        ratio = f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
-        print(f"| {phase}, context {context} | {cells} | {ratio} |")
+    names = list(workers)
+    rows = [
+        format_row(phase, context, results[index :: len(CONTEXTS)], names)
+        for phase in PHASES
+        for index, context in enumerate(CONTEXTS)
+    ]
+    print(f"{name}, int8, threads: {threads}, rounds: {rounds}, {describe_processor()}\n")
+    print(format_table([["Tokens a second", *names, "Ratio to the faster peer (range)"], *rows]))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The public sets of tool calls and voice intents, as records and as tasks."""
+"""Reads the public data sets of tool calls and voice intents, as records and as tasks."""
 
 import json
 from collections import Counter, defaultdict
@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import jsonschema
 
-from edge_decode.bench.tasks import Json, Task, intent_task, is_right, tool_task
+from edge_decode.tools.bench.tasks import Json, Task, is_right, make_intent_task, make_tool_task
 
 T = TypeVar("T")
 
@@ -18,32 +18,34 @@ def read_records(file: Path) -> list[Json]:
         return [json.loads(line) for line in lines]
 
 
-def single_tool_records(file: Path) -> list[Json]:
+def read_single_tool_records(file: Path) -> list[Json]:
     return [record for record in read_records(file) if len(record["tools"]) == 1]
 
 
-def tool_tasks(file: Path) -> list[Task]:
+def read_tool_tasks(file: Path) -> list[Task]:
     return [
-        tool_task(record["tools"][0]["function"], record["prompt"], record["answer"]["arguments"])
-        for record in single_tool_records(file)
+        make_tool_task(
+            record["tools"][0]["function"], record["prompt"], record["answer"]["arguments"]
+        )
+        for record in read_single_tool_records(file)
     ]
 
 
-def intent_tasks(file: Path) -> list[Task]:
-    """One schema for all: each intent with the slots that the set gives it, commonest first."""
+def read_intent_tasks(file: Path) -> list[Task]:
+    """Returns tasks that share one schema, with each intent's slots in order of frequency."""
     records = read_records(file)
     seen: dict[str, Counter[str]] = defaultdict(Counter)
     for record in records:
         seen[record["intent"]].update(record["slots"].keys())
     intents = {intent: [slot for slot, _ in seen[intent].most_common()] for intent in seen}
     return [
-        intent_task(intents, record["text"], {"intent": record["intent"], **record["slots"]})
+        make_intent_task(intents, record["text"], {"intent": record["intent"], **record["slots"]})
         for record in records
     ]
 
 
-def spread(items: Sequence[T], count: int | None) -> list[T]:
-    """At most `count` of them, evenly spaced: the sets are sorted by kind."""
+def sample_evenly(items: Sequence[T], count: int | None) -> list[T]:
+    """Returns at most `count` items, evenly spaced, because the data sets are sorted by kind."""
     count = min(count or len(items), len(items))
     return [items[i * len(items) // count] for i in range(count)]
 

@@ -1,59 +1,129 @@
-"""What does the server add to the library's time, and how does it compare with llama-server?
+"""Measures the server's overhead over the library, and compares it with llama-server.
 
-It also times /health under load, and checks that memory stays flat. It fails if the server adds
-5% or more, or memory grows. Run it on idle cores.
+It also times /health under load, and checks that memory stays flat. It fails if the server adds 5%
+or more, or memory grows. Run it on idle cores.
 
     python scripts/bench/server_speed.py [--bundle BUNDLE]
 """
 
+import json
+import re
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, closing
 from functools import partial
 from pathlib import Path
+from random import Random
 from statistics import median
 from time import perf_counter, sleep
 
 import click
-from peers import llama
-from peers.install import ROOT
-from peers.models import DEFAULT_MODEL, OURS, Model
-from serving import strain
-from serving.client import Served, running
+from contenders import llama
+from contenders.edge_server import (
+    CHAT_ROUTE,
+    ServerContender,
+    call,
+    make_chat_request,
+    run_server,
+    send,
+)
+from contenders.install import DEFAULT_MODEL, EDGE_DECODE, ROOT, HubModel
 
 from edge_automata import Vocabulary
 from edge_decode import Engine
-from edge_decode.bench.machine import processor
-from edge_decode.bench.race import SETTLE_SECONDS, Contender, Ours, Reply, warm_up
-from edge_decode.bench.summary import table
-from edge_decode.bench.tasks import Task
-from edge_decode.bench.workloads import built_in_workloads
-from edge_decode.prompting.encoder import PromptEncoder
-from edge_devices import default_threads
+from edge_decode.inputs.chat import PromptEncoder
+from edge_decode.tools.bench.device import describe_processor
+from edge_decode.tools.bench.harness import (
+    Contender,
+    EngineContender,
+    format_table,
+    interleave,
+    warm_up,
+)
+from edge_decode.tools.bench.tasks import Json, Task
+from edge_decode.tools.bench.workloads import build_workloads
+from edge_devices import get_default_threads
 
 MAX_OVERHEAD = 0.05
 MAX_GROWTH_MIB = 8.0
-"""Over the second half of the soak. The first half fills the caches."""
-CLIENTS = (1, 8)
+"""The limit for the second half of the soak test. The first half fills the caches."""
+CLIENT_COUNTS = (1, 8)
 PARTS = ("overhead", "clients", "health", "memory")
+SOAK_CLIENTS = 32
+_WIDE_SCHEMA = {"properties": {f"k{n}": {"type": "integer", "maximum": n} for n in range(1000)}}
+HEAVY_REQUESTS = {
+    "a long prompt": make_chat_request("The sea is wide. " * 200, max_tokens=1),
+    "a long stream": make_chat_request(
+        "Hi", structured_outputs={"regex": "([a-z]+ ){100}"}, max_tokens=220
+    )
+    | {"stream": True, "seed": 1, "on_length": "steer"},
+    "a grammar past the limit": make_chat_request(
+        "Hi", structured_outputs={"regex": "[ab]*a[ab]{24}"}
+    ),
+    "a schema of 1,000 keys": make_chat_request(
+        "Hi", json_schema=_WIDE_SCHEMA, max_tokens=8, on_length="steer"
+    ),
+    "a prompt of 0.3 MB": make_chat_request("The sea is wide. " * 18_000),
+    "a prompt of 1.9 MB": make_chat_request("The sea is wide. " * 110_000),
+}
+
+_SAMPLES = 10
+_PROBE_SECONDS = 0.02
 
 
-def overhead(bundle: Path, threads: int, tasks: list[Task]) -> bool:
-    """Both sides see the same tasks in the same order, and take turns at going first."""
-    with running(bundle, threads) as port:
+def probe_health(port: int, request: Json) -> tuple[int, float, list[float]]:
+    """Polls /health during a request. Returns the request's status and seconds, and each poll's."""
+    waits: list[float] = []
+    with ThreadPoolExecutor(1) as pool:
+        began, heavy = perf_counter(), pool.submit(call, port, CHAT_ROUTE, request)
+        while not (waits and heavy.done()):
+            start = perf_counter()
+            call(port, "/health")
+            waits.append(perf_counter() - start)
+            sleep(_PROBE_SECONDS)
+    return heavy.result()[0], perf_counter() - began, waits
+
+
+def run_soak(port: int, requests: int) -> list[float]:
+    """Sends requests from many clients, and returns the server's resident MiB after each tenth."""
+    resident = []
+    with ThreadPoolExecutor(SOAK_CLIENTS) as pool:
+        for sample in range(_SAMPLES):
+            numbers = range(sample, requests, _SAMPLES)
+            list(pool.map(partial(_send_soak_request, port), numbers))
+            metrics = dict(re.findall(r"^(\w+) (\S+)$", call(port, "/metrics")[1], re.MULTILINE))
+            resident.append(float(metrics["process_resident_memory_bytes"]) / (1 << 20))
+    return resident
+
+
+def _send_soak_request(port: int, number: int) -> None:
+    """Sends a request with a unique grammar, which may stream, disconnect early or be invalid."""
+    rng, pattern = Random(number), f"{number}:[a-z]{{8}}"
+    request = make_chat_request(f"I am {number}", structured_outputs={"regex": pattern})
+    kind = rng.choice(["whole", "whole", "stream", "leave", "err"])
+    if kind == "leave":
+        with closing(send(port, CHAT_ROUTE, request | {"n": 16, "stream": rng.random() < 0.5})):
+            sleep(rng.random() / 4)
+        return
+    extra: dict[str, Json] = {"stream": {"stream": True}, "err": {"top_p": 7}}
+    status, body = call(port, CHAT_ROUTE, request | extra.get(kind, {}))
+    text = "".join(map(json.loads, re.findall(r'"content":("[^"]*")', body)))
+    if not (status == 400 if kind == "err" else re.fullmatch(pattern, text)):
+        raise click.ClickException(f"request {number} got {status}: {body}")
+
+
+def check_overhead(bundle: Path, threads: int, tasks: list[Task]) -> bool:
+    """Times the library and the server in turns. Returns whether the overhead is in the limit."""
+    with run_server(bundle, threads) as port:
         sides: dict[str, Contender] = {
-            "library": Ours(Engine.load(bundle, "cpu", threads)),
-            "server": Served(port),
+            "library": EngineContender(Engine.load(bundle, "cpu", threads)),
+            "server": ServerContender(port),
         }
-        replies: dict[str, list[Reply]] = {name: [] for name in sides}
         for side in sides.values():
             warm_up(side)
-        for number, task in enumerate(tasks * 2):
-            for name in sorted(sides, reverse=bool(number % 2)):
-                sleep(SETTLE_SECONDS)
-                replies[name].append(sides[name].answer(task))
-    pairs = list(zip(replies["library"], replies["server"], strict=True))
+        rounds = interleave({name: side.answer for name, side in sides.items()}, tasks * 2)
+        pairs = [(answers["library"], answers["server"]) for answers in rounds]
     added = median(served.seconds / own.seconds for own, served in pairs) - 1
     click.echo(
         f"Overhead, medians of {len(pairs)} pairs: {added:+.1%}, or "
@@ -64,17 +134,27 @@ def overhead(bundle: Path, threads: int, tasks: list[Task]) -> bool:
     return added < MAX_OVERHEAD
 
 
-def comparison(model: Model, bundle: Path, threads: int, tasks: list[Task]) -> Iterator[list[str]]:
-    """A fresh server for each row. llama-server has a slot for each client."""
+def compare_servers(
+    model: HubModel, bundle: Path, threads: int, tasks: list[Task]
+) -> Iterator[list[str]]:
+    """Yields table rows. Each has a fresh server, and llama-server has a slot for each client."""
     vocabulary = Vocabulary.load(bundle)
-    peer = partial(llama.Llama, prompts=PromptEncoder(bundle, vocabulary), vocabulary=vocabulary)
+    peer = partial(
+        llama.LlamaContender, prompts=PromptEncoder(bundle, vocabulary), vocabulary=vocabulary
+    )
     yield ["server", "clients", "answers/s", "median ms", "slowest ms", "tokens/answer"]
-    for clients in CLIENTS:
-        yield [OURS, *_rate(running(bundle, threads), Served, clients, tasks)]
-        yield [llama.NAME, *_rate(llama.serving(model, threads, clients), peer, clients, tasks)]
+    for clients in CLIENT_COUNTS:
+        yield [
+            EDGE_DECODE,
+            *_measure_clients(run_server(bundle, threads), ServerContender, clients, tasks),
+        ]
+        yield [
+            llama.NAME,
+            *_measure_clients(llama.run_server(model, threads, clients), peer, clients, tasks),
+        ]
 
 
-def _rate(
+def _measure_clients(
     server: AbstractContextManager[int],
     connect: Callable[[int], Contender],
     clients: int,
@@ -92,22 +172,22 @@ def _rate(
     return [str(clients), *figures]
 
 
-def health(bundle: Path, threads: int) -> Iterator[list[str]]:
-    yield ["/health during", "status", "which took ms", "median ms", "slowest ms"]
-    with running(bundle, threads) as port:
-        for name, request in strain.HEAVY.items():
-            status, seconds, waits = strain.health_during(port, request)
+def measure_health(bundle: Path, threads: int) -> Iterator[list[str]]:
+    yield ["/health during", "status", "request ms", "median ms", "slowest ms"]
+    with run_server(bundle, threads) as port:
+        for name, request in HEAVY_REQUESTS.items():
+            status, seconds, waits = probe_health(port, request)
             figures = (seconds, median(waits), max(waits))
             yield [name, str(status), *(f"{1000 * figure:.1f}" for figure in figures)]
 
 
-def memory(requests: int) -> bool:
-    """On the tiny bundle, where a leak of the server's is not lost beside the model."""
-    with running(ROOT / "tests" / "fixtures" / "bundle-v1", 1) as port:
-        resident = strain.soak(port, requests)
+def check_memory(requests: int) -> bool:
+    """Returns whether memory stays flat, with a model so small that a leak shows."""
+    with run_server(ROOT / "tests" / "fixtures" / "bundle-v1", 1) as port:
+        resident = run_soak(port, requests)
     growth = resident[-1] - resident[len(resident) // 2 - 1]
     click.echo(
-        f"Resident MiB over {requests:,} requests of {strain.CLIENTS} clients: "
+        f"Resident MiB over {requests:,} requests of {SOAK_CLIENTS} clients: "
         f"{', '.join(f'{each:.1f}' for each in resident)}. Second half: {growth:+.1f}."
     )
     return growth <= MAX_GROWTH_MIB
@@ -116,23 +196,25 @@ def memory(requests: int) -> bool:
 @click.command(help=__doc__, context_settings={"show_default": True})
 @click.option("--model", "name", default=DEFAULT_MODEL, help="Its name on the Hugging Face Hub.")
 @click.option("--bundle", "ready", type=Path, help="That model in int8, to save exporting it.")
-@click.option("--threads", type=click.IntRange(min=1), default=default_threads())
-@click.option("--tasks", "count", type=click.IntRange(min=1), help="Take only the first so many.")
-@click.option("--requests", type=click.IntRange(min=100), default=3000, help="For the memory.")
+@click.option("--threads", type=click.IntRange(min=1), default=get_default_threads())
+@click.option("--tasks", "count", type=click.IntRange(min=1), help="Run only the first N tasks.")
+@click.option("--requests", type=click.IntRange(min=100), default=3000, help="For the memory test.")
 @click.option("--only", "parts", type=click.Choice(PARTS), multiple=True, default=PARTS)
 def main(
     name: str, ready: Path | None, threads: int, count: int | None, requests: int, parts: list[str]
 ) -> None:
-    model = Model(name)
-    bundle = model.bundle(ready).path
-    tasks = [task for workload in built_in_workloads().values() for task in workload][:count]
-    click.echo(f"{name}, 8-bit weights, {len(tasks)} tasks, threads: {threads}, {processor()}")
-    passed = "overhead" not in parts or overhead(bundle, threads, tasks)
+    model = HubModel(name)
+    bundle = model.open_bundle(ready).path
+    tasks = [task for workload in build_workloads().values() for task in workload][:count]
+    click.echo(
+        f"{name}, 8-bit weights, {len(tasks)} tasks, threads: {threads}, {describe_processor()}"
+    )
+    passed = "overhead" not in parts or check_overhead(bundle, threads, tasks)
     if "clients" in parts:
-        click.echo(table(list(comparison(model, bundle, threads, tasks))))
+        click.echo(format_table(list(compare_servers(model, bundle, threads, tasks))))
     if "health" in parts:
-        click.echo(table(list(health(bundle, threads))))
-    passed &= "memory" not in parts or memory(requests)
+        click.echo(format_table(list(measure_health(bundle, threads))))
+    passed &= "memory" not in parts or check_memory(requests)
     sys.exit(not passed)
 
 

@@ -1,4 +1,4 @@
-"""How long terms take to bind to a stored grammar of twenty tools, and the first answer's masks.
+"""Times the binding of terms to a stored grammar of twenty tools, and the masks of one answer.
 
 python scripts/bench/terms_speed.py BUNDLE
 """
@@ -16,14 +16,15 @@ import click
 import numpy as np
 
 from edge_automata import Grammar, JsonSchema, Terms, Vocabulary, compile_grammar
+from edge_decode.tools.bench.harness import format_table
 
 TOOLS = 20
 RUNS = 5
-SAID = "tell Ada Byron that the meeting has moved"
+UTTERANCE = "tell Ada Byron that the meeting has moved"
 ANSWER = {"name": "tool_3", "arguments": {"to": "Ada Byron", "text": "the meeting has moved"}}
 
 
-def tool(number: int) -> dict[str, object]:
+def make_tool(number: int) -> dict[str, object]:
     fields = {
         "to": {"type": "string", "x-edge-list": "contacts"},
         "text": {"type": "string", "x-edge-extract": True},
@@ -37,30 +38,34 @@ def tool(number: int) -> dict[str, object]:
     return {"type": "object", "properties": call, "required": list(call)}
 
 
-def words(rng: Random, count: int) -> list[str]:
+def make_words(rng: Random, count: int) -> list[str]:
     return ["".join(rng.choices(ascii_lowercase, k=rng.randint(5, 9))) for _ in range(count)]
 
 
-def request(
-    rng: Random, contacts: int = 1, rooms: int = 1, said: int = 0, banned: int = 0
+def make_terms(
+    rng: Random, contacts: int = 1, rooms: int = 1, source_words: int = 0, banned: int = 0
 ) -> Terms:
-    """Never the same twice, so that no cache serves it."""
-    names = [" ".join(words(rng, 2)).title() for _ in range(contacts - 1)]
-    lists = {"contacts": ["Ada Byron", *names], "rooms": words(rng, rooms)}
-    return Terms(lists, ban=words(rng, banned), source=[SAID, " ".join(words(rng, said))])
+    """Returns terms that differ on every call, so that no cache has them."""
+    names = [" ".join(make_words(rng, 2)).title() for _ in range(contacts - 1)]
+    lists = {"contacts": ["Ada Byron", *names], "rooms": make_words(rng, rooms)}
+    return Terms(
+        lists,
+        ban=make_words(rng, banned),
+        source=[UTTERANCE, " ".join(make_words(rng, source_words))],
+    )
 
 
 CASES: dict[str, Callable[[Random], Terms]] = {
-    "1,000 values": lambda rng: request(rng, contacts=1_000),
-    "1,000 values and an empty list": lambda rng: request(rng, contacts=1_000, rooms=0),
-    "a source of 1,000 words": lambda rng: request(rng, said=1_000),
-    "10 banned words": lambda rng: request(rng, banned=10),
-    "300 banned words": lambda rng: request(rng, banned=300),
+    "1,000 values": lambda rng: make_terms(rng, contacts=1_000),
+    "1,000 values and an empty list": lambda rng: make_terms(rng, contacts=1_000, rooms=0),
+    "a source of 1,000 words": lambda rng: make_terms(rng, source_words=1_000),
+    "10 banned words": lambda rng: make_terms(rng, banned=10),
+    "300 banned words": lambda rng: make_terms(rng, banned=300),
 }
 
 
-def timed(grammar: Grammar, terms: Terms, vocabulary: Vocabulary) -> tuple[float, float]:
-    """Milliseconds to bind, and for the masks of one answer."""
+def time_terms(grammar: Grammar, terms: Terms, vocabulary: Vocabulary) -> tuple[float, float]:
+    """Returns the milliseconds to bind the terms, and to compute the masks of one answer."""
     tokens = vocabulary.encode(json.dumps(ANSWER))
     mask = np.empty(-(-len(vocabulary) // 32), np.int32)
     start = time.perf_counter()
@@ -77,19 +82,21 @@ def timed(grammar: Grammar, terms: Terms, vocabulary: Vocabulary) -> tuple[float
 @click.argument("bundle", type=click.Path(exists=True, file_okay=False, path_type=Path))
 def main(bundle: Path) -> None:
     vocabulary = Vocabulary.load(bundle)
-    spec = JsonSchema({"anyOf": [tool(number) for number in range(TOOLS)]})
+    spec = JsonSchema({"anyOf": [make_tool(number) for number in range(TOOLS)]})
     rng = Random(0)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "tools.grammar")
         compile_grammar(spec, vocabulary).save(path)
-        timed(Grammar.load(path, vocabulary), request(rng), vocabulary)  # loads the kernels
-        print(f"| Terms | Bind, ms (median of {RUNS}) | Masks of one answer, ms |\n|---|---|---|")
+        time_terms(Grammar.load(path, vocabulary), make_terms(rng), vocabulary)  # loads the kernels
+        rows = [["Terms", f"Bind, ms (median of {RUNS})", "Masks of one answer, ms"]]
         for name, make in CASES.items():
             runs = [
-                timed(Grammar.load(path, vocabulary), make(rng), vocabulary) for _ in range(RUNS)
+                time_terms(Grammar.load(path, vocabulary), make(rng), vocabulary)
+                for _ in range(RUNS)
             ]
             bind, masks = map(statistics.median, zip(*runs, strict=True))
-            print(f"| {name} | {bind:.0f} | {masks:.1f} |", flush=True)
+            rows.append([name, f"{bind:.0f}", f"{masks:.1f}"])
+    print(format_table(rows))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Is every answer valid, at any temperature and budget, and what does the constraint cost?
+"""Checks that every answer is valid at any temperature and budget, and times the constraint.
 
 Answers each single-tool task of a tool-call set, with the tool's parameters as the schema, and has
 jsonschema judge the text. Needs edge-decode[cpu] and jsonschema. Exits with 1 on an invalid answer.
@@ -15,13 +15,22 @@ from pathlib import Path
 from typing import Any
 
 import click
-from public_tasks import is_right_call, is_valid, single_tool_records, spread
+from public_tasks import is_right_call, is_valid, read_single_tool_records, sample_evenly
 from tqdm import tqdm
 
 from edge_automata import Grammar, GrammarError, JsonSchema, compile_grammar
 from edge_decode import Engine, Result, Sampling
+from edge_decode.tools.bench.harness import format_table
 
 GREEDY = "greedy"
+HEADINGS = (
+    "Run",
+    "Valid and in budget",
+    "Cut",
+    "Pass, ms",
+    "Between passes, ms",
+    "Share of a step",
+)
 
 
 @dataclass
@@ -43,20 +52,19 @@ class Tally:
         self.passes += result.stats.forward_passes
         self.prompts += result.stats.forward_passes > 0
 
-    def __str__(self) -> str:
-        """A step is one pass after the prompt's, and all the work that follows a pass."""
+    def format_cells(self) -> list[str]:
+        """Formats the totals. A step is a decode pass, and the work up to the next pass."""
         model = 1000 * self.decode_seconds / max(self.passes - self.prompts, 1)
         rest = 1000 * self.constraint_seconds / max(self.passes, 1)
         share = rest / max(model + rest, 1e-9)
-        return (
-            f"{self.valid} of {self.answers} | {self.cut} | {model:.1f} | {rest:.3f} | {share:.1%}"
-        )
+        counts = [f"{self.valid} of {self.answers}", str(self.cut)]
+        return [*counts, f"{model:.1f}", f"{rest:.3f}", f"{share:.1%}"]
 
 
-def answers(
+def run_budgets(
     engine: Engine, task: dict[str, Any], grammar: Grammar, seed: int
 ) -> Iterator[tuple[str, int, Result]]:
-    """Each run's name, budget and result."""
+    """Answers a task at five budgets and temperatures. Yields each name, budget and result."""
     tool = task["tools"][0]["function"]
     system = f"Give the arguments for {tool['name']}: {tool['description']}"
 
@@ -87,9 +95,9 @@ def answers(
 @click.option("--limit", type=click.IntRange(min=1), help="Only this many tasks, evenly spread.")
 @click.option("--threads", type=int)
 def main(bundle: Path, tasks_file: Path, limit: int | None, threads: int | None) -> None:
-    tasks = spread(single_tool_records(tasks_file), limit)
+    tasks = sample_evenly(read_single_tool_records(tasks_file), limit)
     engine = Engine.load(bundle, threads=threads)
-    # Loads the kernels, which is no part of a step.
+    # Loads the kernels, so that this is not timed as a step.
     engine.generate(
         "Hello", grammar=JsonSchema({"type": "string"}), max_tokens=8, on_length="steer"
     )
@@ -105,7 +113,7 @@ def main(bundle: Path, tasks_file: Path, limit: int | None, threads: int | None)
             refused += 1
             tqdm.write(f"refused {task['id']}: {error}")
             continue
-        for name, budget, result in answers(engine, task, grammar, seed):
+        for name, budget, result in run_budgets(engine, task, grammar, seed):
             valid = is_valid(result.text, schema) and len(result.token_ids) <= budget
             tallies[name].add(result, valid)
             if not valid:
@@ -113,10 +121,8 @@ def main(bundle: Path, tasks_file: Path, limit: int | None, threads: int | None)
             elif name == GREEDY:
                 right += is_right_call(tool["name"], json.loads(result.text), task)
 
-    print("| Run | Valid and in budget | Cut | Pass, ms | Between passes, ms | Share of a step |")
-    print("|---|---|---|---|---|---|")
-    for name, tally in tallies.items():
-        print(f"| {name} | {tally} |")
+    rows = [[name, *tally.format_cells()] for name, tally in tallies.items()]
+    print(format_table([HEADINGS, *rows]))
     print(f"\nSchemas refused: {refused} of {len(tasks)}")
     print(f"Exactly right, greedy: {right} of {len(tasks)} ({right / len(tasks):.1%})")
     sys.exit(any(tally.valid < tally.answers for tally in tallies.values()))

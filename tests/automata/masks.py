@@ -1,12 +1,13 @@
-"""Masks as sets of tokens, and grammars straight from the IR."""
+"""Helpers that return masks as sets of tokens, and build grammars and tables for tests."""
 
 import numpy as np
 
 from edge_automata import Grammar
-from edge_automata.automaton.rules import build_rules
-from edge_automata.compiler import assemble, plan
-from edge_automata.grammar import Compiled
-from edge_automata.tables.lexicon import lexicon_of
+from edge_automata.compiler import CompiledRules, assemble_tables, plan_automata
+from edge_automata.fsm.rules import build_rules
+from edge_automata.tables import file
+from edge_automata.tables.tables import Tables
+from edge_automata.tables.token_index import get_token_index
 
 
 def allowed(matcher, vocabulary):
@@ -16,7 +17,7 @@ def allowed(matcher, vocabulary):
 
 
 def advancing(matcher, vocabulary):
-    """Brute force: the tokens that `advance` takes, which uses no rows."""
+    """Returns the tokens that `advance` takes, by brute force. `advance` uses no rows."""
     taken = set()
     for token in range(len(vocabulary)):
         if matcher.advance(token):
@@ -33,7 +34,12 @@ def text_tokens(vocabulary):
     }
 
 
-def grammar_of(rule, vocabulary, precompute=False):
-    rules = build_rules(rule, vocabulary, lexicon_of(vocabulary).alphabet)
-    tables = assemble(*plan(rules, vocabulary), vocabulary, precompute)
-    return Grammar(Compiled(tables), b"", vocabulary)
+def read_tables(path, vocabulary, **options):
+    stored = file.read(path)
+    return Tables(stored.automaton, stored.rows, get_token_index(vocabulary), **options)
+
+
+def compile_rule(rule, vocabulary, precompute=False):
+    rules = build_rules(rule, vocabulary, get_token_index(vocabulary).alphabet)
+    tables = assemble_tables(*plan_automata(rules, vocabulary), vocabulary, precompute)
+    return Grammar(CompiledRules(tables), b"", vocabulary)

@@ -11,7 +11,7 @@ CHARS = "ab,é"
 
 
 def toy_vocabulary(folder):
-    """Every run of up to three of the bytes in use, so that tokens straddle everything."""
+    """Has a token for every run of up to three bytes, so that tokens cross every boundary."""
     level = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
     shown = level.pre_tokenize_str(CHARS)[0][0]
     pieces = ["".join(run) for size in (1, 2, 3) for run in product(shown, repeat=size)]
@@ -39,7 +39,7 @@ def random_expr(rng, depth, callees=(), loops=False):
 
 
 def random_finite_rule(rng):
-    """Plain, counted and distinct rules that call each other without recursion."""
+    """Returns the root of plain, counted and distinct rules that call each other acyclically."""
     rules = []
     for _ in range(rng.randrange(1, 4)):
         kind = rng.choice(["plain", "counted", "periodic", "distinct", "unordered"])
@@ -77,7 +77,7 @@ def random_finite_rule(rng):
 
 
 def random_recursive_rules(rng):
-    """With left recursion, ambiguity, empty rules and rules that never end."""
+    """Returns rules with left recursion, ambiguity, empty rules and rules that never end."""
     rules = [ir.Rule() for _ in range(rng.randrange(1, 4))]
     for rule in rules:
         rule.body = ir.alt(random_expr(rng, 2, rules, True), random_expr(rng, 1, rules))
@@ -93,7 +93,7 @@ def finite_language(rule):
 
 
 def short_texts(rules, longest):
-    """The texts of the first rule up to a length, as a least fixed point."""
+    """Returns the texts of the first rule up to a length, as a least fixed point."""
     languages = {rule: set() for rule in rules}
     while True:
         grown = {rule: _language(rule, languages.get, longest) for rule in rules}
@@ -116,7 +116,7 @@ def _language(rule, language_of, longest):
         }
 
     def runs(expr):
-        """Each text, with its ticks and its distinct words."""
+        """Returns each text, with its count and the distinct texts that it uses."""
         empty = {("", 0, frozenset())}
         match expr:
             case ir.Text(text):

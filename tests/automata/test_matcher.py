@@ -1,6 +1,5 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from random import Random
 
 import numpy as np
@@ -8,9 +7,9 @@ import pytest
 
 from edge_automata import Choice, EdgeDecodeError, GrammarError, JsonSchema, Regex, compile_grammar
 from edge_automata.errors import MatcherError
-from edge_automata.matcher import witness_of
-from edge_automata.tables import tables
-from tests.automata.masks import allowed
+from edge_automata.matcher import Matcher, find_witness
+from edge_automata.parse import Parse
+from tests.automata.masks import allowed, read_tables
 from tests.families import family_vocabulary
 
 TREE = JsonSchema({"type": "array", "items": {"anyOf": [{"$ref": "#"}, {"type": "string"}]}})
@@ -27,8 +26,8 @@ def after(grammar, vocabulary, text):
     return matcher
 
 
-def random_walk(grammar, vocabulary, seed):
-    matcher, rng, masks = grammar.matcher(), Random(seed), []
+def random_walk(matcher, vocabulary, seed):
+    rng, masks = Random(seed), []
     for _ in range(30):
         masks.append(allowed(matcher, vocabulary))
         assert matcher.advance(rng.choice(sorted(masks[-1])))
@@ -81,7 +80,7 @@ def test_deep_nesting_grows_the_chart(vocabulary):
 @pytest.mark.parametrize(("pattern", "text"), [("[^a]", b" "), (".", b" "), (r"\S", b"!")])
 def test_a_witness_writes_no_needless_control_character(pattern, text):
     vocabulary = family_vocabulary("small_fallback")
-    tokens = witness_of(compile_grammar(Regex(pattern), vocabulary).matcher())
+    tokens = find_witness(compile_grammar(Regex(pattern), vocabulary).matcher())
     assert b"".join(vocabulary.token_bytes[token] for token in tokens) == text
 
 
@@ -102,18 +101,21 @@ def test_a_wider_mask_is_cleared_and_a_wrong_one_refused(vocabulary):
             matcher.fill_mask(wrong)
 
 
-def test_threads_share_a_grammar_whose_overlay_keeps_overflowing(vocabulary, monkeypatch):
-    expected = [random_walk(compile_grammar(TREE, vocabulary), vocabulary, s) for s in range(16)]
-    monkeypatch.setattr(tables, "LIMITS", replace(tables.LIMITS, overlay_row_bytes=200))
-    shared = compile_grammar(TREE, vocabulary, precompute=False)
+def test_threads_share_a_grammar_whose_overlay_keeps_overflowing(vocabulary, tmp_path):
+    grammar = compile_grammar(TREE, vocabulary)
+    expected = [random_walk(grammar.matcher(), vocabulary, seed) for seed in range(16)]
+    compile_grammar(TREE, vocabulary, precompute=False).save(tmp_path / "a")
+    shared = read_tables(tmp_path / "a", vocabulary, max_overlay_bytes=200)
     with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(lambda s: random_walk(shared, vocabulary, s), range(16))) == expected
+        walks = pool.map(lambda s: random_walk(Matcher(Parse(shared)), vocabulary, s), range(16))
+        assert list(walks) == expected
 
 
-def test_a_bound_of_a_million_costs_what_a_bound_of_ten_does(vocabulary):
+def test_a_bound_of_a_million_costs_what_a_bound_of_ten_does(vocabulary, tmp_path):
     def sizes(bound):
         spec = JsonSchema({"type": "string", "minLength": bound // 2, "maxLength": bound})
-        compiled = compile_grammar(spec, vocabulary)._tables
+        compile_grammar(spec, vocabulary).save(tmp_path / "a")
+        compiled = read_tables(tmp_path / "a", vocabulary)
         return [len(array) for array in (*compiled.automaton, *compiled.stored)]
 
     assert sizes(1_000_000) == sizes(10)
@@ -141,7 +143,7 @@ def test_bad_specs(vocabulary, make, message):
         compile_grammar(make(), vocabulary)
 
 
-def test_a_catalog_holds_exactly_its_texts(vocabulary):
+def test_a_choice_holds_exactly_its_texts(vocabulary):
     rng = Random(0)
     texts = ["".join(rng.choices("abé", k=rng.randrange(6))) for _ in range(300)]
     for size in (1, 2, 30, 150):

@@ -6,12 +6,10 @@ from random import Random
 import numpy as np
 import pytest
 
-from edge_automata import GrammarError, ir
-from edge_decode import Sampling
-from edge_decode.decoding.answer import Answer
-from edge_decode.decoding.cursors import GrammarCursor
+from edge_automata import GrammarError, Terms, ir
+from edge_automata.runtime import GrammarBinder
 from tests.automata import random_rules
-from tests.automata.masks import advancing, allowed, grammar_of, text_tokens
+from tests.automata.masks import advancing, allowed, compile_rule, text_tokens
 
 
 @pytest.fixture(scope="module")
@@ -28,25 +26,27 @@ def finite_cases(vocabulary, seeds):
         except random_rules.TooLarge:
             continue
         if language:
-            yield rng, grammar_of(rule, vocabulary, precompute=seed % 2), language
+            yield rng, compile_rule(rule, vocabulary, precompute=seed % 2), language
         else:
             with pytest.raises(GrammarError, match="matches nothing"):
-                grammar_of(rule, vocabulary)
+                compile_rule(rule, vocabulary)
 
 
-def written(grammar, vocabulary, budget, rng):
-    """An answer from a model that likes anything more than ending."""
-    cursor = GrammarCursor(grammar._tables, vocabulary, budget, steers=True)
-    answer = Answer(cursor, Sampling(rng.choice([0, 1]), 1))
-    logits = np.random.default_rng(rng.randrange(1000))
-    answer.take_forced()
-    while not answer.is_over:
-        scores = logits.normal(size=len(vocabulary)).astype(np.float32)
-        scores[list(vocabulary.end_tokens)] = -20
-        if answer.take_next(scores):
-            answer.take_forced()
-    assert len(answer.tokens) <= budget
-    return bytes(answer.data)
+def generate_answer(grammar, vocabulary, budget, rng):
+    """Decodes as a model would that ends only when it must."""
+    matcher = GrammarBinder(vocabulary, 1 << 20).bind(grammar, Terms()).matcher(budget, steers=True)
+    tokens = matcher.advance_forced()[0]
+    while not matcher.is_finished:
+        mask = matcher.compute_mask().copy()
+        if rng.random() < 0.5:
+            matcher.restrict_to_budget(mask)
+        choices = np.flatnonzero(np.unpackbits(mask.view(np.uint8), bitorder="little")).tolist()
+        choices.sort(key=lambda token: (token in vocabulary.end_tokens, rng.random()))
+        token = next(filter(matcher.advance, choices))
+        if token not in vocabulary.end_tokens:
+            tokens += [token, *matcher.advance_forced()[0]]
+    assert len(tokens) <= budget
+    return b"".join(vocabulary.token_bytes[token] for token in tokens)
 
 
 @pytest.mark.parametrize("batch", range(4))
@@ -76,7 +76,7 @@ def test_masks_hold_exactly_the_tokens_that_lead_to_a_text(vocabulary, batch):
 def test_an_answer_is_in_the_language_at_any_budget(vocabulary):
     for rng, grammar, language in finite_cases(vocabulary, range(300)):
         for slack in (0, 0, 1, 2, 4):
-            assert written(grammar, vocabulary, grammar.min_tokens + slack, rng) in language
+            assert generate_answer(grammar, vocabulary, grammar.min_tokens + slack, rng) in language
 
 
 @pytest.mark.parametrize("batch", range(3))
@@ -87,7 +87,7 @@ def test_recursive_rules(vocabulary, batch):
         rules = random_rules.random_recursive_rules(rng)
         try:
             language = random_rules.short_texts(rules, 4)
-            grammar = grammar_of(rules[0], vocabulary, precompute=seed % 2)
+            grammar = compile_rule(rules[0], vocabulary, precompute=seed % 2)
         except random_rules.TooLarge:
             continue
         except GrammarError:
@@ -100,22 +100,24 @@ def test_recursive_rules(vocabulary, batch):
             assert mask == advancing(matcher, vocabulary)
             assert matcher.advance(rng.choice(sorted(mask)))
         for slack in (0, 1, 5):
-            text = written(grammar, vocabulary, grammar.min_tokens + slack, rng)
+            text = generate_answer(grammar, vocabulary, grammar.min_tokens + slack, rng)
             assert grammar.accepts(text.decode())
 
 
 def test_a_length_bound_and_a_pattern_are_checked_together(vocabulary):
     pair = ir.seq(ir.Text("a"), ir.Tick(), ir.Text("b"), ir.Tick())
-    matcher = grammar_of(ir.Rule(ir.Repeat(pair, 1), most=5), vocabulary).matcher()
+    matcher = compile_rule(ir.Rule(ir.Repeat(pair, 1), most=5), vocabulary).matcher()
     assert matcher.advance(vocabulary.token_bytes.index(b"abab"))
     assert allowed(matcher, vocabulary) == set(vocabulary.end_tokens)
 
 
-def test_a_witness_invents_as_many_distinct_words_as_it_needs(vocabulary):
+def test_a_witness_invents_as_many_distinct_texts_as_it_needs(vocabulary):
     letters = ir.Repeat(ir.Chars(((ord("a"), ord("b")),)))
     word = ir.Rule(ir.seq(letters, ir.Text(",")), distinct=True)
-    grammar = grammar_of(ir.Rule(ir.Repeat(ir.seq(ir.Call(word), ir.Tick())), least=9), vocabulary)
+    grammar = compile_rule(
+        ir.Rule(ir.Repeat(ir.seq(ir.Call(word), ir.Tick())), least=9), vocabulary
+    )
     for seed in range(20):
-        text = written(grammar, vocabulary, grammar.min_tokens + seed % 4, Random(seed))
+        text = generate_answer(grammar, vocabulary, grammar.min_tokens + seed % 4, Random(seed))
         words = text.split(b",")[:-1]
         assert len(set(words)) == len(words) >= 9

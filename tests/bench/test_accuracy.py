@@ -20,7 +20,7 @@ def tool(name, properties):
 @pytest.fixture
 def quality(monkeypatch):
     monkeypatch.syspath_prepend(SCRIPTS)
-    names = ("cases", "intervals", "lenient", "report", "store")
+    names = ("cases", "intervals", "lenient", "recipes", "report")
     return SimpleNamespace(**{name: import_module(f"quality.{name}") for name in names})
 
 
@@ -48,15 +48,17 @@ def cases(quality, tmp_path):
     ],
 )
 def test_the_lenient_parser_finds_a_call_that_is_there(quality, cases, text):
-    assert quality.lenient.salvaged(text, cases["call"]) == RIGHT
+    assert quality.lenient.parse_leniently(text, cases["call"]) == RIGHT
 
 
 def test_the_lenient_parser_invents_no_call(quality, cases):
-    assert quality.lenient.salvaged("The hall is dark.", cases["call"]) is None
+    assert quality.lenient.parse_leniently("The hall is dark.", cases["call"]) is None
 
 
 def test_only_an_answer_with_no_grammar_is_repaired(quality, cases):
-    answer = quality.store.Answer("intent", '{"intent": "Play", "slots": {"artist": "queen"}}')
+    answer = quality.recipes.RecipeAnswer(
+        "intent", '{"intent": "Play", "slots": {"artist": "queen"}}'
+    )
     free = quality.report.judge("prompt-only", answer, cases["intent"])
     assert (free.is_valid, free.is_right) == (False, True)
     assert not quality.report.judge("defaults", answer, cases["intent"]).is_right
@@ -65,7 +67,9 @@ def test_only_an_answer_with_no_grammar_is_repaired(quality, cases):
 def test_each_field_is_paired_with_its_own_confidence(quality, cases):
     text = '{"name": "dim", "arguments": {"room": "hall", "percent": 3}}'
     leaves = {"name": 0.9, "arguments/room": 0.8, "arguments/percent": 0.1}
-    answer = quality.store.Answer("call", text, {f"/calls/0/{k}": p for k, p in leaves.items()})
+    answer = quality.recipes.RecipeAnswer(
+        "call", text, {f"/calls/0/{k}": p for k, p in leaves.items()}
+    )
     verdict = quality.report.judge("defaults", answer, cases["call"])
     assert verdict.fields == [(0.9, True), (0.8, True), (0.1, False)]
 
@@ -73,7 +77,7 @@ def test_each_field_is_paired_with_its_own_confidence(quality, cases):
 def test_auroc_is_the_statistic_of_mann_and_whitney(quality):
     draw = random.Random(0)
     right, wrong = ([round(draw.random() + lead, 1) for _ in range(12)] for lead in (0.3, 0))
-    area = quality.intervals.auroc(
+    area = quality.intervals.estimate_auroc(
         [[(a, True), (b, False)] for a, b in zip(right, wrong, strict=True)]
     )
     assert area.value == pytest.approx(stats.mannwhitneyu(right, wrong).statistic / 144)
@@ -84,5 +88,7 @@ def test_the_interval_of_a_paired_difference_covers_the_truth(quality):
     draw = random.Random(0)
     outcomes = [(True, False), (False, True), (True, True), (False, False)]
     samples = (draw.choices(outcomes, [0.2, 0.1, 0.3, 0.4], k=40) for _ in range(1000))
-    gains = [quality.intervals.difference(*zip(*sample, strict=True)) for sample in samples]
+    gains = [
+        quality.intervals.estimate_difference(*zip(*sample, strict=True)) for sample in samples
+    ]
     assert 930 < sum(gain.low <= 0.1 <= gain.high for gain in gains) < 975

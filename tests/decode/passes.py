@@ -1,12 +1,10 @@
-"""Cuts a sequence into passes in every way that drafting and prefix reuse may."""
+"""Cuts a sequence into forward passes in the ways that drafts and the prefix cache do."""
 
 import random
 
 import numpy as np
 
-from edge_decode.session import Read
-
-# Tokens, and how many of them are read.
+# The number of tokens in each pass, and the number of logit positions.
 _PASSES = [
     (1, 1),
     (1, 0),
@@ -23,7 +21,7 @@ _PASSES = [
 
 
 def assert_passes_do_not_matter(session, tokens):
-    """Every logit that is read, from either head, equals that of one long pass to the bit."""
+    """Asserts that every logit equals that of one long forward pass, to the bit."""
     session.trim(0)
     expected = session.score(tokens)
     session.trim(0)
@@ -33,15 +31,8 @@ def assert_passes_do_not_matter(session, tokens):
         piece = tokens[start : start + count]
         if not piece:
             break
-        places = draw.sample(range(len(piece)), min(len(piece), rows))
-        reads = [Read(place, _allowed(draw, session)) for place in sorted(places)]
+        positions = draw.sample(range(len(piece)), min(len(piece), rows))
         rejected = [7] * draw.choice([0, 0, 3])
-        for (place, allowed), row in zip(reads, session.read(piece + rejected, reads), strict=True):
-            ids = slice(None) if allowed is None else allowed
-            np.testing.assert_array_equal(row[ids], expected[start + place, ids])
+        rows = session.forward(piece + rejected, sorted(positions))
+        np.testing.assert_array_equal(rows, expected[start:][sorted(positions)])
         session.trim(start + len(piece))
-
-
-def _allowed(draw, session):
-    count = draw.choice([None, None, 1, 5, session.few, session.few + 1])
-    return count and np.array(draw.sample(range(session.width), count), np.int32)

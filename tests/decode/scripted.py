@@ -2,23 +2,23 @@
 
 import numpy as np
 
-from edge_decode.decoding.model import Model
+from edge_decode.model.runner import ModelRunner
 
 OPENING = b"<|start|>assistant\n"
 
 
 def give_logits(monkeypatch, engine, logits_after):
     """The model still runs. `logits_after(prompt, answer)` takes the bytes of each so far."""
-    read, texts = Model.read, engine.vocabulary.token_bytes
+    forward, texts = ModelRunner.forward, engine.vocabulary.token_bytes
 
-    def scripted(model, tokens, reads, meter):
-        rows = read(model, tokens, reads, meter)
-        for row, (position, _) in zip(rows, reads, strict=True):
-            seen = b"".join(texts[token] for token in tokens[: position + 1])
+    def scripted(model, given):
+        rows = forward(model, given)
+        for row, position in zip(rows, given.positions, strict=True):
+            seen = b"".join(texts[token] for token in given.tokens[: position + 1])
             row[:] = logits_after(*seen.rsplit(OPENING, 1))
         return rows
 
-    monkeypatch.setattr(Model, "read", scripted)
+    monkeypatch.setattr(ModelRunner, "forward", scripted)
 
 
 def script(monkeypatch, engine, *answers, longest=99):

@@ -33,5 +33,5 @@ def test_a_matcher(tiny, number):
     assert not grammar.matcher().advance(number)
     with pytest.raises(EdgeDecodeError, match="cannot take back"):
         grammar.matcher().rollback(number)
-    with pytest.raises(EdgeDecodeError, match="is no token"):
+    with pytest.raises(EdgeDecodeError, match="is not a token id"):
         grammar.matcher(Terms(ban_tokens=[number]))

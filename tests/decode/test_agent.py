@@ -9,8 +9,8 @@ import pytest
 from edge_decode import AnswerError, Engine
 from edge_decode.agent import MAX_OBSERVATION_CHARACTERS, Agent
 from edge_decode.errors import RequestError
-from edge_decode.preparing.forms import Forms
-from edge_decode.prompting.encoder import PromptEncoder
+from edge_decode.inputs.chat import PromptEncoder
+from edge_decode.inputs.constraint import ConstraintCache
 from tests.families import family_folder, family_vocabulary
 
 
@@ -34,7 +34,7 @@ class Script:
 
     def __init__(self, *actions):
         vocabulary = family_vocabulary("small_bytes")
-        self.forms = Forms(None, vocabulary)
+        self.forms = ConstraintCache(None, vocabulary)
         self.encoder = PromptEncoder(family_folder("small_bytes"), vocabulary)
         self.actions, self.prompts = iter(actions), []
 
@@ -44,7 +44,7 @@ class Script:
         text = "Thought: Hm.\nAction: " + json.dumps({"name": name, "arguments": arguments})
         form = self.forms.get(grammar)
         assert form.grammar.accepts(text), "the grammar refuses it"
-        return SimpleNamespace(text=text, value=form.reader.value(text))
+        return SimpleNamespace(text=text, value=form.parser.parse(text))
 
 
 HALL, DEN = ("warmth", {"room": "hall"}), ("warmth", {"room": "den"})

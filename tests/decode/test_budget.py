@@ -75,6 +75,21 @@ def test_a_beam_that_is_not_marked_is_the_ample_one(engine):
         assert result.finish_reason == "length" or result.text == ample.text
 
 
+@pytest.mark.parametrize("prompt", ["Tags: red, green, blue", "Shopping: milk, eggs"])
+def test_a_short_beam_does_not_win_because_the_budget_stopped_a_long_one(engine, prompt):
+    schema = {"type": "array", "items": STRING}
+    ample = engine.generate(prompt, schema, 40, beams=2)
+    for budget in (2, 5):
+        result = engine.generate(prompt, schema, budget, beams=2, on_length="steer")
+        assert result.finish_reason == "length" or result.text == ample.text
+
+
+def test_the_error_names_steering_as_the_way_to_a_required_phrase(tiny, monkeypatch):
+    script(monkeypatch, tiny, "x" * 20, longest=1)
+    with pytest.raises(LengthError, match='required phrase, which on_length="steer" would write'):
+        tiny.generate("x", Regex("[a-z]+"), 9, require=["ok"])
+
+
 def test_a_cut_number_is_an_error_unless_a_valid_close_is_asked_for(engine):
     whole = engine.generate(OAK_SENTENCE, OAK)
     budget = len(whole.token_ids) - 2
@@ -108,7 +123,7 @@ def test_a_stop_string_does_not_act_where_the_budget_hides_what_follows(tiny, mo
 
 def test_the_error_says_when_the_context_is_what_ran_out(tiny):
     spent = tiny.generate("", max_tokens=0).stats.prompt_tokens
-    prompt = "\x7f" * (tiny._session.context - spent - 12)
+    prompt = "\x7f" * (tiny.context - spent - 12)
     endless = Sampling(logit_bias=dict.fromkeys(tiny.vocabulary.end_tokens, -100))
     with pytest.raises(LengthError, match=r"leaves 12\. Shorten the prompt"):
         tiny.generate(prompt, Regex("x+"), sampling=endless, describe=False)

@@ -29,6 +29,9 @@ from edge_decode import (
     RequestError,
     Sampling,
 )
+from edge_decode.bundle.reader import Bundle
+from edge_decode.model.loader import BundleSession
+from edge_decode.model.session import Session
 from tests.families import family_vocabulary
 
 TASKS = Path(__file__).parents[3] / "shared" / "data" / "tool_calls.jsonl"
@@ -139,8 +142,9 @@ def test_threads_that_share_an_engine_and_a_grammar_get_their_own_answers(tiny, 
 def test_an_engine_is_freed_as_soon_as_it_is_dropped(tiny, tiny_bundle, use):
     with suppress(AnswerError):
         use(tiny)  # an import or a kernel's first compile may leave cycles of frames
-    engine = Engine.load(tiny_bundle, device="cpu", threads=1)
-    session = weakref.ref(engine._session)
+    bundle = Bundle.open(tiny_bundle)
+    engine = Engine(bundle, session := BundleSession(bundle, "cpu", 1))
+    session = weakref.ref(session)
     gc.disable()
     try:
         with suppress(AnswerError):
@@ -152,7 +156,7 @@ def test_an_engine_is_freed_as_soon_as_it_is_dropped(tiny, tiny_bundle, use):
 
 
 def test_the_context_is_a_budget_too(tiny):
-    context = tiny._session.context
+    context = tiny.context
     spent = tiny.generate("", max_tokens=0).stats.prompt_tokens
     prompt = "\x7f" * (context - spent - 12)
     result = tiny.generate(
@@ -177,8 +181,8 @@ def test_describe_adds_the_form_whatever_the_budget(tiny):
     bare = tiny.generate("x", max_tokens=0).stats.prompt_tokens
     assert prompt_tokens(["a", "b"], describe=False) == bare
     assert prompt_tokens(["a", "b", "c"]) > prompt_tokens(["a", "b"]) > bare
-    nearly_full = ["a", "b" * (tiny._session.context - prompt_tokens(["a", "b"]) - 9)]
-    assert prompt_tokens(nearly_full, on_length="steer") == tiny._session.context - 10
+    nearly_full = ["a", "b" * (tiny.context - prompt_tokens(["a", "b"]) - 9)]
+    assert prompt_tokens(nearly_full, on_length="steer") == tiny.context - 10
 
 
 @pytest.mark.parametrize(
@@ -222,9 +226,9 @@ def test_a_failed_pydantic_validator_keeps_the_answer(tiny):
     assert caught.value.result.text == '{"word":"no"}'
 
 
-def test_nan_logits_are_an_error_and_not_an_answer(tiny, monkeypatch):
+def test_nan_logits_are_an_error_and_not_an_answer(tiny, session, monkeypatch):
     nan = np.full((64, len(tiny.vocabulary)), np.nan, np.float32)
-    monkeypatch.setattr(tiny._session, "read", lambda tokens, reads: nan[: len(reads)])
+    monkeypatch.setattr(session, "forward", lambda tokens, reads: nan[: len(reads)])
     for grammar in (None, Choice(["a", "b"])):
         with pytest.raises(DeviceError, match="NaN"):
             tiny.generate("x", grammar)
@@ -249,7 +253,7 @@ def test_nan_logits_are_an_error_and_not_an_answer(tiny, monkeypatch):
     ],
 )
 def test_a_bad_request_fails_before_the_model_runs(tiny, monkeypatch, keywords, message):
-    monkeypatch.delattr(type(tiny._session), "read")
+    monkeypatch.delattr(Session, "forward")
     with pytest.raises(RequestError, match=message):
         tiny.generate("x", **keywords)
 

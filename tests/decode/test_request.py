@@ -36,7 +36,7 @@ def test_a_deadline_beyond_any_float_never_comes(tiny, deadline):
 
 
 def test_a_narrow_deadline_does_not_round_the_clock(tiny, monkeypatch):
-    monkeypatch.setattr("edge_decode.interrupt.perf_counter", lambda: 1e8)
+    monkeypatch.setattr("edge_decode.cancellation.perf_counter", lambda: 1e8)
     assert tiny.generate("x", Choice(["a"]), deadline=np.float32(1)).value == "a"
     assert tiny.classify("x", ["a"], deadline=np.float32(1)) == {"a": 1}
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from edge_devices import ProviderError
-from edge_devices.profile import Profile, built_in_names, load_profile, parse_profile
+from edge_devices.profile import Profile, list_built_in_profiles, load_profile, parse_profile
 
 OWN = """# Our gateway
 providers = ["cuda", "cpu"]
@@ -26,10 +26,10 @@ def load(tmp_path, content):
     return load_profile(path)
 
 
-@pytest.mark.parametrize("name", built_in_names())
+@pytest.mark.parametrize("name", list_built_in_profiles())
 def test_a_built_in_profile_loads_and_can_be_stored(name):
     profile = load_profile(name.upper())
-    assert parse_profile(name, profile.settings()) == profile
+    assert parse_profile(name, profile.to_settings()) == profile
     assert (profile.memory_mb is None) == (name in ("cpu", "cuda"))
 
 

@@ -1,10 +1,9 @@
-"""The name that ties an engine to a GPU and to releases."""
+"""The name that ties an engine to a GPU and to the versions of TensorRT and ONNX Runtime."""
 
 import pytest
 
-from edge_devices import onnxruntime, tensorrt
-from edge_devices.probing.gpus import Driver, Gpu
-from edge_devices.probing.libraries import Libraries
+from edge_devices import import_onnxruntime, tensorrt
+from edge_devices.nvidia import CudaDriver, Gpu, LibraryVersions
 
 CARD = Gpu("NVIDIA RTX A4000/PCIe (16 GB)", "8.6", 16 << 30, False)
 
@@ -18,7 +17,9 @@ CARD = Gpu("NVIDIA RTX A4000/PCIe (16 GB)", "8.6", 16 << 30, False)
     ],
 )
 def test_platform_name(monkeypatch, gpus, release, expected):
-    monkeypatch.setattr(tensorrt, "driver", lambda: Driver("12.6", gpus))
-    monkeypatch.setattr(tensorrt, "loaded_libraries", lambda: Libraries("12.6", "9.3.0", release))
-    monkeypatch.setattr(onnxruntime(), "__version__", "1.23.2")
-    assert tensorrt.platform_name() == expected
+    monkeypatch.setattr(tensorrt, "query_driver", lambda: CudaDriver("12.6", gpus))
+    monkeypatch.setattr(
+        tensorrt, "query_loaded_libraries", lambda: LibraryVersions("12.6", "9.3.0", release)
+    )
+    monkeypatch.setattr(import_onnxruntime(), "__version__", "1.23.2")
+    assert tensorrt.identify_platform() == expected

@@ -1,23 +1,20 @@
 """What export writes, what it refuses, and what it leaves alone."""
 
-import json
 import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-import safetensors.torch
 import transformers
 
-from edge_automata import Choice, Grammar, Vocabulary, compile_grammar
+from edge_automata import Choice, Vocabulary
 from edge_decode import Engine
-from edge_decode.bundle import Bundle
-from edge_decode.qualifying.agreement import walk
+from edge_decode.bundle.reader import Bundle
+from edge_decode.tools.qualify.agreement import score_in_mixed_passes
 from edge_export import ExportError, ExportOptions, export_bundle
-from edge_export.conversion.graphs import decoder
-from tests.export.tiny import MERGES, tiny_model, tiny_tokenizer
+from edge_export.graph.decoder import compute_rotary_tables
+from tests.export.tiny import MERGES, contents, edit, tiny_model, tiny_tokenizer, with_weights
 
 
 @pytest.fixture
@@ -29,24 +26,6 @@ def model(tmp_path):
 @pytest.fixture
 def output(tmp_path):
     return tmp_path / "bundles" / "tiny"
-
-
-def contents(folder):
-    return {p.relative_to(folder): p.is_file() and p.read_bytes() for p in folder.rglob("*")}
-
-
-def edit(path, **changes):
-    path.write_text(json.dumps(json.loads(path.read_bytes()) | changes))
-
-
-def add_grammar(folder, name, *options):
-    path = Bundle.open(folder).grammar_path(name)
-    path.parent.mkdir(exist_ok=True)
-    compile_grammar(Choice(options), Vocabulary.load(folder)).save(path)
-
-
-def load_grammar(folder, name):
-    return Grammar.load(Bundle.open(folder).grammar_path(name), Vocabulary.load(folder))
 
 
 def test_the_bundle_holds_what_a_device_needs(model, output):
@@ -126,16 +105,6 @@ def without(*names):
     return lambda model: [(model / name).unlink() for name in names]
 
 
-def with_weights(change):
-    def damage(model):
-        weights = safetensors.torch.load_file(model / "model.safetensors")
-        weights = {name: weight.clone() for name, weight in weights.items()}
-        change(weights)
-        safetensors.torch.save_file(weights, model / "model.safetensors", {"format": "pt"})
-
-    return damage
-
-
 def with_config(**changes):
     return lambda model: edit(model / "config.json", **changes)
 
@@ -191,30 +160,16 @@ def test_code_that_comes_with_a_model_is_not_run(model, output):
     assert not marker.exists()
 
 
-def test_only_a_bundle_or_an_empty_folder_is_replaced(model, output, monkeypatch):
-    before = contents(model)
-    with pytest.raises(ExportError, match="something other than a bundle"):
-        export_bundle(str(model), model)
-    with pytest.raises(ExportError, match="is a file"):
-        export_bundle(str(model), model / "config.json")
-    with pytest.raises(ExportError, match="cannot write the bundle"):
-        export_bundle(str(model), model / "config.json" / "bundle")
-    assert contents(model) == before
-    output.mkdir(parents=True)
-    with monkeypatch.context() as patch, pytest.raises(ExportError, match="current folder"):
-        patch.chdir(output)
-        export_bundle(str(model), Path())
-    export_bundle(str(model), output)
-    assert Bundle.open(output).manifest.model == "model"
-
-
 @pytest.mark.parametrize("precision", ["fp32", "int8"])
 def test_a_wrong_graph_fails_and_leaves_the_old_bundle(model, output, monkeypatch, precision):
     export_bundle(str(model), output)
     before = contents(output.parent)
-    tables = decoder.rotary_tables
-    monkeypatch.setattr(decoder, "rotary_tables", lambda of: dict(reversed(tables(of).items())))
-    with pytest.raises(ExportError, match=r"has parted.*top-1 agreement.*KL"):
+
+    def swapped_tables(checkpoint):
+        return dict(reversed(compute_rotary_tables(checkpoint).items()))
+
+    monkeypatch.setattr("edge_export.graph.decoder.compute_rotary_tables", swapped_tables)
+    with pytest.raises(ExportError, match=r"differs from.*top-1 agreement.*KL"):
         export_bundle(str(model), output, ExportOptions(precision))
     assert contents(output.parent) == before
 
@@ -223,64 +178,13 @@ def test_a_slightly_wrong_int8_graph_fails(model, output, monkeypatch):
     """It is within the limits on top-1 agreement and KL divergence, which allow for near ties."""
 
     def swapping_some_choices(session, tokens):
-        logits = walk(session, tokens)
+        logits = score_in_mixed_passes(session, tokens)
         for row in logits[::8]:
             best = row.argsort()[-2:]
             row[best] = row[best[::-1]]
         return logits
 
-    monkeypatch.setattr("edge_export.conversion.check.walk", swapping_some_choices)
+    monkeypatch.setattr("edge_export.validation.score_in_mixed_passes", swapping_some_choices)
     with pytest.raises(ExportError, match="prefers another token at"):
         export_bundle(str(model), output)
     assert not output.exists()
-
-
-def test_an_interrupt_or_a_failed_swap_leaves_the_old_bundle(model, output, monkeypatch):
-    export_bundle(str(model), output, ExportOptions("fp32"))
-    before = contents(output.parent)
-
-    def interrupt(folder):
-        raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        export_bundle(str(model), output, finish=interrupt)
-    assert contents(output.parent) == before
-
-    def full_disk(source, target):
-        raise OSError(28, "No space left on device")
-
-    monkeypatch.setattr("edge_export.bundling.staging.swap", full_disk)
-    with pytest.raises(ExportError, match="No space left"):
-        export_bundle(str(model), output)
-    assert contents(output.parent) == before
-
-
-def test_exporting_again_keeps_what_was_added(model, output, tmp_path):
-    export_bundle(str(model), output, ExportOptions("fp32", "cuda"))
-    add_grammar(output, "kept", "old")
-    add_grammar(output, "replaced", "old")
-    (output / "NOTES.txt").write_text("mine")
-    without("graphs/decoder-cpu.data", "tokenizer.json")(output)  # exporting again cures damage
-    link = tmp_path / "current"
-    link.symlink_to(output)
-    export_bundle(str(model), link, finish=lambda folder: add_grammar(folder, "replaced", "new"))
-    assert link.is_symlink()
-    assert load_grammar(output, "kept").accepts("old")
-    assert load_grammar(output, "replaced").accepts("new")
-    assert (output / "NOTES.txt").read_text() == "mine"
-    assert not (output / "graphs" / "decoder-cuda.data").exists()
-
-
-def test_grammars_follow_a_new_tokenizer_or_stop_the_export(model, output):
-    export_bundle(str(model), output)
-    add_grammar(output, "kept", "the inner")
-    broken = output / "grammars" / "broken.grammar"
-    broken.write_bytes(b"no tables")
-    tiny_tokenizer(MERGES[::-1]).save_pretrained(model)
-    before = contents(output)
-    with pytest.raises(ExportError, match=r"broken\.grammar.*another tokenizer"):
-        export_bundle(str(model), output)
-    assert contents(output) == before
-    broken.unlink()
-    export_bundle(str(model), output)
-    assert load_grammar(output, "kept").accepts("the inner")

@@ -1,5 +1,8 @@
-"""Tiny models with random weights, saved as model folders."""
+"""Tiny models with random weights, saved as model folders, and helpers that alter such folders."""
 
+import json
+
+import safetensors.torch
 import tokenizers
 import torch
 import transformers
@@ -36,7 +39,7 @@ def tiny_tokenizer(merges=MERGES):
 
 
 def tiny_model(folder, kind="llama", **settings):
-    """Saves the model in `folder`, and returns it. No bias is 0 and no gain 1: each must count."""
+    """Save a model in `folder`, and return it. No bias is 0 and no gain 1, so each one matters."""
     settings = {**SIZES, "bos_token_id": 0, "eos_token_id": 1, "pad_token_id": 1, **settings}
     torch.manual_seed(0)
     config = transformers.AutoConfig.for_model(kind, **settings)
@@ -51,3 +54,21 @@ def tiny_model(folder, kind="llama", **settings):
 
 def torch_logits(model, tokens):
     return model(torch.tensor([tokens]), use_cache=False).logits[0].numpy()
+
+
+def contents(folder):
+    return {p.relative_to(folder): p.is_file() and p.read_bytes() for p in folder.rglob("*")}
+
+
+def edit(path, **changes):
+    path.write_text(json.dumps(json.loads(path.read_bytes()) | changes))
+
+
+def with_weights(change):
+    def damage(model):
+        weights = safetensors.torch.load_file(model / "model.safetensors")
+        weights = {name: weight.clone() for name, weight in weights.items()}
+        change(weights)
+        safetensors.torch.save_file(weights, model / "model.safetensors", {"format": "pt"})
+
+    return damage

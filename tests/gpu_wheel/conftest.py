@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from edge_decode.bundle import Bundle
+from edge_decode.bundle.reader import Bundle
 from tests.gpu_wheel.mock import MockGpu
 
 BUNDLES = os.environ.get("EDGE_DECODE_TEST_GPU_WHEEL")

@@ -1,18 +1,20 @@
 """A TensorRT that takes the whole graph, so that its real provider does all that it would.
 
 Each object is a table of callbacks, numbered as in TensorRT 10's NvInferImpl.h and NvOnnxParser.h.
-An engine is the model as the provider handed it over, with its shapes. It runs on the CPU.
+An engine holds the model that the provider handed over, its weights and its shapes, and so outlives
+the folder that it was built in. It runs on the CPU.
 """
 
 import ctypes
 import json
 from ctypes import CFUNCTYPE, addressof, c_int32, c_int64, c_size_t, c_void_p, string_at
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from edge_decode.storage.onnx_model import parse_model
-from edge_devices import onnxruntime
+from edge_decode.bundle.onnx_model import parse_model
+from edge_devices import import_onnxruntime
 from tests.gpu_wheel.libraries import MOCK
 
 STRONGLY_TYPED = 2
@@ -110,7 +112,9 @@ class MockTensorRT:
 
     def _parse(self, _, data, size, path):
         self._model = string_at(data, size)
-        self._engine = {"model": self._model.hex(), "folder": str(Path(_name(path)).parent)}
+        files = Path(_name(path)).parent.glob("*.data")
+        weights = {file.name: file.read_bytes().hex() for file in files}
+        self._engine = {"model": self._model.hex(), "weights": weights}
         return True
 
     def _supported_nodes(self, _, __, length, ___):
@@ -178,12 +182,15 @@ class _Context:
     """Like TensorRT's, it refuses a shape outside the engine's."""
 
     def __init__(self, engine, widths, addresses):
-        options = onnxruntime().SessionOptions()
+        options = import_onnxruntime().SessionOptions()
         options.intra_op_num_threads = 1
-        options.add_session_config_entry(_EXTERNAL_FOLDER, engine["folder"])
-        self._session = onnxruntime().InferenceSession(
-            bytes.fromhex(engine["model"]), options, ["CPUExecutionProvider"]
-        )
+        with TemporaryDirectory() as folder:  # a mapping stays valid after its file is deleted
+            for name, content in engine["weights"].items():
+                Path(folder, name).write_bytes(bytes.fromhex(content))
+            options.add_session_config_entry(_EXTERNAL_FOLDER, folder)
+            self._session = import_onnxruntime().InferenceSession(
+                bytes.fromhex(engine["model"]), options, ["CPUExecutionProvider"]
+            )
         self._engine, self._widths, self._log = engine, widths, addresses
         self._shapes, self._addresses = dict(engine["least"]), {}
         self._copy = ctypes.CDLL(MOCK).cudaMemcpy

@@ -1,6 +1,6 @@
 """`doctor` with the GPU wheel. To be listed, or even to start, is not to work."""
 
-from edge_decode.doctor.examination import examine
+from edge_decode.tools.doctor.checks import examine
 
 
 def test_providers_that_start_but_compute_nothing_do_not_work():

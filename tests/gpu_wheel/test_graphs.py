@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from edge_decode.choosing import candidates
-from edge_decode.qualifying.placement import placement
-from edge_decode.session import Session
+from edge_decode.model.loader import BundleSession
+from edge_decode.model.selection import list_load_plans
+from edge_decode.tools.qualify.placement import trace_placement
 from tests.gpu_wheel.bundles import PLAIN, TUNED
 
 PASSES = (1, 1, 20, 1, 2, 3, 5, 9, 16, 17, 300, 1)
@@ -14,8 +14,8 @@ CAPABILITIES = {"turing": 75, "orin": 87, "hopper": 90, "blackwell": 120}
 
 
 def placed(bundle):
-    (candidate,) = candidates(bundle, "cuda", None)
-    return placement(bundle, candidate)
+    (plan,) = list_load_plans(bundle, "cuda", None)
+    return trace_placement(bundle, plan)
 
 
 @pytest.mark.parametrize("name", TUNED)
@@ -27,14 +27,16 @@ def test_every_node_of_a_tuned_graph_has_a_cuda_kernel(exported, name):
 def test_a_plain_graph_leaves_the_cpu_only_shapes(exported, name):
     found = placed(exported(name))
     assert found.nodes["CUDAExecutionProvider"]
-    assert found.strays == {}
+    assert found.misplaced == {}
 
 
 def test_a_node_without_a_cuda_kernel_would_be_found(exported):
     """The CPU's graph has float32 attention."""
     bundle = exported("llama-fp32")
-    gpu, cpu = candidates(bundle, "auto", None)
-    assert placement(bundle, replace(gpu, graph=cpu.graph)).strays == {"GroupQueryAttention": 2}
+    gpu, cpu = list_load_plans(bundle, "auto", None)
+    assert trace_placement(bundle, replace(gpu, graph=cpu.graph)).misplaced == {
+        "GroupQueryAttention": 2
+    }
 
 
 @pytest.mark.parametrize("card", CAPABILITIES)
@@ -42,13 +44,13 @@ def test_a_node_without_a_cuda_kernel_would_be_found(exported):
 @pytest.mark.parametrize("name", TUNED + PLAIN)
 def test_the_kernels_take_every_shape_of_pass(gpu, exported, name, profile, card):
     gpu.become(CAPABILITIES[card])
-    session = Session(exported(name), profile)
-    assert not session.choice.is_second_best, session.choice
+    session = BundleSession(exported(name), profile)
+    assert not session.choice.is_fallback, session.choice
     for count in PASSES:
-        session.forward([7] * count)
+        session.next_logits([7] * count)
         assert session.score([7] * 3).shape == (3, session.width)
         session.trim(session.length - 3)
-    session.read([7] * (session.context - session.length - 4), [])
-    session.forward([7] * 3)
-    session.forward([7])
+    session.forward([7] * (session.context - session.length - 4), [])
+    session.next_logits([7] * 3)
+    session.next_logits([7])
     assert (session.device, session.length) == ("cuda", session.context)

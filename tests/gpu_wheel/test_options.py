@@ -2,11 +2,10 @@
 
 import pytest
 
-from edge_decode.session import Session
+from edge_decode.model.loader import BundleSession
 from edge_devices import ProviderError, Target, open_graph
-from edge_devices.options import OPTIONS
-from edge_devices.profile import built_in_names, load_profile
-from edge_devices.providers import RUNTIME_NAMES
+from edge_devices.profile import ALLOWED_OPTIONS, list_built_in_profiles, load_profile
+from edge_devices.runtime import ORT_PROVIDER_NAMES
 
 
 def extremes(kind):
@@ -15,8 +14,12 @@ def extremes(kind):
     return [kind[-1]] if isinstance(kind, range) else kind
 
 
-SETTINGS = [(name, value) for name, kind in OPTIONS["cuda"].items() for value in extremes(kind)]
-CUDA_PROFILES = [name for name in built_in_names() if load_profile(name).providers[0] == "cuda"]
+SETTINGS = [
+    (name, value) for name, kind in ALLOWED_OPTIONS["cuda"].items() for value in extremes(kind)
+]
+CUDA_PROFILES = [
+    name for name in list_built_in_profiles() if load_profile(name).providers[0] == "cuda"
+]
 
 
 @pytest.fixture
@@ -28,7 +31,7 @@ def graph(exported):
 @pytest.mark.parametrize(("name", "value"), SETTINGS)
 def test_the_provider_takes_each_option_that_a_profile_may_set(graph, name, value):
     session = open_graph(graph, Target("cuda", options={name: value}))
-    taken = session.get_provider_options()[RUNTIME_NAMES["cuda"]]
+    taken = session.get_provider_options()[ORT_PROVIDER_NAMES["cuda"]]
     assert taken[name] == str(int(value) if isinstance(value, bool) else value)
 
 
@@ -39,6 +42,6 @@ def test_the_provider_would_refuse_an_unknown_option(graph):
 
 @pytest.mark.parametrize("profile", CUDA_PROFILES)
 def test_each_built_in_profile_runs_its_own_precision(exported, profile):
-    session = Session(exported(f"qwen2-{load_profile(profile).precision}"), profile)
-    assert session.forward([7, 8, 9]).shape == (session.width,)
+    session = BundleSession(exported(f"qwen2-{load_profile(profile).precision}"), profile)
+    assert session.next_logits([7, 8, 9]).shape == (session.width,)
     assert session.device == "cuda"

@@ -1,1 +1,4 @@
-"""The Numba kernels. They allocate nothing, and check no bounds: tables are validated at load."""
+"""The Numba kernels that match tokens against a grammar. Start with `layout`, then `earley`.
+
+Kernels check no array bounds, so stored tables are validated when they are loaded.
+"""

@@ -1,84 +1,146 @@
-"""Keeping an answer within its budget: a token is taken only if a witness still fits after it.
+"""Keeps an answer within its token budget, by taking a token only if a witness still fits.
 
-The witness after a witness's first token need not be the rest of it, and may be longer. So one that
-the answer depends on is held. With `left` tokens still to spend, `held` has `left + 1` entries, and
-`held[left]` is that witness's next token, or UNSET where the position's own witness fits.
+A witness is a list of tokens that completes the answer (see `witness`). The witness computed after
+its first token may be longer than the rest of it. So a witness that the answer depends on is kept
+in `saved`, an int32 array of `left + 1` entries, where `left` tokens remain. `saved[left]` is the
+saved witness's next token, or UNSET if a freshly computed witness fits.
+
+`take` and `take_forced` check for a witness only if `steers` is set. Otherwise they take tokens
+until none is left, and use only the length of `saved`.
 """
 
-from edge_automata.automaton.plan import NEVER
-from edge_automata.kernels.bits import forbid, next_allowed
+from edge_automata.fsm.plan import NEVER
+from edge_automata.jit.arrays import Ints
+from edge_automata.jit.dispatch import inner, kernel
+from edge_automata.kernels.bitmask import find_next_allowed, forbid
 from edge_automata.kernels.earley import REFUSED, advance, is_end_token
-from edge_automata.kernels.jit import inner
-from edge_automata.kernels.witness import cheapest_item, cut_into_tokens, spell_witness
-from edge_automata.tables.layout import Automaton, Chart, Ints, Trie
+from edge_automata.kernels.forced import can_overrun, scan_forced
+from edge_automata.kernels.layout import Automaton, Chart, Trie
+from edge_automata.kernels.witness import find_cheapest_item, tokenize_witness, write_witness
 
 UNSET = -1
 _ENDS = -2
-"""In `held`: the witness is over."""
+"""The entry of `saved` after a witness's last token."""
 
 
 @inner
 def _fits(automaton: Automaton, chart: Chart, at: int, trie: Trie, left: int) -> bool:
-    end = spell_witness(automaton, chart, at, left * trie.longest)
-    return end != REFUSED and (end - at <= left or cut_into_tokens(chart, trie, at, end) <= left)
+    end = write_witness(automaton, chart, at, left * trie.longest)
+    return end != REFUSED and (end - at <= left or tokenize_witness(chart, trie, at, end) <= left)
 
 
-@inner
-def held_token(automaton: Automaton, chart: Chart, at: int, trie: Trie, held: Ints) -> int:
-    """The next token of a witness that fits; negative where the answer can end instead."""
-    left = len(held) - 1
-    if held[left] == UNSET:
-        end = spell_witness(automaton, chart, at, left * trie.longest)
-        tokens = NEVER if end == REFUSED else cut_into_tokens(chart, trie, at, end)
-        if tokens > left:  # only altered tables lose their witness
+@kernel
+def get_saved_token(automaton: Automaton, chart: Chart, at: int, trie: Trie, saved: Ints) -> int:
+    """Returns the next token of a witness that fits, or a negative number if the answer can end."""
+    left = len(saved) - 1
+    if saved[left] == UNSET:
+        end = write_witness(automaton, chart, at, left * trie.longest)
+        tokens = NEVER if end == REFUSED else tokenize_witness(chart, trie, at, end)
+        if tokens > left:  # possible only if the tables were tampered with
             return _ENDS
         for step in range(tokens):
-            token = held[left - step] = chart.marks[at].token
+            token = saved[left - step] = chart.sets[at].token
             at += trie.offsets[token + 1] - trie.offsets[token]
-        held[left - tokens] = _ENDS
-    return int(held[left])
+        saved[left - tokens] = _ENDS
+    return int(saved[left])
 
 
 @inner
-def admit(automaton: Automaton, chart: Chart, at: int, trie: Trie, held: Ints, token: int) -> int:
-    """The position after `token` if the answer can then still be finished, or REFUSED."""
-    left = len(held) - 1
+def _take_if_fits(
+    automaton: Automaton, chart: Chart, at: int, trie: Trie, saved: Ints, token: int
+) -> int:
+    """Returns the position after `token`, or REFUSED if no witness fits after it."""
+    left = len(saved) - 1
     after = advance(automaton, chart, at, trie, token)
     if after == REFUSED or is_end_token(trie, token):
         return after
     if left == 0:
         return REFUSED
     if _fits(automaton, chart, after, trie, left - 1):
-        held[left - 1] = UNSET
+        saved[left - 1] = UNSET
         return after
-    if token == held_token(automaton, chart, at, trie, held):
+    if token == get_saved_token(automaton, chart, at, trie, saved):
         return advance(automaton, chart, at, trie, token)
     return REFUSED
 
 
-@inner
-def narrow(automaton: Automaton, chart: Chart, at: int, trie: Trie, held: Ints, mask: Ints) -> None:
-    """Clears the tokens after which no witness fits. `admit` still has the last word.
+@kernel
+def restrict_mask(
+    automaton: Automaton, chart: Chart, at: int, trie: Trie, saved: Ints, mask: Ints
+) -> None:
+    """Clears from `mask` the tokens after which no witness fits.
 
-    Most tokens of a dense mask lead to the same few items, so verdicts are remembered by item.
+    Most tokens of a dense mask lead to the same few items, so results are cached by item. That
+    makes this approximate, and `take` makes the exact check.
     """
-    left = len(held) - 1
-    kept = held_token(automaton, chart, at, trie, held)
-    verdicts = chart.doubts
-    verdicts[:] = 0
-    token = next_allowed(mask, 0)
+    left = len(saved) - 1
+    kept = get_saved_token(automaton, chart, at, trie, saved)
+    cache = chart.fit_cache
+    cache[:] = 0
+    token = find_next_allowed(mask, 0)
     while token >= 0:
         if token != kept and not is_end_token(trie, token):
             fits = False
             after = advance(automaton, chart, at, trie, token) if left else REFUSED
             if after != REFUSED:
-                index, cost = cheapest_item(automaton, chart, after)
+                index, cost = find_cheapest_item(automaton, chart, after)
                 item = chart.items[index]
                 key = (1 + item.state * 1_000_003 + item.count * 8_191 + cost * 127) & 0x3FFFFFFF
-                slot = key % len(verdicts)
-                if verdicts[slot] >> 1 != key:
-                    verdicts[slot] = 2 * key + _fits(automaton, chart, after, trie, left - 1)
-                fits = verdicts[slot] & 1 == 1
+                slot = key % len(cache)
+                if cache[slot] >> 1 != key:
+                    cache[slot] = 2 * key + _fits(automaton, chart, after, trie, left - 1)
+                fits = cache[slot] & 1 == 1
             if not fits:
                 forbid(mask, token)
-        token = next_allowed(mask, token + 1)
+        token = find_next_allowed(mask, token + 1)
+
+
+@inner
+def _take_one(
+    automaton: Automaton, chart: Chart, at: int, trie: Trie, saved: Ints, steers: bool, token: int
+) -> int:
+    """Returns the position after `token`, or REFUSED if the grammar or the budget forbids it."""
+    if steers:
+        return _take_if_fits(automaton, chart, at, trie, saved, token)
+    if len(saved) == 1 and not is_end_token(trie, token):
+        return REFUSED
+    return advance(automaton, chart, at, trie, token)
+
+
+@kernel
+def take(
+    automaton: Automaton, chart: Chart, at: int, trie: Trie, saved: Ints, steers: bool, token: int
+) -> tuple[int, int, bool]:
+    """Returns the position after `token` or REFUSED, and the results of `scan_forced` there."""
+    after = _take_one(automaton, chart, at, trie, saved, steers, token)
+    if after == REFUSED:
+        return REFUSED, REFUSED, False
+    end, is_final = scan_forced(automaton, chart, after, len(saved) * trie.longest)
+    return after, end, is_final
+
+
+@kernel
+def take_forced(
+    automaton: Automaton, chart: Chart, at: int, trie: Trie, saved: Ints, steers: bool, tokens: Ints
+) -> tuple[int, int, bool, bool]:
+    """Takes the `tokens` of the forced text, stopping before one that could merge with later text.
+
+    Returns how many it took, the position after them, whether the answer must end there, and
+    whether the budget refused the next token.
+    """
+    end, _ = scan_forced(automaton, chart, at, len(saved) * trie.longest)
+    safe, position = 0, at
+    while safe < len(tokens) and not can_overrun(automaton, chart, position, trie, end):
+        position += trie.offsets[tokens[safe] + 1] - trie.offsets[tokens[safe]]
+        safe += 1
+    taken, is_over_budget = 0, False
+    while taken < safe:
+        token = tokens[taken]
+        after = _take_one(automaton, chart, at, trie, saved[: len(saved) - taken], steers, token)
+        if after == REFUSED:  # by the budget, or else by a ban on this token
+            is_over_budget = advance(automaton, chart, at, trie, token) != REFUSED
+            break
+        at = after
+        taken += 1
+    end, is_final = scan_forced(automaton, chart, at, 0)
+    return taken, at, is_final, is_over_budget

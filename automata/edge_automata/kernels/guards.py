@@ -1,13 +1,20 @@
-"""Whether an item can still finish, given its registers, and what that costs."""
+"""The *guards*: checks that an Earley item can still finish, which a DFA alone cannot make.
 
-from edge_automata.automaton.plan import MANY, NEVER
-from edge_automata.kernels.jit import inlined, inner
-from edge_automata.tables.layout import Automaton, Chart
+One guard checks the item's counter against its rule's bounds. The others check that distinct rules
+have unused texts left (see `fsm.distinct`).
+"""
+
+from edge_automata.fsm.plan import MANY, NEVER
+from edge_automata.jit.dispatch import inlined, inner
+from edge_automata.kernels.layout import Automaton, Chart
 
 
 @inlined
-def planned_move(automaton: Automaton, state: int, count: int) -> tuple[int, int]:
-    """The cost and first edge of a way to the rule's end within its bounds; NEVER if none is."""
+def get_planned_move(automaton: Automaton, state: int, count: int) -> tuple[int, int]:
+    """Returns the cost and first edge of a path that ends the rule within its bounds.
+
+    The cost is NEVER if there is no such path.
+    """
     rule = automaton.rules[automaton.states[state].rule]
     fewest = max(0, rule.least - count)
     for ticks in range(fewest, min(rule.most - count, fewest + rule.layers) + 1):
@@ -22,10 +29,10 @@ def planned_move(automaton: Automaton, state: int, count: int) -> tuple[int, int
 
 @inlined
 def can_finish(automaton: Automaton, state: int, count: int) -> bool:
-    """The counter's guard. Other rules need none, since their dead states are pruned."""
+    """Whether the rule can end within its bounds. Without a counter, every kept state can."""
     if not automaton.rules[automaton.states[state].rule].counted:
         return True
-    return planned_move(automaton, state, count)[0] < NEVER
+    return get_planned_move(automaton, state, count)[0] < NEVER
 
 
 @inlined
@@ -36,48 +43,49 @@ def is_within_bounds(automaton: Automaton, state: int, count: int) -> bool:
 
 @inner
 def count_repeats(chart: Chart, frame: int, at: int) -> tuple[int, bool]:
-    """How many earlier words start with the frame's text up to `at`, and if one is just that.
+    """Compares the frame's text up to `at` with the earlier texts of the same distinct rule.
 
-    Adds the byte that each of the others has next to `chart.tallies`.
+    Returns how many of them start with it, and whether one equals it. For each longer one, counts
+    its next byte in `chart.byte_counts`.
     """
-    own = chart.frames[frame]
-    length = at - own.start
+    current = chart.frames[frame]
+    length = at - current.start
     starting, equal = 0, False
-    seen = own.seen
+    seen = current.seen
     while seen:
-        word = chart.words[seen]
-        earlier = chart.frames[word.frame]
-        if earlier.rule == own.rule and word.end - earlier.start >= length:
+        text = chart.texts[seen]
+        earlier = chart.frames[text.frame]
+        if earlier.rule == current.rule and text.end - earlier.start >= length:
             same = 0
             while same < length and (
-                chart.marks[earlier.start + same + 1].symbol
-                == chart.marks[own.start + same + 1].symbol
+                chart.sets[earlier.start + same + 1].symbol
+                == chart.sets[current.start + same + 1].symbol
             ):
                 same += 1
             if same == length:
                 starting += 1
-                if word.end - earlier.start == length:
+                if text.end - earlier.start == length:
                     equal = True
                 else:
-                    chart.tallies[chart.marks[earlier.start + length + 1].symbol & 255] += 1
-        seen = word.previous
+                    chart.byte_counts[chart.sets[earlier.start + length + 1].symbol & 255] += 1
+        seen = text.previous
     return starting, equal
 
 
 @inlined
-def has_new_ending(automaton: Automaton, chart: Chart, state: int, frame: int, at: int) -> bool:
-    """The guard inside a distinct rule: some ending from here is not an earlier word's."""
-    own = automaton.states[state]
-    if own.quota == MANY or not automaton.rules[own.rule].distinct:
+def has_unused_suffix(automaton: Automaton, chart: Chart, state: int, frame: int, at: int) -> bool:
+    """Whether a distinct rule can finish from `state` with a text that is not used yet."""
+    current = automaton.states[state]
+    if current.quota == MANY or not automaton.rules[current.rule].distinct:
         return True
-    return bool(count_repeats(chart, frame, at)[0] < own.quota)
+    return bool(count_repeats(chart, frame, at)[0] < current.quota)
 
 
 @inlined
-def has_words_left(automaton: Automaton, chart: Chart, state: int, seen: int, taken: int) -> bool:
-    """The guard of its caller: after `seen` and `taken` more words, enough are left to finish."""
+def has_texts_left(automaton: Automaton, chart: Chart, state: int, seen: int, taken: int) -> bool:
+    """Whether a caller of distinct rules can finish after using `seen` and `taken` more texts."""
     quota = automaton.states[state].quota
     while seen and quota != MANY:
         taken += 1
-        seen = chart.words[seen].previous
+        seen = chart.texts[seen].previous
     return bool(taken < quota)

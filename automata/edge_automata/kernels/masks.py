@@ -1,48 +1,49 @@
-"""A mask as the union of rows.
+"""Computes the token mask at a position as a union of precomputed rows (see `layout.Rows`).
 
 An item's row holds the tokens that stay within its rule, and the trie nodes at which the rule can
-end. From those nodes each caller's row goes on, and so on outwards while any token is left over.
+end. Each caller's row continues from those nodes, and so on up the call stack.
 """
 
-from edge_automata.kernels.bits import Tokens, allow, next_allowed, remove, unite
+from edge_automata.jit.arrays import Ints
+from edge_automata.jit.dispatch import inlined, inner, kernel
+from edge_automata.kernels.bitmask import TokenSet, allow, allow_all, find_next_allowed, forbid_all
+from edge_automata.kernels.chart import ChartFull, RowMissing
 from edge_automata.kernels.earley import (
-    DEAD,
+    NEEDS_SCAN,
+    NO_ITEM,
     REFUSED,
-    UNKNOWN,
     advance,
+    find_next_symbol,
     may_end,
-    next_symbol,
     scan,
-    scan_plainly,
+    scan_fast,
 )
 from edge_automata.kernels.guards import can_finish, count_repeats, is_within_bounds
-from edge_automata.kernels.jit import ChartFull, RowMissing, inlined, inner, kernel
-from edge_automata.kernels.trie import ROOT, skip_to
-from edge_automata.tables.layout import (
-    AFTER_WORDS,
+from edge_automata.kernels.layout import (
     DENSE,
     DONE,
     EXITS,
+    RECHECK_IF_SEEN,
     SPARSE,
-    WHOLE,
+    UNION_ROW,
     Automaton,
     Chart,
-    Ints,
     Rows,
     Trie,
 )
+from edge_automata.kernels.trie import ROOT, skip_to
 
-_BRIEF_WALK = 1_000
-"""The trie nodes that are visited in about the time that adding the smallest row takes."""
+_MAX_DIRECT_NODES = 1_000
+"""Visiting this many trie nodes takes about as long as computing the smallest row."""
 
-_ANY_WORD, _OWN_WORD = 1, 2
-"""What a doubtful token may repeat. In a distinct rule's row, only the word being written can."""
+_ANY_TEXT, _CURRENT_TEXT = 1, 2
+"""Which distinct text an uncertain token might repeat. Inside a distinct rule, only the current."""
 
 
 @inlined
 def _find_row(rows: Rows, state: int, nodes: int) -> int:
     row = rows.heads[state]
-    if row >= len(rows.rows):  # added since these arrays were handed out
+    if row >= len(rows.rows):  # the row is newer than this snapshot of the arrays
         return 0
     while row and rows.rows[row].nodes != nodes:
         row = rows.rows[row].previous
@@ -52,12 +53,12 @@ def _find_row(rows: Rows, state: int, nodes: int) -> int:
 @inlined
 def _add_task(chart: Chart, size: int, new: tuple[int, int, int, int, int, int]) -> int:
     for task in chart.tasks[:size]:
-        if (task.start, task.stop, task.state, task.count, task.frame, task.doubtful) == new:
+        if (task.start, task.stop, task.state, task.count, task.frame, task.uncertain) == new:
             return size
     if size == len(chart.tasks):
         raise ChartFull("tasks")
     task = chart.tasks[size]
-    task.start, task.stop, task.state, task.count, task.frame, task.doubtful = new
+    task.start, task.stop, task.state, task.count, task.frame, task.uncertain = new
     return size + 1
 
 
@@ -67,43 +68,46 @@ def _try_each(
     chart: Chart,
     at: int,
     trie: Trie,
-    tokens: Tokens,
-    doubt: int,
+    tokens: TokenSet,
+    recheck: int,
     out: Ints,
 ) -> None:
-    """Allows those of a doubtful part's tokens that advance."""
+    """Allows each token of an uncertain part that the parser accepts."""
     numbers, kind = tokens
-    index = next_allowed(numbers, 0) if kind == DENSE else 0
+    index = find_next_allowed(numbers, 0) if kind == DENSE else 0
     while index >= 0 and (kind == DENSE or index < len(numbers)):
         token = index if kind == DENSE else numbers[index]
-        is_new = doubt == _OWN_WORD and not chart.tallies[trie.symbols[trie.offsets[token]] & 255]
+        is_new = (
+            recheck == _CURRENT_TEXT
+            and not chart.byte_counts[trie.symbols[trie.offsets[token]] & 255]
+        )
         if is_new or advance(automaton, chart, at, trie, token) != REFUSED:
             allow(out, token)
-        index = next_allowed(numbers, index + 1) if kind == DENSE else index + 1
+        index = find_next_allowed(numbers, index + 1) if kind == DENSE else index + 1
 
 
 @inner
-def _walk_briefly(automaton: Automaton, chart: Chart, at: int, trie: Trie, out: Ints) -> bool:
-    """Finds the text tokens of a mask without rows. Says False, and stops, if they are many."""
+def _walk_directly(automaton: Automaton, chart: Chart, at: int, trie: Trie, out: Ints) -> bool:
+    """Sets the mask's text tokens by walking the trie. Returns False if it gave up as too slow."""
     index = ROOT + 1
-    for _ in range(_BRIEF_WALK):
+    for _ in range(_MAX_DIRECT_NODES):
         if index == len(trie.nodes):
             return True
         node = trie.nodes[index]
         before = at + node.depth - 1
-        outcome = scan_plainly(automaton, chart, before, node.symbol)
-        if outcome == DEAD or (
-            outcome == UNKNOWN and not scan(automaton, chart, before, node.symbol)
+        outcome = scan_fast(automaton, chart, before, node.symbol)
+        if outcome == NO_ITEM or (
+            outcome == NEEDS_SCAN and not scan(automaton, chart, before, node.symbol)
         ):
-            index = skip_to(trie, index, next_symbol(automaton, chart, before, node.symbol))
+            index = skip_to(trie, index, find_next_symbol(automaton, chart, before, node.symbol))
         else:
-            unite(out, (trie.tokens[node.tokens : node.end], SPARSE))
+            allow_all(out, (trie.tokens[node.tokens : node.end], SPARSE))
             index += 1
     return False
 
 
 @inlined
-def _locate(stored: Rows, overlay: Rows, start: int, stop: int, kind: int) -> Tokens:
+def _get_tokens(stored: Rows, overlay: Rows, start: int, stop: int, kind: int) -> TokenSet:
     shift = 0 if start < len(stored.pool) else len(stored.pool)
     pool = overlay.pool if shift else stored.pool
     return pool[start - shift : stop - shift], kind
@@ -113,12 +117,13 @@ def _locate(stored: Rows, overlay: Rows, start: int, stop: int, kind: int) -> To
 def fill_mask(
     automaton: Automaton, chart: Chart, at: int, trie: Trie, stored: Rows, overlay: Rows, out: Ints
 ) -> None:
+    """Writes the mask of the tokens allowed at `at` to `out`. May raise ChartFull or RowMissing."""
     out[:] = 0
-    has_words = chart.marks[at].words > 1
-    if has_words:
-        chart.tallies[:] = 0
+    has_texts = chart.sets[at].texts > 1
+    if has_texts:
+        chart.byte_counts[:] = 0
     size = 0
-    for item in chart.items[chart.marks[at - 1].items : chart.marks[at].items]:
+    for item in chart.items[chart.sets[at - 1].items : chart.sets[at].items]:
         state = automaton.states[item.state]
         if state.edges < state.end and chart.frames[item.frame].start != at:  # rows cover callees
             size = _add_task(chart, size, (0, 1, item.state, item.count, item.frame, 0))
@@ -129,42 +134,42 @@ def fill_mask(
         if not row:
             rows, row = overlay, _find_row(overlay, task.state, task.start)
         if not row:
-            if _walk_briefly(automaton, chart, at, trie, out):
+            if _walk_directly(automaton, chart, at, trie, out):
                 break
             wanted = chart.tasks[0]
             wanted.start, wanted.stop, wanted.state = task.start, task.stop, task.state
             raise RowMissing
         rule = automaton.rules[automaton.states[task.state].rule]
-        doubt = _ANY_WORD
+        recheck = _ANY_TEXT
         if rule.distinct:
-            doubt = _OWN_WORD if has_words and count_repeats(chart, task.frame, at)[0] else 0
-        # While the mask is empty, it is quicker to add all parts at once and take a few away.
-        whole = _find_row(rows, task.state, WHOLE) if rule.counted and index == 0 else 0
-        if whole:
-            union = rows.parts[rows.rows[whole].parts]
-            unite(out, _locate(stored, overlay, union.start, union.stop, DENSE))
+            recheck = _CURRENT_TEXT if has_texts and count_repeats(chart, task.frame, at)[0] else 0
+        # While the mask is empty, it is faster to add the union of all parts and remove a few.
+        union_row = _find_row(rows, task.state, UNION_ROW) if rule.counted and index == 0 else 0
+        if union_row:
+            union = rows.parts[rows.rows[union_row].parts]
+            allow_all(out, _get_tokens(stored, overlay, union.start, union.stop, DENSE))
         for part in rows.parts[rows.rows[row].parts : rows.rows[row].end]:
-            count, doubtful = task.count + part.ticks, task.doubtful
-            if part.doubtful and (has_words or part.doubtful != AFTER_WORDS):
-                doubtful |= doubt
+            count, uncertain = task.count + part.ticks, task.uncertain
+            if part.uncertain and (has_texts or part.uncertain != RECHECK_IF_SEEN):
+                uncertain |= recheck
             if part.kind == EXITS:
                 link = chart.frames[task.frame].links
                 while link and is_within_bounds(automaton, task.state, count):
                     to = chart.links[link]
-                    onward = (part.start, part.stop, to.state, to.count, to.frame, doubtful)
+                    onward = (part.start, part.stop, to.state, to.count, to.frame, uncertain)
                     size = _add_task(chart, size, onward)
                     link = to.previous
                 continue
             fits = part.state == DONE or can_finish(automaton, part.state, count)
-            if fits == (whole != 0):
+            if fits == (union_row != 0):
                 continue
-            tokens = _locate(stored, overlay, part.start, part.stop, part.kind)
-            if whole:
-                remove(out, tokens)
-            elif doubtful:
-                _try_each(automaton, chart, at, trie, tokens, doubtful, out)
+            tokens = _get_tokens(stored, overlay, part.start, part.stop, part.kind)
+            if union_row:
+                forbid_all(out, tokens)
+            elif uncertain:
+                _try_each(automaton, chart, at, trie, tokens, uncertain, out)
             else:
-                unite(out, tokens)
+                allow_all(out, tokens)
         index += 1
     if may_end(automaton, chart, at):
         for end in trie.ends:

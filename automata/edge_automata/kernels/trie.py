@@ -1,17 +1,36 @@
-"""Building and descending the token trie."""
+"""Builds and searches the token trie, which `layout.Trie` describes."""
 
-from edge_automata.kernels.jit import inlined, kernel
-from edge_automata.tables.layout import PAST_SYMBOLS, Ints, Records, Trie
+from collections.abc import Sequence
+
+import numpy as np
+
+from edge_automata.jit.arrays import Ints, Records, read_only
+from edge_automata.jit.dispatch import inlined, kernel
+from edge_automata.kernels.layout import CHILD, NODE, PAST_SYMBOLS, Trie
 
 ROOT = 0
 NO_NODE = -1
 
 
-@kernel
-def fill_nodes(nodes: Records, path: Ints, tokens: Ints, symbols: Ints, offsets: Ints) -> int:
-    """Builds the nodes for `tokens`, sorted by spelling, and returns how many there are.
+def build_trie(order: Sequence[int], symbols: Ints, offsets: Ints, ends: Sequence[int]) -> Trie:
+    """Builds the trie. `order` lists the tokens sorted by their symbols.
 
-    `nodes` is zeroed and `path` is scratch: the nodes that lead to the previous token.
+    The other arguments become the fields of the same names. The arrays must be writable.
+    """
+    tokens, longest = np.array(order, np.int32), int(np.diff(offsets).max())
+    nodes = np.zeros(len(symbols) + 1, NODE)
+    nodes = nodes[: _fill_nodes(nodes, np.zeros(longest, np.int32), tokens, symbols, offsets)]
+    children = np.empty(2 * len(nodes), CHILD)  # unused pages take no memory
+    children = children[: _fill_children(nodes, children)]
+    arrays = (nodes, children, tokens, symbols, offsets, np.array(ends, np.int32))
+    return Trie._make([*map(read_only, arrays), longest])
+
+
+@kernel
+def _fill_nodes(nodes: Records, path: Ints, tokens: Ints, symbols: Ints, offsets: Ints) -> int:
+    """Builds the nodes for the sorted `tokens`, and returns how many there are.
+
+    `nodes` must be zeroed. `path` is scratch, for the nodes that lead to the previous token.
     """
     size, depth = 1, 0
     for index, token in enumerate(tokens):
@@ -23,12 +42,8 @@ def fill_nodes(nodes: Records, path: Ints, tokens: Ints, symbols: Ints, offsets:
             nodes[left].after = size
         for level in range(shared, len(spelling)):
             node = nodes[size]
-            node.symbol, node.depth, node.tokens, node.end = (
-                spelling[level],
-                level + 1,
-                index,
-                index,
-            )
+            node.symbol, node.depth = spelling[level], level + 1
+            node.tokens, node.end = index, index
             path[level] = size
             size += 1
         depth = len(spelling)
@@ -40,8 +55,8 @@ def fill_nodes(nodes: Records, path: Ints, tokens: Ints, symbols: Ints, offsets:
 
 
 @kernel
-def fill_children(nodes: Records, children: Records) -> int:
-    """Returns how many entries there are: at most two for each node."""
+def _fill_children(nodes: Records, children: Records) -> int:
+    """Fills `Trie.children` and returns its length, which is at most two entries per node."""
     size = 0
     for parent in range(len(nodes)):
         child, after = parent + 1, nodes[parent].after
@@ -58,7 +73,7 @@ def fill_children(nodes: Records, children: Records) -> int:
 
 @inlined
 def skip_to(trie: Trie, node: int, symbol: int) -> int:
-    """The first sibling from `node` on with `symbol` or above, or else the node after them all."""
+    """Returns the first sibling from `node` on with `symbol` or above, else the node past them."""
     place = trie.nodes[node].place
     while trie.children[place].symbol < symbol:
         place += 1

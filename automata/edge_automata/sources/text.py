@@ -1,55 +1,51 @@
-"""The text of a grammar file, and places in it."""
+"""Reads the text of grammar files, and reports errors by file."""
 
 import re
 from pathlib import Path
 
 from edge_automata.errors import GrammarError
 from edge_automata.limits import LIMITS
-from edge_automata.places import line_and_column
-
-MAX_DEPTH = 3 * LIMITS.nesting
-"""Brackets within brackets: each level of schemas takes two, and a constant may add more."""
-TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep. Flatten it with $ref"
+from edge_automata.places import locate_offset
 
 _FILE_MARKS = re.compile("^[\ufeff\x1a]+|\x1a\\Z", re.MULTILINE)
-"""A byte order mark starts a file and Ctrl-Z may end one, so joined files have them inside."""
+"""A byte order mark may start a file and Ctrl-Z may end one, so concatenated files have both."""
 
 
 class SourceError(GrammarError):
-    """What is wrong in one file or model, with the two parts of its place kept apart."""
+    """An error in one source. `origin` is the file or model, and `within` the place inside it."""
 
     def __init__(self, reason: str, origin: str, within: str = "") -> None:
         super().__init__(reason, f"{origin}: {within}" if within else origin)
         self.origin, self.within = origin, within
 
-    def record(self) -> dict[str, str]:
+    def to_json(self) -> dict[str, str]:
         return {"file": self.origin, "place": self.within, "message": self.reason}
 
 
 def read_text(path: Path) -> str:
-    """Without byte order marks, and with "\\n" for every line end."""
-    text = _decoded(path)
+    """Returns a non-empty file's text, with line ends normalized and byte order marks removed."""
+    text = _decode(path)
     if not text.strip():
         raise GrammarError("is empty. Fill it in, or remove it")
     return text
 
 
 def read_lines(path: Path) -> list[str]:
-    """The values of a list, which may have none."""
-    return values_of(_decoded(path))
+    """Reads a file with one value per line. It may be empty."""
+    return split_values(_decode(path))
 
 
-def values_of(text: str) -> list[str]:
-    """One for each line that is not empty, without the blanks around it."""
-    return list(filter(None, map(str.strip, lines_of(text))))
+def split_values(text: str) -> list[str]:
+    """Returns the non-empty lines, with surrounding white space removed."""
+    return list(filter(None, map(str.strip, split_lines(text))))
 
 
-def lines_of(text: str) -> list[str]:
-    """A mark within a line is where a file that lacks a last line end was joined to the next."""
+def split_lines(text: str) -> list[str]:
+    """Splits at line ends, and at marks where a file without a last newline was concatenated."""
     return re.split("[\n\ufeff\x1a]", text)
 
 
-def _decoded(path: Path) -> str:
+def _decode(path: Path) -> str:
     try:
         if path.exists() and not path.is_file():
             raise GrammarError("is not a regular file. Give the path of one")
@@ -64,12 +60,12 @@ def _decoded(path: Path) -> str:
     if "\0" in text:
         raise GrammarError(
             "holds a zero byte, as UTF-16 does. Save the file as UTF-8",
-            line_and_column(text, text.index("\0")),
+            locate_offset(text, text.index("\0")),
         )
     return _FILE_MARKS.sub("", text)
 
 
-def in_file(error: GrammarError, origin: object) -> SourceError:
-    """The same error, with the file at the head of its place."""
+def attach_file(error: GrammarError, origin: object) -> SourceError:
+    """Returns the error with the file's name at the start of its location."""
     within = "" if error.place == str(origin) else error.place.removeprefix(f"{origin}: ")
     return SourceError(error.reason, str(origin), within)

@@ -1,1 +1,1 @@
-"""The flat arrays that the kernels read: their layout, how they are made, and their file."""
+"""Builds, stores and validates the flat tables that the kernels read (see `kernels.layout`)."""

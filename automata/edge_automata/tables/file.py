@@ -1,7 +1,7 @@
-"""A stored grammar: flat arrays in a safetensors container.
+"""Reads and writes a compiled grammar as flat arrays in a safetensors file.
 
-Every format version keeps the metadata key, its `format`, `vocabulary` and `sha256` fields, and
-the `source` array, so that a later release can always compile the grammar again. A reader ignores
+Every format version keeps the metadata key, its `format`, `vocabulary` and `sha256` fields, and the
+`source` array, so that a later release can always compile the grammar again. A reader ignores
 fields and arrays that it does not know.
 """
 
@@ -17,19 +17,21 @@ import numpy as np
 import safetensors.numpy
 
 from edge_automata.errors import GrammarError
-from edge_automata.tables import layout
-from edge_automata.tables.layout import Automaton, Records, Rows
+from edge_automata.fsm.dfa import EDGE
+from edge_automata.jit.arrays import Records
+from edge_automata.kernels import layout
+from edge_automata.kernels.layout import Automaton, Rows
 from edge_automata.tables.tables import Tables
 
 FORMAT = 2
-"""As format 1, but with sources and slots that a reader of that one would get wrong."""
+"""Format 2 has the arrays of format 1, but sources and slots that older readers would misread."""
 
 _KEY = "edge_decode_grammar"
 _INT = np.dtype("<i4")
 _DTYPES: dict[str, np.dtype[Any]] = {
     "rules": layout.RULE,
     "states": layout.STATE,
-    "edges": layout.EDGE,
+    "edges": EDGE,
     "moves": layout.MOVE,
     "heads": _INT,
     "rows": layout.ROW,
@@ -41,7 +43,7 @@ _DTYPES: dict[str, np.dtype[Any]] = {
 
 
 @dataclass(frozen=True)
-class _Header:
+class _GrammarFileHeader:
     format: int
     compiler: int
     vocabulary: str
@@ -50,6 +52,8 @@ class _Header:
 
 @dataclass(frozen=True)
 class StoredGrammar:
+    """The contents of a grammar file. Run `find_invalid_table` before using its tables."""
+
     automaton: Automaton
     rows: Rows
     source: bytes
@@ -59,14 +63,16 @@ class StoredGrammar:
 
 
 def write(path: Path, tables: Tables, source: bytes, compiler: int) -> None:
-    """Replaces `path` in one step."""
+    """Writes the grammar file, replacing `path` atomically."""
     arrays = {
         **tables.automaton._asdict(),
         **tables.stored._asdict(),
-        "control": np.array(tables.lexicon.control_tokens, _INT),
+        "control": np.array(tables.token_index.control_tokens, _INT),
         "source": np.frombuffer(source, np.uint8),
     }
-    header = _Header(FORMAT, compiler, tables.lexicon.fingerprint, _checksum(arrays))
+    header = _GrammarFileHeader(
+        FORMAT, compiler, tables.token_index.fingerprint, _compute_checksum(arrays)
+    )
     plain = {
         name: array.view(_INT).reshape(-1, len(array.dtype)) if array.dtype.names else array
         for name, array in arrays.items()
@@ -88,13 +94,16 @@ def write(path: Path, tables: Tables, source: bytes, compiler: int) -> None:
 def read(path: Path) -> StoredGrammar:
     try:
         with path.open("rb") as file:
-            return read_open(file, str(path))
+            return read_stream(file, str(path))
     except OSError as error:
         raise GrammarError(f"cannot be read: {error.strerror}", str(path)) from error
 
 
-def read_open(file: BinaryIO, place: str) -> StoredGrammar:
-    """The tables are read, not mapped: kernels trust them, so they must never change."""
+def read_stream(file: BinaryIO, place: str) -> StoredGrammar:
+    """Reads an open grammar file. `place` names it in errors.
+
+    The tables are copied, not memory-mapped: kernels trust them, so they must never change.
+    """
     try:
         return _parse(file, place)
     except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
@@ -104,8 +113,8 @@ def read_open(file: BinaryIO, place: str) -> StoredGrammar:
 
 
 def _parse(file: BinaryIO, place: str) -> StoredGrammar:
-    data_start = 8 + int.from_bytes(_part(file, 0, 8), "little")
-    index = json.loads(_part(file, 8, data_start))
+    data_start = 8 + int.from_bytes(_read_range(file, 0, 8), "little")
+    index = json.loads(_read_range(file, 8, data_start))
     fields = json.loads(index["__metadata__"][_KEY])
     if fields["format"] not in range(1, FORMAT + 1):
         raise GrammarError(
@@ -113,14 +122,16 @@ def _parse(file: BinaryIO, place: str) -> StoredGrammar:
             "upgrade edge-decode, or compile the grammar again",
             place,
         )
-    header = _Header(
+    header = _GrammarFileHeader(
         fields["format"], int(fields["compiler"]), fields["vocabulary"], fields["sha256"]
     )
     arrays = {}
     for name, dtype in _DTYPES.items():
         start, stop = index[name]["data_offsets"]
-        arrays[name] = np.frombuffer(_part(file, data_start + start, data_start + stop), dtype)
-    if _checksum(arrays) != header.sha256:
+        arrays[name] = np.frombuffer(
+            _read_range(file, data_start + start, data_start + stop), dtype
+        )
+    if _compute_checksum(arrays) != header.sha256:
         raise ValueError("the checksum differs")
     return StoredGrammar(
         Automaton._make(arrays[name] for name in Automaton._fields),
@@ -132,14 +143,14 @@ def _parse(file: BinaryIO, place: str) -> StoredGrammar:
     )
 
 
-def _part(file: BinaryIO, start: int, stop: int) -> bytes:
+def _read_range(file: BinaryIO, start: int, stop: int) -> bytes:
     if not 0 <= start <= stop <= file.seek(0, os.SEEK_END):
-        raise ValueError("a part lies outside the file")
+        raise ValueError("a byte range lies outside the file")
     file.seek(start)
     return file.read(stop - start)
 
 
-def _checksum(arrays: dict[str, Records]) -> str:
+def _compute_checksum(arrays: dict[str, Records]) -> str:
     digest = hashlib.sha256()
     for name in sorted(arrays):
         digest.update(arrays[name].view(np.uint8).data)

@@ -1,5 +1,9 @@
-"""The constraints that one request binds to a compiled grammar."""
+"""Per-request constraints (`Terms`), and how they are applied to a compiled grammar.
 
-from edge_automata.terms.record import Terms, TermsError
+`binder` runs three stages: `phrase_filter` applies banned and required phrases, `slots` fills in
+lists and source spans, and `token_filter` applies banned and allowed tokens.
+"""
+
+from edge_automata.terms.request import Terms, TermsError
 
 __all__ = ["Terms", "TermsError"]

@@ -1,4 +1,4 @@
-"""Banned and required phrases as one automaton over characters, after Aho and Corasick."""
+"""An Aho-Corasick automaton over characters that finds banned and required phrases."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -6,98 +6,107 @@ from unicodedata import normalize
 
 import numpy as np
 
-from edge_automata.tables.layout import Ints
-from edge_automata.terms.readings import REFUSE
-from edge_automata.terms.record import TermsError
+from edge_automata.jit.arrays import Ints
+from edge_automata.terms.markup import REFUSE
+from edge_automata.terms.request import TermsError
 
-MOST_REQUIRED = 6
-"""An answer's state holds which of them it has met, so each one doubles the automata."""
-_MOST_CELLS = 20_000_000
-_MOST_STATES = 20_000
+MAX_REQUIRED = 6
+"""Each required phrase doubles the automata, since a state records which have been seen."""
+_MAX_TABLE_CELLS = 20_000_000
+_MAX_STATES = 20_000
 
-_LAST_CASED = 0x1E943
+_LAST_CASED_CODE_POINT = 0x1E943
 
 
 @dataclass(frozen=True)
-class Wording:
-    """The part of a request's terms that speaks of the text."""
+class PhraseTerms:
+    """The fields of `Terms` that concern phrases, as a hashable cache key."""
 
     ban: tuple[str, ...]
     require: tuple[str, ...]
     match_case: bool
 
 
-class Phrases:
-    """A state is the longest start of a phrase that the text ends with. State 0 is none.
+class PhraseAutomaton:
+    """Each state is the longest prefix of a phrase that the text ends with. State 0 is empty.
 
-    A *step* is `state << MOST_REQUIRED | found`, with a bit of `found` for each required phrase
-    that has just ended. It is REFUSE where a banned one has.
+    A *step* packs a transition as `state << MAX_REQUIRED | found`, where `found` has a bit for each
+    required phrase that just ended. The step is REFUSE if a banned phrase just ended.
     """
 
-    def __init__(self, wording: Wording) -> None:
-        if len(wording.require) > MOST_REQUIRED:
-            reason = f"holds {len(wording.require)} phrases; give at most {MOST_REQUIRED}"
+    def __init__(self, terms: PhraseTerms) -> None:
+        if len(terms.require) > MAX_REQUIRED:
+            reason = f"holds {len(terms.require)} phrases; give at most {MAX_REQUIRED}"
             raise TermsError(reason, "require")
-        fold = str if wording.match_case else str.casefold
-        forms = [it for word in wording.ban for it in (word, *_composed_and_not(word))]
-        marked = [(fold(word), REFUSE) for word in forms]
-        marked += [(fold(phrase), 1 << bit) for bit, phrase in enumerate(wording.require)]
+        fold = str if terms.match_case else str.casefold
+        forms = [it for word in terms.ban for it in (word, *_normalize_both_ways(word))]
+        patterns = [(fold(word), REFUSE) for word in forms]
+        patterns += [(fold(phrase), 1 << bit) for bit, phrase in enumerate(terms.require)]
         self._letters = {
-            char: column for column, char in enumerate(sorted({c for t, _ in marked for c in t}))
+            char: column for column, char in enumerate(sorted({c for t, _ in patterns for c in t}))
         }
-        self._targets, self._marks = _search_table(marked, self._letters)
-        self.size = len(self._marks)
+        self._targets, self._outputs = _build_search_table(patterns, self._letters)
+        self.size = len(self._outputs)
         self._folds = {char: char for char in self._letters}
-        if not wording.match_case:
-            self._folds |= {c: f for c, f in _folds().items() if self._letters.keys() & set(f)}
+        if not terms.match_case:
+            self._folds |= {
+                c: f for c, f in _list_case_folds().items() if self._letters.keys() & set(f)
+            }
 
     @property
     def chars(self) -> list[str]:
-        """Those that can be part of a phrase. Any other leads to state 0."""
+        """The characters that can be part of a phrase. Any other leads to state 0."""
         return list(self._folds)
 
-    def steps(self, char: str) -> Ints:
-        """For each state, the step on one character."""
+    def compute_steps(self, char: str) -> Ints:
+        """Returns int32 [states]: the step that each state takes on `char`."""
         states, found = np.arange(self.size), np.zeros(self.size, np.int32)
         for letter in self._folds.get(char, char):
             states = self._targets[states, self._letters.get(letter, -1)]
-            found |= self._marks[states]
-        return (states << MOST_REQUIRED | found).astype(np.int32)
+            found |= self._outputs[states]
+        return (states << MAX_REQUIRED | found).astype(np.int32)
 
 
-def _composed_and_not(word: str) -> tuple[str, str]:
+def _normalize_both_ways(word: str) -> tuple[str, str]:
     return normalize("NFC", word), normalize("NFD", word)
 
 
 @cache
-def _folds() -> dict[str, str]:
-    return {c: c.casefold() for c in map(chr, range(_LAST_CASED + 1)) if c.casefold() != c}
+def _list_case_folds() -> dict[str, str]:
+    return {
+        c: c.casefold() for c in map(chr, range(_LAST_CASED_CODE_POINT + 1)) if c.casefold() != c
+    }
 
 
-def _search_table(marked: list[tuple[str, int]], letters: dict[str, int]) -> tuple[Ints, Ints]:
-    """The target for each state and letter, with a last column for all others, and the marks."""
-    most = min(_MOST_STATES, _MOST_CELLS // max(len(letters), 1))
+def _build_search_table(
+    patterns: list[tuple[str, int]], letters: dict[str, int]
+) -> tuple[Ints, Ints]:
+    """Returns the transitions, int32 [states, letters + 1], and the outputs, int32 [states].
+
+    The last column is for all other characters. An output is a set of `found` bits, or REFUSE.
+    """
+    max_states = min(_MAX_STATES, _MAX_TABLE_CELLS // max(len(letters), 1))
     children: list[dict[int, int]] = [{}]
-    marks = [0]
-    for text, mark in marked:
+    outputs = [0]
+    for text, output in patterns:
         state = 0
         for column in map(letters.__getitem__, text):
             state = children[state].setdefault(column, len(children))
             if state == len(children):
                 children.append({})
-                marks.append(0)
-        marks[state] |= mark
-        if len(children) - 1 > most:
+                outputs.append(0)
+        outputs[state] |= output
+        if len(children) - 1 > max_states:
             raise TermsError(
-                f"the phrases are too long together (over {most:,} characters); give fewer",
-                "ban" if mark == REFUSE else "require",
+                f"the phrases are too long together (over {max_states:,} characters); give fewer",
+                "ban" if output == REFUSE else "require",
             )
     targets = np.zeros((len(children), len(letters) + 1), np.int32)
-    pending = [(0, 0)]  # a state, and the state of its longest proper ending
-    for state, ending in pending:
-        marks[state] |= marks[ending]
-        targets[state] = targets[ending]
+    pending = [(0, 0)]  # a state and its failure link
+    for state, fallback in pending:
+        outputs[state] |= outputs[fallback]
+        targets[state] = targets[fallback]
         for column, child in children[state].items():
             pending.append((child, int(targets[state, column])))
             targets[state, column] = child
-    return targets, np.array(marks, np.int32)
+    return targets, np.array(outputs, np.int32)

@@ -1,9 +1,11 @@
-"""The rules of a grammar, narrowed to the answers that a follower lets through.
+"""Intersects the rules of a grammar with a DFA, by the product construction.
 
-This is the product of each rule with the follower. A rule is *run* from each of the follower's
-states that it is called in. A run can end in several ways: in different states, having found
-different phrases. Each way becomes a rule of its own, so that the caller knows where to go on.
-Nothing is left to check while decoding, and plans and witnesses come out as for any grammar.
+The DFA, called the filter, reads the answer alongside the grammar. A rule is explored once from
+each filter state that it is called in, which is a *run*. A run can have several *outcomes*: it can
+end in different filter states, having found different phrases. Each outcome becomes a rule of its
+own, so that the caller knows which state to continue in.
+
+The result is an ordinary grammar, so nothing extra is checked while decoding.
 """
 
 from __future__ import annotations
@@ -13,97 +15,101 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol
 
-from edge_automata.automaton.algebra import Dfa, Edge
-from edge_automata.automaton.rules import RuleAutomaton
-from edge_automata.automaton.symbols import CALL, TOKEN
-from edge_automata.automaton.work import STATE_STEPS, Work
-from edge_automata.terms.calls import following_bytes, sharing_leaves
-from edge_automata.terms.record import TermsError
+from edge_automata.fsm.compile_budget import STATE_STEPS, CompileBudget, poll_interrupt
+from edge_automata.fsm.dfa import CALL, TOKEN, Dfa, Edge
+from edge_automata.fsm.rules import RuleAutomaton
+from edge_automata.terms.request import TermsError
 
-Step = tuple[int, int, int, int]
-"""Symbols `low` to `high` lead to a `state`, and end the required phrases in `found`."""
+Transition = tuple[int, int, int, int]
+"""(low, high, state, found): symbols `low` to `high` lead to `state`.
+
+`found` has a bit for each required phrase that they complete.
+"""
 
 
-class Follower(Protocol):
-    """A deterministic automaton that reads the answer beside the grammar. State 0 starts."""
+class FilterAutomaton(Protocol):
+    """A DFA that reads the answer alongside the grammar. State 0 is the start."""
 
     shifts: tuple[int, ...]
-    """A byte may be written as itself plus any of these, though not in a distinct rule."""
-    resumed: int
-    """The state after a rule that another follower has read."""
+    """A byte may appear as its value plus any of these offsets, except in a distinct rule."""
+    resume_state: int
+    """The state to continue in after calling a rule that another filter reads."""
 
-    def steps(self, state: int) -> list[Step]:
-        """In the order of their symbols."""
+    def get_transitions(self, state: int) -> list[Transition]:
+        """Returns the transitions from a state, sorted by symbol."""
 
-    def outlook(self, state: int, following: list[int]) -> Hashable:
-        """The same for two states that none of the `following` bytes tells apart."""
+    def get_equivalence_key(self, state: int, following: list[int]) -> Hashable:
+        """Returns a key that is equal for states that behave alike on all `following` bytes."""
 
 
-_Node = tuple[int, int, int]
-"""The rule's state, the follower's state, and the required phrases found since the rule began."""
-_Way = tuple[int, int]
-"""How a run ends: the last two of those."""
+_ProductState = tuple[int, int, int]
+"""The rule's state, the filter's state, and the required phrases found since the rule began."""
+_Outcome = tuple[int, int]
+"""The filter's state and the required phrases found, at the end of a run."""
 
 
 @dataclass(eq=False)
-class _Run:
+class _RuleRun:
     rule: int
-    follower: Follower
-    nodes: dict[_Node, int] = field(default_factory=dict)
+    automaton: FilterAutomaton
+    nodes: dict[_ProductState, int] = field(default_factory=dict)
     edges: list[list[Edge]] = field(default_factory=list)
-    """Symbol `CALL + n` stands for `Product._ends[n]`."""
-    ways: dict[_Way, int] = field(default_factory=dict)  # each with its place in `Product._ends`
-    callers: list[tuple[_Run, _Node, Edge]] = field(default_factory=list)
+    """The edges from each node. Symbol `CALL + n` calls `RuleProduct._ends[n]`."""
+    outcomes: dict[_Outcome, int] = field(default_factory=dict)  # to indexes in `RuleProduct._ends`
+    callers: list[tuple[_RuleRun, _ProductState, Edge]] = field(default_factory=list)
 
 
-class Narrowed(NamedTuple):
+class FilteredRule(NamedTuple):
     rule: RuleAutomaton
-    follower: Follower
+    automaton: FilterAutomaton
     states: list[int]
-    """The follower's, for each of the rule's."""
+    """The filter's state for each state of `rule`."""
 
 
-class Product:
+class RuleProduct:
+    """The product of a grammar's rules with one filter for each role. Construction explores it."""
+
     def __init__(
         self,
         rules: list[RuleAutomaton],
-        follower_of: Callable[[str], Follower],
+        get_filter: Callable[[str], FilterAutomaton],
         role: str,
-        work: Work,
+        budget: CompileBudget,
     ) -> None:
-        """Each role has its follower. `role` is the root's, unless it has its own."""
-        self._rules, self._follower_of, self._work = sharing_leaves(rules), follower_of, work
-        self._following = following_bytes(self._rules)
-        work.allow_literal(sum(rule.dfa.state_count for rule in rules))
-        self._runs: dict[tuple[int, Follower, int], _Run] = {}
-        self._alike: dict[tuple[int, Follower, Hashable], int] = {}
-        self._ends: list[tuple[_Run, list[int]]] = []  # a run, and its nodes that end in one way
-        self._pending: list[tuple[_Run, _Node]] = []
-        self._root = self._run(0, follower_of(role), 0)
+        """`get_filter` maps a role to its filter. `role` applies to a root rule without one."""
+        self._rules = _merge_equal_leaves(rules)
+        self._get_filter, self._budget = get_filter, budget
+        self._following = _compute_follow_sets(self._rules)
+        budget.allow_literal(sum(rule.dfa.state_count for rule in rules))
+        self._runs: dict[tuple[int, FilterAutomaton, int], _RuleRun] = {}
+        self._representatives: dict[tuple[int, FilterAutomaton, Hashable], int] = {}
+        self._ends: list[tuple[_RuleRun, list[int]]] = []  # a run, and the nodes of one outcome
+        self._pending: list[tuple[_RuleRun, _ProductState]] = []
+        self._root = self._get_run(0, get_filter(role), 0)
         while self._pending:
             self._expand(*self._pending.pop())
 
-    def rules(self, is_whole: Callable[[int, int], bool]) -> list[Narrowed]:
-        """The root first. `is_whole` says of each way whether an answer may end in it."""
-        whole = (end for way, end in self._root.ways.items() if is_whole(*way))
-        wanted = [(self._root, [node for end in whole for node in self._ends[end][1]])]
+    def extract_rules(self, is_accepted: Callable[[int, int], bool]) -> list[FilteredRule]:
+        """Returns the new rules, root first. `is_accepted` picks the outcomes that end answers."""
+        accepted = (end for outcome, end in self._root.outcomes.items() if is_accepted(*outcome))
+        wanted = [(self._root, [node for end in accepted for node in self._ends[end][1]])]
         numbers: dict[int, int] = {}
 
-        def linked(symbol: int) -> int:
+        def link(symbol: int) -> int:
             if symbol not in numbers:
                 numbers[symbol] = CALL + len(wanted)
                 wanted.append(self._ends[symbol - CALL])
             return numbers[symbol]
 
-        made = []
+        filtered = []
         for run, finals in wanted:
-            kept = _leading_to(finals, run.edges)
-            self._work.spend(sum(len(run.edges[node]) for node in kept))
+            kept = _number_live_nodes(finals, run.edges)
+            self._budget.spend(sum(len(run.edges[node]) for node in kept))
             edges = [
                 sorted(
                     (low, high, kept[to], tick)
                     if low < CALL
-                    else (linked(low), linked(low), kept[to], tick)
+                    else (link(low), link(low), kept[to], tick)
                     for low, high, to, tick in run.edges[node]
                     if to in kept
                 )
@@ -111,82 +117,92 @@ class Product:
             ]
             dfa = Dfa.from_lists(edges, list(map(set(finals).__contains__, kept)))
             states = [node[1] for node, number in run.nodes.items() if number in kept]
-            made.append(Narrowed(replace(self._rules[run.rule], dfa=dfa), run.follower, states))
-        return made
+            filtered.append(
+                FilteredRule(replace(self._rules[run.rule], dfa=dfa), run.automaton, states)
+            )
+        return filtered
 
-    def _run(self, number: int, follower: Follower, state: int) -> _Run:
-        """Of a rule that is called with this follower in this state."""
+    def _get_run(self, number: int, automaton: FilterAutomaton, state: int) -> _RuleRun:
+        """Returns the run of rule `number` when called in this filter state, adding it if new."""
         role = self._rules[number].role
-        own = self._follower_of(role) if role else follower
-        key = (number, own, state if own is follower else 0)
+        callee_filter = self._get_filter(role) if role else automaton
+        key = (number, callee_filter, state if callee_filter is automaton else 0)
         if key not in self._runs:
-            self._runs[key] = _Run(number, own)
-            self._node(self._runs[key], (0, key[2], 0))
+            self._runs[key] = _RuleRun(number, callee_filter)
+            self._add_node(self._runs[key], (0, key[2], 0))
         return self._runs[key]
 
-    def _node(self, run: _Run, node: _Node) -> int:
+    def _add_node(self, run: _RuleRun, node: _ProductState) -> int:
         if node not in run.nodes:
             run.nodes[node] = len(run.edges)
             run.edges.append([])
             self._pending.append((run, node))
         return run.nodes[node]
 
-    def _expand(self, run: _Run, node: _Node) -> None:
-        rule, (state, scanning, found) = self._rules[run.rule], node
-        edges, steps = run.edges[run.nodes[node]], run.follower.steps(scanning)
-        # Split by phrases or spellings, a distinct rule could run out of texts in ways not tracked.
-        counts, shifts = (0, (0,)) if rule.distinct else (-1, run.follower.shifts)
+    def _expand(self, run: _RuleRun, node: _ProductState) -> None:
+        rule, (state, filter_state, found) = self._rules[run.rule], node
+        edges = run.edges[run.nodes[node]]
+        transitions = run.automaton.get_transitions(filter_state)
+        # A distinct rule must not be split, or a part could run out of texts without notice.
+        found_mask, shifts = (0, (0,)) if rule.distinct else (-1, run.automaton.shifts)
         for edge in rule.dfa.edges[state]:
             low, high, target, tick = edge
             if low >= CALL:
-                callee = self._run(low - CALL, run.follower, scanning)
+                callee = self._get_run(low - CALL, run.automaton, filter_state)
                 callee.callers.append((run, node, edge))
-                for way in callee.ways:
-                    self._link(callee, way, run, node, edge)
+                for outcome in callee.outcomes:
+                    self._link(callee, outcome, run, node, edge)
                 continue
             for shift in shifts if low < TOKEN else (0,):
-                for first, last, onward, met in _overlapping(steps, low + shift, high + shift):
-                    after = self._node(run, (target, onward, found | met & counts))
+                for first, last, next_state, matched in _find_overlapping(
+                    transitions, low + shift, high + shift
+                ):
+                    after = self._add_node(run, (target, next_state, found | matched & found_mask))
                     edges.append((max(low + shift, first), min(high + shift, last), after, tick))
-        self._work.spend(STATE_STEPS + len(edges))
+        self._budget.spend(STATE_STEPS + len(edges))
         if rule.dfa.finals[state]:
-            self._end(run, node)
+            self._add_outcome(run, node)
 
-    def _end(self, run: _Run, node: _Node) -> None:
-        _, scanning, found = node
-        outlook = run.follower.outlook(scanning, self._following[run.rule])
-        way = (self._alike.setdefault((run.rule, run.follower, outlook), scanning), found)
-        if way not in run.ways:
+    def _add_outcome(self, run: _RuleRun, node: _ProductState) -> None:
+        _, filter_state, found = node
+        key = run.automaton.get_equivalence_key(filter_state, self._following[run.rule])
+        state = self._representatives.setdefault((run.rule, run.automaton, key), filter_state)
+        outcome = (state, found)
+        if outcome not in run.outcomes:
             rule = self._rules[run.rule]
             if rule.distinct and any(other.rule == run.rule for other, _ in self._ends):
-                reason = "ban and require cannot be tracked through what must not repeat here"
+                reason = "ban and require cannot be tracked through unique keys or items"
                 raise TermsError(f"{reason}; drop them, or allow repeats", rule.place)
-            run.ways[way] = len(self._ends)
+            run.outcomes[outcome] = len(self._ends)
             self._ends.append((run, []))
             for caller in run.callers:
-                self._link(run, way, *caller)
-        self._ends[run.ways[way]][1].append(run.nodes[node])
+                self._link(run, outcome, *caller)
+        self._ends[run.outcomes[outcome]][1].append(run.nodes[node])
 
-    def _link(self, callee: _Run, way: _Way, run: _Run, node: _Node, call: Edge) -> None:
-        self._work.spend(STATE_STEPS)
-        scanning = way[0] if callee.follower is run.follower else run.follower.resumed
-        after = self._node(run, (call[2], scanning, node[2] | way[1]))
-        symbol = CALL + callee.ways[way]
+    def _link(
+        self, callee: _RuleRun, outcome: _Outcome, run: _RuleRun, node: _ProductState, call: Edge
+    ) -> None:
+        self._budget.spend(STATE_STEPS)
+        filter_state = (
+            outcome[0] if callee.automaton is run.automaton else run.automaton.resume_state
+        )
+        after = self._add_node(run, (call[2], filter_state, node[2] | outcome[1]))
+        symbol = CALL + callee.outcomes[outcome]
         run.edges[run.nodes[node]].append((symbol, symbol, after, call[3]))
 
 
-def _overlapping(steps: list[Step], low: int, high: int) -> list[Step]:
-    start = bisect_left(steps, (low,))
-    if start and steps[start - 1][1] >= low:
+def _find_overlapping(transitions: list[Transition], low: int, high: int) -> list[Transition]:
+    start = bisect_left(transitions, (low,))
+    if start and transitions[start - 1][1] >= low:
         start -= 1
-    return steps[start : bisect_left(steps, (high + 1,), start)]
+    return transitions[start : bisect_left(transitions, (high + 1,), start)]
 
 
-def _leading_to(finals: list[int], edges: list[list[Edge]]) -> dict[int, int]:
-    """New numbers for node 0 and for the nodes from which one of `finals` can be reached."""
+def _number_live_nodes(finals: list[int], edges: list[list[Edge]]) -> dict[int, int]:
+    """Renumbers node 0 and the nodes that can reach one of `finals`. Returns old -> new."""
     sources: list[list[int]] = [[] for _ in edges]
-    for node, own in enumerate(edges):
-        for edge in own:
+    for node, outgoing in enumerate(edges):
+        for edge in outgoing:
             sources[edge[2]].append(node)
     reached, pending = {*finals}, list(finals)
     for node in pending:
@@ -194,3 +210,59 @@ def _leading_to(finals: list[int], edges: list[list[Edge]]) -> dict[int, int]:
         reached |= fresh
         pending += fresh
     return {node: number for number, node in enumerate(sorted(reached | {0}))}
+
+
+def _merge_equal_leaves(rules: list[RuleAutomaton]) -> list[RuleAutomaton]:
+    """Redirects calls so that equal rules that call nothing, such as strings, are explored once."""
+    firsts: dict[object, int] = {}
+    shared: dict[int, tuple[int, int]] = {}
+    for symbol, rule in enumerate(rules, CALL):
+        if not rule.callees:
+            dfa = (tuple(map(tuple, rule.dfa.edges)), tuple(rule.dfa.finals))
+            shape = (dfa, rule.least, rule.most, rule.distinct, rule.role)
+            first = firsts.setdefault(shape, symbol)
+            shared[symbol] = (first, first)
+
+    def relink(rule: RuleAutomaton) -> RuleAutomaton:
+        edges = [
+            sorted({(*shared.get(low, (low, high)), to, tick) for low, high, to, tick in outgoing})
+            for outgoing in rule.dfa.edges
+        ]
+        return replace(rule, dfa=Dfa.from_lists(edges, rule.dfa.finals))
+
+    return [rule if symbol in shared else relink(rule) for symbol, rule in enumerate(rules, CALL)]
+
+
+def _compute_follow_sets(rules: list[RuleAutomaton]) -> list[list[int]]:
+    """Returns each rule's FOLLOW set of bytes. Counters are ignored, so it may be a superset."""
+    # Sorted by caller, so that a rule's FOLLOW set reaches all its callees in one round.
+    returns = sorted(
+        {
+            (number, target, low - CALL)
+            for number, rule in enumerate(rules)
+            for edges in rule.dfa.edges
+            for low, _, target, _ in edges
+            if low >= CALL
+        }
+    )
+    firsts, follows = [0] * len(rules), [0] * len(rules)  # sets of bytes, as bits
+
+    def compute_next_bytes(number: int, state: int) -> int:
+        dfa = rules[number].dfa
+        bits = follows[number] if dfa.finals[state] else 0
+        for low, high, _, _ in dfa.edges[state]:
+            if low >= CALL:
+                bits |= firsts[low - CALL]
+            elif low < TOKEN:
+                bits |= (2 << high) - (1 << low)
+        return bits
+
+    before = None
+    while before != firsts + follows:
+        poll_interrupt(len(rules) + len(returns))
+        before = firsts + follows
+        for number in reversed(range(len(rules))):
+            firsts[number] = compute_next_bytes(number, 0)
+        for number, target, callee in returns:
+            follows[callee] |= compute_next_bytes(number, target)
+    return [[byte for byte in range(256) if bits >> byte & 1] for bits in follows]

@@ -1,16 +1,17 @@
-"""The spans of some texts, as a suffix automaton: linear in their length, in time and in size.
+"""A suffix automaton for the spans (substrings) of some texts, built in linear time and space.
 
-A span cuts no word and no run of digits, and has no white space at either end. Only scripts with
-capitals have words here, since the others may have no spaces, or join particles to names.
+A span does not split a word or a run of digits, and has no white space at either end. Words are
+recognized only in scripts with capitals, since others may have no spaces or may attach particles to
+names.
 """
 
 from collections.abc import Iterable, Iterator
 from unicodedata import category
 
-from edge_automata.automaton.work import pass_time
-from edge_automata.terms.record import TermsError
+from edge_automata.fsm.compile_budget import poll_interrupt
+from edge_automata.terms.request import TermsError
 
-MOST_CHARACTERS = 100_000
+_MAX_CHARACTERS = 100_000
 
 _Symbol = tuple[str, bool]
 """A character, and whether a span may start or end just before it."""
@@ -19,31 +20,35 @@ _BREAK: _Symbol = ("", True)
 _LETTERS = ("Ll", "Lu", "Lt")
 
 
-class Spans:
-    """State 0 starts."""
+class SpanAutomaton:
+    """A DFA over characters that accepts the spans. State 0 is the start."""
 
     def __init__(self, texts: tuple[str, ...]) -> None:
-        if (length := sum(map(len, texts))) > MOST_CHARACTERS:
+        if (length := sum(map(len, texts))) > _MAX_CHARACTERS:
             raise TermsError(
                 f"is {length:,} characters long, and spans are taken from up to "
-                f"{MOST_CHARACTERS:,}; give a shorter text",
+                f"{_MAX_CHARACTERS:,}; give a shorter text",
                 "source",
             )
-        moves = _suffix_automaton(symbol for text in texts for symbol in _symbols(text))
+        moves = _build_suffix_automaton(symbol for text in texts for symbol in _to_symbols(text))
         moves[0] = {key: to for key, to in moves[0].items() if key[1] and not key[0].isspace()}
         # The character before decides the flag, so no state has two edges on one character.
-        self.edges = [{char: to for (char, _), to in own.items() if char} for own in moves]
-        after_text = {to for own in self.edges for char, to in own.items() if not char.isspace()}
+        self.edges = [
+            {char: to for (char, _), to in outgoing.items() if char} for outgoing in moves
+        ]
+        after_text = {
+            to for outgoing in self.edges for char, to in outgoing.items() if not char.isspace()
+        }
         self.finals = [
-            state in after_text and any(is_boundary for _, is_boundary in own)
-            for state, own in enumerate(moves)
+            state in after_text and any(is_boundary for _, is_boundary in outgoing)
+            for state, outgoing in enumerate(moves)
         ]
 
 
-def _symbols(text: str) -> Iterator[_Symbol]:
+def _to_symbols(text: str) -> Iterator[_Symbol]:
     before = ""
     for char in text:
-        pass_time(4)
+        poll_interrupt(4)
         kind = category(char)
         continues = (
             kind[0] == "M"
@@ -56,13 +61,13 @@ def _symbols(text: str) -> Iterator[_Symbol]:
     yield _BREAK
 
 
-def _suffix_automaton(symbols: Iterable[_Symbol]) -> list[dict[_Symbol, int]]:
-    """Blumer's construction. A state's link is that of its longest suffix with other endings."""
+def _build_suffix_automaton(symbols: Iterable[_Symbol]) -> list[dict[_Symbol, int]]:
+    """Returns each state's transitions, by Blumer's online construction with suffix links."""
     moves: list[dict[_Symbol, int]] = [{}]
     links, lengths = [-1], [0]
 
-    def add_state(own: dict[_Symbol, int], link: int, length: int) -> int:
-        moves.append(own)
+    def add_state(outgoing: dict[_Symbol, int], link: int, length: int) -> int:
+        moves.append(outgoing)
         links.append(link)
         lengths.append(length)
         return len(moves) - 1

@@ -1,4 +1,4 @@
-"""A tokenizer's tokens as exact bytes."""
+"""Reads a model's tokenizer and chat template, and gives the exact bytes of each token."""
 
 from edge_automata.vocabulary.vocabulary import Vocabulary
 

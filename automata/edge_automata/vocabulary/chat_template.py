@@ -1,4 +1,4 @@
-"""Renders a model's chat template in Jinja's sandbox, with the names that templates expect."""
+"""Renders a model's chat template in a sandbox, with the variables that transformers provides."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -25,10 +25,12 @@ PROBE: Records = (
     },
     {"role": "tool", "content": "probe_result", "tool_call_id": "call00001", "name": "probe_tool"},
 )
-"""A conversation by which to find out what a template does."""
+"""A sample conversation with a tool call, which is rendered to find out how a template behaves."""
 
 
 class ChatTemplate:
+    """A model's Jinja chat template. It is compiled on first use."""
+
     def __init__(self, source: str, special_tokens: Mapping[str, str]) -> None:
         self._source = source
         self._special_tokens = special_tokens
@@ -36,9 +38,9 @@ class ChatTemplate:
     def render(
         self, messages: Records, tools: Records = (), enable_thinking: bool | None = None
     ) -> str:
-        """The conversation, up to where the assistant's answer starts.
+        """Returns the prompt for a conversation, up to the start of the assistant's answer.
 
-        Without `enable_thinking`, a reasoning model's template takes its own default.
+        If `enable_thinking` is None, a reasoning model's template uses its own default.
         """
         switch = {} if enable_thinking is None else {"enable_thinking": enable_thinking}
         listed = [{"type": "function", "function": tool} for tool in tools]
@@ -54,29 +56,29 @@ class ChatTemplate:
                 add_generation_prompt=True,
                 **variables,
             )
-        except _Refusal as error:
+        except _TemplateRejection as error:
             raise VocabularyError(
                 f"the model's chat template refuses these messages: {error}"
             ) from error
         except Exception as error:  # a template is a program, and can fail in any way
             raise VocabularyError(
                 f"the model's chat template failed ({type(error).__name__}: {error}). "
-                "Check the messages, or mend the model's chat_template.jinja"
+                "Check the messages, or fix the model's chat_template.jinja"
             ) from error
 
     @cached_property
     def takes_system(self) -> bool:
-        """False for a template that refuses a system message, or leaves it out."""
+        """Whether the template writes a system message, rather than rejecting or dropping it."""
         return self._keeps_system(PROBE[:1])
 
     @cached_property
     def takes_system_with_results(self) -> bool:
-        """Mistral's templates write it only where the last message is the user's."""
+        """Whether it also does so when the last message is a tool result. Mistral's do not."""
         return self._keeps_system(PROBE)
 
     @cached_property
     def _needs_a_list(self) -> bool:
-        """Most templates take None for no tools, but Hermes' "tool_use" always loops over them."""
+        """Whether `tools` must be a list even if there are none, as in Hermes' tool template."""
         try:
             self._render(PROBE[:1], None)
         except VocabularyError as error:
@@ -96,29 +98,29 @@ class ChatTemplate:
             trim_blocks=True, lstrip_blocks=True, extensions=[loopcontrols, _GenerationTag]
         )
         environment.filters["tojson"] = _to_json
-        environment.globals["raise_exception"] = _refuse
+        environment.globals["raise_exception"] = _reject
         environment.globals["strftime_now"] = lambda pattern: datetime.now().strftime(pattern)
         return environment.from_string(self._source)
 
 
-class _Refusal(TemplateError):
-    """The template's own objection to the messages."""
+class _TemplateRejection(TemplateError):
+    """Raised when a template calls `raise_exception` to reject the messages."""
 
 
 class _GenerationTag(Extension):
-    """`{% generation %}` marks the assistant's words for training. Here it is only its body."""
+    """Renders the body of `{% generation %}`, a tag that only matters for training."""
 
-    tags = {"generation"}  # noqa: RUF012 (Jinja declares it so)
+    tags = {"generation"}  # noqa: RUF012 (Jinja's base class declares it this way)
 
     def parse(self, parser: Parser) -> list[nodes.Node]:
         next(parser.stream)
         return parser.parse_statements(("name:endgeneration",), drop_needle=True)
 
 
-def _refuse(message: str) -> NoReturn:
-    raise _Refusal(message)
+def _reject(message: str) -> NoReturn:
+    raise _TemplateRejection(message)
 
 
 def _to_json(value: Any, ensure_ascii: bool = False, **options: Any) -> str:
-    """Jinja's own filter escapes HTML and sorts keys, which no model was trained on."""
+    """Replaces Jinja's `tojson`, which escapes HTML and sorts keys, unlike the training data."""
     return json.dumps(value, ensure_ascii=ensure_ascii, **options)

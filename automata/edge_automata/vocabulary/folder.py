@@ -1,4 +1,4 @@
-"""What the files beside a tokenizer.json say: special tokens, chat template and end tokens."""
+"""Reads the special tokens, chat template and end tokens from the files in a model folder."""
 
 import json
 from dataclasses import dataclass, field
@@ -14,19 +14,22 @@ SETTINGS_FILES = (
     "special_tokens_map.json",
     "tokenizer_config.json",
 )
-"""All that are read here. A bundle checks where each one leads."""
+"""Every file that this module reads. A bundle checks that none of them links outside it."""
 
 
 @dataclass(frozen=True)
 class TokenizerSettings:
+    """The settings that are stored next to a tokenizer.json."""
+
     special_tokens: dict[str, str] = field(default_factory=dict)
-    """Texts by the name that a chat template knows them by, such as `eos_token`."""
+    """The text of each special token, by its variable in a chat template, such as `eos_token`."""
     chat_template: str | None = None
     add_bos_token: bool | None = None
-    """Overrides the post-processor of tokenizer.json, where it is set."""
+    """If set, overrides the post-processor of tokenizer.json."""
 
 
 def read_settings(folder: Path) -> TokenizerSettings:
+    """Reads the tokenizer's settings from a folder. Each of the files is optional."""
     config = _read_optional(folder / "tokenizer_config.json")
     named = config | _read_optional(folder / "special_tokens_map.json")
     texts = {
@@ -36,13 +39,13 @@ def read_settings(folder: Path) -> TokenizerSettings:
     }
     return TokenizerSettings(
         special_tokens={name: text for name, text in texts.items() if isinstance(text, str)},
-        chat_template=_chat_template(folder, config.get("chat_template")),
+        chat_template=_read_chat_template(folder, config.get("chat_template")),
         add_bos_token=config.get("add_bos_token"),
     )
 
 
 def read_end_ids(folder: Path) -> list[Any]:
-    """The `eos_token_id` that generation uses, as a list."""
+    """Returns the `eos_token_id` of generation_config.json, or else of config.json, as a list."""
     for name in ("generation_config.json", "config.json"):
         ids = _read_optional(folder / name).get("eos_token_id")
         if ids is not None:
@@ -51,6 +54,7 @@ def read_end_ids(folder: Path) -> list[Any]:
 
 
 def read_text(path: Path) -> str:
+    """Reads a UTF-8 file, or raises a VocabularyError that names it."""
     try:
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
@@ -63,12 +67,13 @@ def read_text(path: Path) -> str:
 
 
 def parse_object(text: str, path: Path) -> dict[str, Any]:
+    """Parses a JSON object, or raises a VocabularyError that names `path`."""
     try:
         value = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise VocabularyError(f"{path}: is not JSON ({error}). Copy the file again") from error
     if not isinstance(value, dict):
-        raise VocabularyError(f"{path}: does not hold a JSON object. Copy the file again")
+        raise VocabularyError(f"{path}: is not a JSON object. Copy the file again")
     return value
 
 
@@ -76,7 +81,7 @@ def _read_optional(path: Path) -> dict[str, Any]:
     return parse_object(read_text(path), path) if path.is_file() else {}
 
 
-def _chat_template(folder: Path, configured: Any) -> str | None:
+def _read_chat_template(folder: Path, configured: Any) -> str | None:
     if (path := folder / "chat_template.jinja").is_file():
         return read_text(path)
     if isinstance(configured, list):

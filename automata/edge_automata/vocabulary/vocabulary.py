@@ -1,4 +1,4 @@
-"""Every token of a model as exact bytes, and the way from text back to tokens."""
+"""The `Vocabulary` class: the exact bytes of each token, and encoding of text to tokens."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -7,9 +7,7 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from edge_automata.errors import VocabularyError
-from edge_automata.quoting import shown
-from edge_automata.vocabulary.added import AddedToken, added_tokens
+from edge_automata.errors import VocabularyError, short_repr
 from edge_automata.vocabulary.folder import (
     TokenizerSettings,
     parse_object,
@@ -17,48 +15,56 @@ from edge_automata.vocabulary.folder import (
     read_settings,
     read_text,
 )
-from edge_automata.vocabulary.pieces import metaspace, piece_decoder, piece_ids
-from edge_automata.vocabulary.pipelines import Pipelines
+from edge_automata.vocabulary.tokens import (
+    AddedToken,
+    find_metaspace,
+    make_piece_decoder,
+    read_added_tokens,
+    read_piece_ids,
+)
+from edge_automata.vocabulary.variants import TokenizerVariants
 
 _MAX_TOKENS = 1 << 22
-"""Sixteen times the largest vocabulary in use. A larger id is damage, and would fill memory."""
+"""16 times the largest known vocabulary. A larger id means damage, and would exhaust memory."""
 
 
 class Vocabulary:
-    """The tokens of a byte-level BPE or SentencePiece tokenizer. Make one with `load`."""
+    """The tokens of a byte-level BPE or SentencePiece tokenizer. Create one with `load`."""
 
     token_bytes: tuple[bytes, ...]
-    """By id. A control token has its own text here, and an unused id is empty."""
+    """The bytes of each token, by id. A control token has its text, and an unused id is empty."""
     control_tokens: frozenset[int]
-    """Special tokens, the chat template's markers and the end tokens: never part of a text."""
+    """The special tokens, chat template markers and end tokens. Text never encodes to these."""
     end_tokens: tuple[int, ...]
+    """The tokens that end an answer (EOS)."""
 
     def __init__(
         self,
         token_bytes: Sequence[bytes],
         added: Sequence[AddedToken],
         end_tokens: Sequence[int],
-        pipelines: Pipelines,
+        variants: TokenizerVariants,
         settings: TokenizerSettings | None = None,
     ) -> None:
         self.token_bytes = tuple(token_bytes)
         self.end_tokens = tuple(end_tokens)
         self.control_tokens = frozenset([*(t.id for t in added if t.is_control), *end_tokens])
         self._added = tuple(added)
-        self._pipelines = pipelines
+        self._variants = variants
         self._settings = settings or TokenizerSettings()
 
     @classmethod
     def load(
         cls, path: str | os.PathLike[str], end_tokens: Iterable[int | str] | int | str | None = None
     ) -> "Vocabulary":
-        """Read a bundle, a model folder or a tokenizer.json.
+        """Reads the tokenizer of a bundle, a model folder or a tokenizer.json.
 
-        `end_tokens` are ids or token texts. Without them a folder's settings name the end tokens,
-        and a tokenizer.json has none. A chat template beside it names its markers either way.
+        `end_tokens` are ids or token texts. By default they come from a folder's config files, and
+        a bare tokenizer.json has none. The markers of a chat template in the same folder always
+        become control tokens.
         """
         given = Path(path)
-        # Path's own tests raise on a name that is too long.
+        # Path.is_dir and Path.is_file raise if the name is too long, and os.path does not.
         file = given / "tokenizer.json" if os.path.isdir(given) else given  # noqa: PTH112
         if not os.path.isfile(file):  # noqa: PTH113
             raise VocabularyError(
@@ -69,10 +75,10 @@ class Vocabulary:
         document = parse_object(source, file)
         settings = read_settings(file.parent)
         try:
-            pieces = piece_ids(document["model"])
-            added = added_tokens(document, pieces, settings)
-            token_bytes = _token_bytes(document, pieces, added)
-            pipelines = Pipelines(file, source, document, added)
+            pieces = read_piece_ids(document["model"])
+            added = read_added_tokens(document, pieces, settings)
+            token_bytes = _build_token_bytes(document, pieces, added)
+            variants = TokenizerVariants(file, source, document, added)
         except VocabularyError as error:
             raise VocabularyError(f"{file}: {error}") from None
         except (LookupError, TypeError, AttributeError, ValueError) as error:
@@ -85,16 +91,41 @@ class Vocabulary:
         if end_tokens is None and given.is_dir():
             eos = settings.special_tokens.get("eos_token")
             end_tokens = read_end_ids(given) + ([eos] if eos in ids else [])
-        ends = dict.fromkeys(_end_token(it, ids, token_bytes, given) for it in _listed(end_tokens))
-        return cls(token_bytes, added, list(ends), pipelines, settings)
+        ends = dict.fromkeys(
+            _resolve_end_token(it, ids, token_bytes, given) for it in _to_list(end_tokens)
+        )
+        return cls(token_bytes, added, list(ends), variants, settings)
 
     def __len__(self) -> int:
         return len(self.token_bytes)
 
-    def encode(self, text: str) -> list[int]:
-        """The tokens of text that continues other text: no BOS, added space or control token.
+    def dropped_characters(self, texts: Iterable[str]) -> str:
+        """Returns the characters of `texts` that the tokenizer would silently drop, once each.
 
-        They spell exactly the text, less any bytes that the vocabulary has no token for.
+        A character is dropped unless it has a token, or each of its bytes has one. The result is
+        sorted.
+        """
+        tokens = self._short_tokens
+        lost = (
+            data
+            for data in map(str.encode, set[str]().union(*texts))
+            if data not in tokens and any(data[i : i + 1] not in tokens for i in range(len(data)))
+        )
+        return b"".join(sorted(lost)).decode()
+
+    @cached_property
+    def _short_tokens(self) -> frozenset[bytes]:
+        """The bytes of the text tokens that are short enough to be one UTF-8 character."""
+        return frozenset(
+            data
+            for token, data in enumerate(self.token_bytes)
+            if len(data) <= 4 and token not in self.control_tokens
+        )
+
+    def encode(self, text: str) -> list[int]:
+        """Tokenizes text that continues other text, with no BOS, leading space or control token.
+
+        The tokens decode to exactly `text`, except for bytes that have no token.
         """
         try:
             data = text.encode()
@@ -102,14 +133,18 @@ class Vocabulary:
             raise VocabularyError(
                 f"character {error.start + 1} of the text is a lone surrogate. Remove it"
             ) from error
-        ids: list[int] = self._pipelines.continuing.encode(text, add_special_tokens=False).ids
+        ids: list[int] = self._variants.for_continuation.encode(text, add_special_tokens=False).ids
         table = self.token_bytes
         if self.control_tokens.isdisjoint(ids) and b"".join([table[i] for i in ids]) == data:
             return ids
-        return self._spell(data)
+        return self._encode_greedily(data)
 
-    def _spell(self, data: bytes) -> list[int]:
-        """Longest match first, for the rare text that the tokenizer alters or takes for control."""
+    def _encode_greedily(self, data: bytes) -> list[int]:
+        """Tokenizes by longest match.
+
+        This is the fallback for text that the tokenizer would alter, or would encode as a control
+        token.
+        """
         ids, longest = self._text_ids
         tokens = []
         start = 0
@@ -123,22 +158,23 @@ class Vocabulary:
 
     @cached_property
     def _text_ids(self) -> tuple[dict[bytes, int], int]:
-        # The later of two equal tokens wins: fallback bytes come first, and are the unusual ones.
+        """The id of each text token by its bytes, and the length of the longest one."""
+        # Of two tokens with the same bytes the later wins, since byte-fallback tokens come first.
         ids = {data: i for i, data in enumerate(self.token_bytes) if i not in self.control_tokens}
         return ids, max(map(len, ids), default=0)
 
 
-def _token_bytes(
+def _build_token_bytes(
     document: dict[str, Any], pieces: dict[str, int], added: Sequence[AddedToken]
 ) -> list[bytes]:
-    decode = piece_decoder(document)
+    decode = make_piece_decoder(document)
     ids = [*pieces.values(), *(token.id for token in added)]
     if min(ids) < 0 or max(ids) >= _MAX_TOKENS:
-        raise VocabularyError(f"token ids must lie in 0..{_MAX_TOKENS - 1}. Copy the file again")
+        raise VocabularyError(f"a token id is outside 0..{_MAX_TOKENS - 1}. Copy the file again")
     table = [b""] * (max(ids) + 1)
     for piece, token_id in pieces.items():
         table[token_id] = decode(piece)
-    space = metaspace(document) or " "
+    space = find_metaspace(document) or " "
     for token in added:
         if token.is_control:
             table[token.id] = token.content.encode()
@@ -147,13 +183,16 @@ def _token_bytes(
     return table
 
 
-def _listed(given: object) -> list[object]:
+def _to_list(given: object) -> list[object]:
     if isinstance(given, Iterable) and not isinstance(given, str | bytes):
         return list(given)
     return [] if given is None else [given]
 
 
-def _end_token(name: object, ids: dict[str, int], token_bytes: list[bytes], path: Path) -> int:
+def _resolve_end_token(
+    name: object, ids: dict[str, int], token_bytes: list[bytes], path: Path
+) -> int:
+    """Returns the id of an end token that is given by id or by text."""
     if isinstance(name, str):
         if name in ids:
             return ids[name]
@@ -166,11 +205,11 @@ def _end_token(name: object, ids: dict[str, int], token_bytes: list[bytes], path
     ):
         return int(name)
     raise VocabularyError(
-        f"{path}: the end token {shown(name)} is not one of its {len(token_bytes)} tokens. "
+        f"{path}: the end token {short_repr(name)} is not one of its {len(token_bytes)} tokens. "
         "Name end tokens by id or by their exact text"
     )
 
 
-def settings_of(vocabulary: Vocabulary) -> TokenizerSettings:
-    """For our own modules. As a member it would be public."""
+def get_settings(vocabulary: Vocabulary) -> TokenizerSettings:
+    """Returns the tokenizer's settings. It is a function, to keep it out of the public class."""
     return vocabulary._settings

@@ -1,1 +1,1 @@
-"""One module for each command, named after it, with a `command`."""
+"""The subcommands, grouped by task. None of these modules imports the library at its top."""

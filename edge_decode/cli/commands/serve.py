@@ -1,4 +1,4 @@
-"""`edge-decode serve`."""
+"""`edge-decode serve`, which starts the HTTP server."""
 
 from importlib.util import find_spec
 from pathlib import Path
@@ -6,52 +6,64 @@ from typing import Any
 
 import click
 
-from edge_decode.cli.devices import DEVICE, THREADS
-from edge_decode.server.limits import Limits
+from edge_decode.cli.options import device_option, threads_option, trusted_key_option
+from edge_decode.server.limits import ServerLimits
 
-_EXTRA = ("prometheus_client", "starlette", "uvicorn")
+_SERVER_PACKAGES = ("prometheus_client", "starlette", "uvicorn")
 
 
-@click.command("serve", short_help="Answer OpenAI's API over HTTP.")
+@click.command("serve", short_help="Serve an OpenAI-compatible API over HTTP.")
 @click.argument("bundle", type=Path)
-@click.option("--host", default="127.0.0.1", help="Any but loopback needs an API key.")
-@click.option("--port", type=click.IntRange(0, 65535), default=8000, help="0 takes a free one.")
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    help="The address to listen on. Any other than loopback needs an API key.",
+)
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8000,
+    help="The port to listen on. 0 picks a free one.",
+)
 @click.option(
     "--api-key-file",
     metavar="FILE",
     type=Path,
-    help="Holds the key that clients must send. Otherwise EDGE_DECODE_API_KEY does.",
+    help="Read the API key from this file, in place of EDGE_DECODE_API_KEY.",
 )
-@click.option("--no-api-key", is_flag=True, help="Without a key, serve other machines anyway.")
+@click.option("--no-api-key", is_flag=True, help="Serve other machines even without an API key.")
 @click.option(
-    "--max-queue", type=click.IntRange(min=1), default=Limits.queue, help="Requests held at once."
+    "--max-queue",
+    type=click.IntRange(min=1),
+    default=ServerLimits.queue,
+    help="The most requests that may be waiting or running at once.",
 )
 @click.option(
     "--compile-seconds",
     type=click.FloatRange(min=0, min_open=True),
-    default=Limits.compile_seconds,
-    help="The time that a grammar may take to compile, or add to an answer.",
+    default=ServerLimits.compile_seconds,
+    help="How long a request's grammars may take to compile.",
 )
 @click.option(
     "--max-tokens",
     type=click.IntRange(min=1),
-    default=Limits.max_tokens,
-    help="The default length of an answer, and the most that a request gets.",
+    default=ServerLimits.max_tokens,
+    help="The default and the maximum length of an answer.",
 )
 @click.option(
     "--answer-seconds",
     type=click.FloatRange(min=0, min_open=True),
-    default=Limits.answer_seconds,
-    help="The time for which one request may hold the model.",
+    default=ServerLimits.answer_seconds,
+    help="How long one request may use the model.",
 )
-@DEVICE
-@THREADS
-@click.option("--trusted-key", metavar="PEM", type=Path, help="Demand this public key's signature.")
-def command(bundle: Path, **options: Any) -> None:
-    """Serve the model in BUNDLE to OpenAI's clients, until SIGTERM or Ctrl-C."""
-    if not all(map(find_spec, _EXTRA)):
+@device_option
+@threads_option
+@trusted_key_option
+def serve_command(bundle: Path, **options: Any) -> None:
+    """Serve the model in BUNDLE to clients of OpenAI's API, until SIGTERM or Ctrl-C."""
+    if not all(map(find_spec, _SERVER_PACKAGES)):
         raise click.ClickException("serve needs an extra. Run: pip install 'edge-decode[server]'")
 
-    from edge_decode.server.serving import ServeOptions, serve
+    from edge_decode.server.launcher import ServeOptions, serve
 
     serve(bundle, ServeOptions(**options))

@@ -1,1 +1,1 @@
-"""The parts of accuracy.py: the tasks, the recipes, and how their answers are judged."""
+"""The parts of accuracy.py: its cases, its recipes, and the judging of their answers."""

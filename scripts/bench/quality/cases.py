@@ -1,4 +1,4 @@
-"""The public tasks in one shape, and their split into a tuning part and a held-out part."""
+"""The public tasks in one format, split into a tuning part and a held-out part."""
 
 import json
 from collections.abc import Iterator
@@ -7,23 +7,22 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Literal
 
-from public_tasks import intent_tasks, read_records
+from public_tasks import read_intent_tasks, read_records
 
-from edge_decode.bench.tasks import Json, Task, closed, object_of
+from edge_decode.tools.bench.tasks import Json, Task, close_schema, make_object_schema
 
 Kind = Literal["calls", "intents"]
 
-_TUNING_SHARE = 3
-"""One task in so many is for tuning."""
+_TUNING_ONE_IN = 3
 
 
 @dataclass(frozen=True)
-class Case:
+class AccuracyCase:
     id: str
     task: Task
-    """With a system prompt as a user would write it, and the schema of a whole answer."""
+    """The task, with a system prompt as a user would write it and the schema of a whole answer."""
     tools: tuple[Json, ...] = ()
-    shown: Json | None = None
+    example_answer: Json | None = None
     """The right answer, where there is only one, for use as a worked example."""
 
     @property
@@ -47,16 +46,19 @@ class Case:
 
     @property
     def is_held_out(self) -> bool:
-        return self.digest % _TUNING_SHARE != 0
+        return self.digest % _TUNING_ONE_IN != 0
 
 
-def read_cases(folder: Path) -> list[Case]:
-    """In the order of their digests, so that the first n of any part are a random sample."""
-    cases = [*_calls(folder / "tool_calls.jsonl"), *_intents(folder / "voice_intents.jsonl")]
+def read_cases(folder: Path) -> list[AccuracyCase]:
+    """Returns the cases sorted by digest, so that the first n of any part are a random sample."""
+    cases = [
+        *_read_calls(folder / "tool_calls.jsonl"),
+        *_read_intents(folder / "voice_intents.jsonl"),
+    ]
     return sorted(cases, key=lambda case: case.digest)
 
 
-def _calls(file: Path) -> Iterator[Case]:
+def _read_calls(file: Path) -> Iterator[AccuracyCase]:
     for record in read_records(file):
         tools = tuple(tool["function"] for tool in record["tools"])
         listing = "\n".join(map(json.dumps, tools))
@@ -64,14 +66,18 @@ def _calls(file: Path) -> Iterator[Case]:
             f"You have these tools:\n{listing}\nCall the tool that does what the user asks. Answer "
             'with JSON alone, with the keys "name" and "arguments".'
         )
-        calls = [object_of(name={"const": t["name"]}, arguments=t["parameters"]) for t in tools]
+        calls = [
+            make_object_schema(name={"const": t["name"]}, arguments=t["parameters"]) for t in tools
+        ]
         expected = {key: [right] for key, right in record["answer"].items()}
-        task = Task(system, record["prompt"], closed({"anyOf": calls}), expected)
-        yield Case(record["id"], task, tools)
+        task = Task(system, record["prompt"], close_schema({"anyOf": calls}), expected)
+        yield AccuracyCase(record["id"], task, tools)
 
 
-def _intents(file: Path) -> Iterator[Case]:
-    for record, task in zip(read_records(file), intent_tasks(file), strict=True):
+def _read_intents(file: Path) -> Iterator[AccuracyCase]:
+    for record, task in zip(read_records(file), read_intent_tasks(file), strict=True):
         system = f'{task.system}\nUse the key "intent", and a key for each slot.'
-        shown = {"intent": record["intent"], **record["slots"]}
-        yield Case(record["id"], replace(task, system=system), shown=shown)
+        example_answer = {"intent": record["intent"], **record["slots"]}
+        yield AccuracyCase(
+            record["id"], replace(task, system=system), example_answer=example_answer
+        )

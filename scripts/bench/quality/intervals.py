@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-Field = tuple[float, bool]
-"""A confidence, and whether its value is right."""
+ScoredField = tuple[float, bool]
+"""A field's confidence, and whether its value is right."""
 
 _RESAMPLES = 2000
 
@@ -19,38 +19,38 @@ class Estimate:
     high: float
 
 
-def share(verdicts: Sequence[bool]) -> Estimate:
-    """With Wilson's interval, which holds up near 0 and 1."""
+def estimate_share(verdicts: Sequence[bool]) -> Estimate:
+    """Returns the share that is true, with Wilson's interval, which is accurate near 0 and 1."""
     test = stats.binomtest(sum(verdicts), len(verdicts))
     return Estimate(test.statistic, *test.proportion_ci(method="wilson"))
 
 
-def difference(ours: Sequence[bool], theirs: Sequence[bool]) -> Estimate:
-    """Of two shares on the same tasks, with Agresti and Min's interval.
+def estimate_difference(first: Sequence[bool], second: Sequence[bool]) -> Estimate:
+    """Returns the difference of two shares on the same tasks, with Agresti and Min's interval.
 
-    That adds half a task to each of the four outcomes, so it has a width even where all tasks tie.
+    That adds half a task to each of the four outcomes, so it has a width even if all tasks tie.
     """
-    gains = [int(a) - int(b) for a, b in zip(ours, theirs, strict=True)]
+    gains = [int(a) - int(b) for a, b in zip(first, second, strict=True)]
     won, lost, count = gains.count(1) + 0.5, gains.count(-1) + 0.5, len(gains) + 2
     middle = (won - lost) / count
     margin = 1.96 * np.sqrt(won + lost - (won - lost) ** 2 / count) / count
     return Estimate(sum(gains) / len(gains), max(middle - margin, -1), min(middle + margin, 1))
 
 
-def auroc(answers: Sequence[Sequence[Field]]) -> Estimate | None:
-    """The chance that a right field has more confidence than a wrong one. None without both.
+def estimate_auroc(answers: Sequence[Sequence[ScoredField]]) -> Estimate | None:
+    """Returns the chance that a right field has more confidence than a wrong one, if both occur.
 
     The bootstrap draws whole answers, since the fields of one answer tend to fail together.
     """
-    whole = _area(answers)
+    whole = _compute_auroc(answers)
     if np.isnan(whole):
         return None
     draws = np.random.default_rng(0).integers(len(answers), size=(_RESAMPLES, len(answers)))
-    areas = [_area([answers[i] for i in draw]) for draw in draws]
+    areas = [_compute_auroc([answers[i] for i in draw]) for draw in draws]
     return Estimate(whole, *np.nanpercentile(areas, [2.5, 97.5]))
 
 
-def _area(answers: Sequence[Sequence[Field]]) -> float:
+def _compute_auroc(answers: Sequence[Sequence[ScoredField]]) -> float:
     fields = [field for answer in answers for field in answer]
     right = [confidence for confidence, is_right in fields if is_right]
     wrong = [confidence for confidence, is_right in fields if not is_right]

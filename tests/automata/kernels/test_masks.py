@@ -1,4 +1,4 @@
-"""On every tokenizer family, each mask against a check of every token."""
+"""Compares each mask with a check of every token, for every tokenizer family."""
 
 from random import Random
 
@@ -48,8 +48,8 @@ CASES = {
 }
 
 
-def steps(family, seed):
-    """Prefers tokens with punctuation or broken characters, which lead out of free text."""
+def make_chooser(family, seed):
+    """The chooser prefers tokens with punctuation or broken characters, which end free text."""
     vocabulary, rng = family_vocabulary(family), Random(seed)
     tokens = text_tokens(vocabulary)
     rare = {token for token, text in tokens.items() if not text.strip().isalpha()}
@@ -67,7 +67,7 @@ def steps(family, seed):
 def test_masks_equal_another_engines_verdict_on_every_token(family, case):
     spec, pattern = CASES[case]
     oracle = regex.compile(pattern)
-    vocabulary, tokens, choose = steps(family, 0)
+    vocabulary, tokens, choose = make_chooser(family, 0)
     grammar = compile_grammar(spec, vocabulary, precompute=family != "gpt2")
     for _ in range(12 if family in SMALL_FAMILIES else 1):
         matcher, text = grammar.matcher(), b""
@@ -91,7 +91,7 @@ def test_masks_equal_another_engines_verdict_on_every_token(family, case):
 @pytest.mark.parametrize("family", FAMILIES + SMALL_FAMILIES)
 def test_masks_equal_advancing_by_every_token(family):
     tree = {"type": "array", "items": {"anyOf": [{"$ref": "#"}, {"type": "object"}]}, "minItems": 1}
-    vocabulary, _, choose = steps(family, 1)
+    vocabulary, _, choose = make_chooser(family, 1)
     grammar = compile_grammar(JsonSchema(tree, whitespace="flexible"), vocabulary, precompute=False)
     for _ in range(10 if family in SMALL_FAMILIES else 1):
         matcher = grammar.matcher()

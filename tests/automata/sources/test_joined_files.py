@@ -3,8 +3,7 @@
 import pytest
 
 from edge_automata import Choice, Gbnf, GrammarError, JsonSchema, Template
-from edge_automata.sources import read_source
-from edge_automata.sources.text import read_lines
+from edge_automata.sources import read_lines, read_source
 
 
 @pytest.mark.parametrize("end", ["", "\n", "\r\n", "\r\n\x1a", "\x1a"])

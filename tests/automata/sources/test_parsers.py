@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from edge_automata import (
     GrammarError,
 )
-from edge_automata.sources.strict_json import parse_json
+from edge_automata.frontends.strict_json import parse_json
 from edge_automata.sources.strict_yaml import parse_yaml
 
 

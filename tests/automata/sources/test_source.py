@@ -84,7 +84,7 @@ def test_blank_lines_and_padding_are_no_choices_and_no_pattern(write):
         ("a.yaml", "a: 010", "line 1, column 4: 010 could be octal"),
         ("a.yaml", "[1]: 2", "line 1, column 1: a key must be a string"),
         ("a.yaml", "a: !!python/name:os.getcwd", "line 1, column 4: the tag"),
-        ("a.yaml", "a: &a [*a]", "line 1, column 8: *a names no finished anchor"),
+        ("a.yaml", "a: &a [*a]", "line 1, column 8: *a is used before its anchor"),
         ("a.yaml", "a: 1\n---\nb: 2", "line 2, column 1: a second document"),
         ("a.yaml", "# nothing", "holds no schema"),
         ("a.yaml", "- " * 100_000, "line 1, column 601: nested more than"),
@@ -93,7 +93,7 @@ def test_blank_lines_and_padding_are_no_choices_and_no_pattern(write):
         ("a.regex", "a \n", "line 1: the pattern starts or ends with a blank"),
         ("a.Tools.json", "{}", "has the keys []. Write a list of tools"),
         ("a.tools.json", '{"tools": [], "choice": 1}', "has the keys ['tools', 'choice']"),
-        ("a.txt", "a", "its extension names no kind of grammar"),
+        ("a.txt", "a", "has an unknown extension"),
         (".json", "{}", "its name cannot name a grammar"),
     ],
     ids=lambda value: repr(value)[:30],
@@ -115,7 +115,7 @@ def test_a_file_past_the_limit_is_not_read(write):
 def test_references_reach_other_files(write):
     write("shared/room.yaml", "enum: [hall, no]")
     source = read_source(write("a.json", '{"$ref": "shared/room.yaml"}'))
-    grammar = source.grammar(family_vocabulary("small_bytes"))
+    grammar = source.compile(family_vocabulary("small_bytes"))
     assert [grammar.accepts(text) for text in ('"hall"', '"no"', "false")] == [True, True, False]
 
 
@@ -145,7 +145,7 @@ def test_pydantic_models_are_found_under_the_current_folder(write, tmp_path, mon
     for reference, reason in [
         ("forms_a:n", "is not a Pydantic"),
         ("forms_a:Nope", "AttributeError.*Name something that forms_a defines$"),
-        ("forms_b:Lamp", "ZeroDivisionError.*Mend forms_b,"),
+        ("forms_b:Lamp", "ZeroDivisionError.*Fix forms_b,"),
         ("forms_c:Lamp", "ModuleNotFoundError.*under the current folder$"),
         ("forms_c.inner:Lamp", "ModuleNotFoundError.*under the current folder$"),
         ("forms_d:Lamp", "forms_d needs forms: install it"),

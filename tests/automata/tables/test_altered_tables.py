@@ -4,18 +4,19 @@ import faulthandler
 import random
 from collections import Counter
 from contextlib import suppress
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from edge_automata import EdgeDecodeError, Gbnf, Grammar, JsonSchema, Regex, compile_grammar
-from edge_automata.automaton.plan import NEVER
 from edge_automata.compiler import REVISION
+from edge_automata.fsm.plan import NEVER
+from edge_automata.kernels.layout import ROOT_RULE
 from edge_automata.tables import file
-from edge_automata.tables.layout import ROOT_RULE
+from edge_automata.tables.tables import Tables
+from edge_automata.tables.token_index import get_token_index
 from edge_decode import Engine, RequestError, Sampling
-from tests.decode.updates.bundles import trials
+from tests.decode.tools.updates.bundles import trials
 
 UNIQUE = {"type": "array", "uniqueItems": True, "minItems": 2, "maxItems": 4}
 SPECS = [
@@ -26,52 +27,50 @@ SPECS = [
 ]
 
 
-def alter(stored, dice):
+def alter(stored, rng):
     """Small values matter most: they pass a check of ranges, and still break the automaton."""
     automaton, rows = (
         type(part)._make(a.copy() for a in part) for part in (stored.automaton, stored.rows)
     )
-    for _ in range(dice.choice([1, 1, 2, 4])):
-        numbers = dice.choice([*automaton, *automaton, *rows]).view(np.int32)
-        at = dice.randrange(len(numbers))
-        near = [int(numbers[at]) + dice.choice([-2, -1, 1, 2]), int(dice.choice(numbers))]
-        value = dice.choice([*near, *near, 0, 1, -1, NEVER, 2**31 - 1, 2**31])
+    for _ in range(rng.choice([1, 1, 2, 4])):
+        numbers = rng.choice([*automaton, *automaton, *rows]).view(np.int32)
+        at = rng.randrange(len(numbers))
+        near = [int(numbers[at]) + rng.choice([-2, -1, 1, 2]), int(rng.choice(numbers))]
+        value = rng.choice([*near, *near, 0, 1, -1, NEVER, 2**31 - 1, 2**31])
         numbers.view(np.uint32)[at] = value % 2**32
     return automaton, rows
 
 
-def use(engine, grammar, dice):
+def use(engine, grammar, rng):
     mask = np.zeros(-(-len(engine.vocabulary) // 32), np.int32)
     matcher = grammar.matcher()
     for _ in range(12):
         matcher.fill_mask(mask)
         matcher.forced_bytes()
         allowed = np.flatnonzero(np.unpackbits(mask.view(np.uint8), bitorder="little"))
-        if not len(allowed) or not matcher.advance(int(dice.choice(allowed))):
+        if not len(allowed) or not matcher.advance(int(rng.choice(allowed))):
             break
     for spare in (0, 6):
         with suppress(EdgeDecodeError):
-            budget, sampling = grammar.min_tokens + spare, Sampling(5.0, dice.randrange(99))
+            budget, sampling = grammar.min_tokens + spare, Sampling(5.0, rng.randrange(99))
             engine.generate("Hi", grammar, min(budget, 99), sampling, describe=False)
 
 
 @pytest.mark.parametrize("spec", SPECS, ids=["counted", "recursive", "distinct", "keys"])
-def test_no_crash_and_no_hang(tiny_bundle, tmp_path, spec, monkeypatch):
-    # A witness that never closes is spelled up to a limit, which takes a second to reach.
-    monkeypatch.setattr("edge_automata.parse._SPARE_SYMBOLS", 256)
+def test_no_crash_and_no_hang(tiny_bundle, tmp_path, spec):
     engine, path, outcomes = Engine.load(tiny_bundle, "cpu", 1), tmp_path / "a.grammar", Counter()
     original = compile_grammar(spec, engine.vocabulary)
     use(engine, original, random.Random(0))
     original.save(path)
     stored = file.read(path)
     for seed in range(trials(60, 2500)):
-        dice = random.Random(seed)
-        automaton, rows = alter(stored, dice)
-        tables = SimpleNamespace(automaton=automaton, stored=rows, lexicon=original._tables.lexicon)
+        rng = random.Random(seed)
+        automaton, rows = alter(stored, rng)
+        tables = Tables(automaton, rows, get_token_index(engine.vocabulary))
         file.write(path, tables, stored.source, REVISION)
-        faulthandler.dump_traceback_later(300, exit=True)  # a kernel hears no signal
+        faulthandler.dump_traceback_later(300, exit=True)  # signals cannot interrupt a kernel
         try:
-            use(engine, Grammar.load(path, engine.vocabulary), dice)
+            use(engine, Grammar.load(path, engine.vocabulary), rng)
             outcomes["ran"] += 1
         except EdgeDecodeError:
             outcomes["refused"] += 1
@@ -81,22 +80,24 @@ def test_no_crash_and_no_hang(tiny_bundle, tmp_path, spec, monkeypatch):
     assert outcomes["ran"] and outcomes["refused"]
 
 
-def save_endless(grammar, rule, path):
-    """With the rule's least count raised to a billion."""
-    tables, rules = grammar._tables, grammar._tables.automaton.rules.copy()
+def save_endless(stored, rule, path, vocabulary):
+    """Saves the grammar with the rule's minimum count raised to a billion."""
+    rules = stored.automaton.rules.copy()
     rules["least"][rule] = 10**9
-    automaton = tables.automaton._replace(rules=rules)
-    altered = SimpleNamespace(automaton=automaton, stored=tables.stored, lexicon=tables.lexicon)
-    file.write(path, altered, grammar._source, REVISION)
+    altered = Tables(
+        stored.automaton._replace(rules=rules), stored.rows, get_token_index(vocabulary)
+    )
+    file.write(path, altered, stored.source, REVISION)
 
 
 def test_an_endless_shortest_answer_is_refused_or_given_up(tiny_bundle, tmp_path):
     engine, path = Engine.load(tiny_bundle, "cpu", 1), tmp_path / "a.grammar"
-    original = compile_grammar(Regex("xa{700,}"), engine.vocabulary)
-    save_endless(original, ROOT_RULE, path)
+    compile_grammar(Regex("xa{700,}"), engine.vocabulary).save(path)
+    stored = file.read(path)
+    save_endless(stored, ROOT_RULE, path, engine.vocabulary)
     with pytest.raises(EdgeDecodeError, match="table of moves is damaged"):
         Grammar.load(path, engine.vocabulary)
-    save_endless(original, original._tables.automaton.rules["least"].argmax(), path)
+    save_endless(stored, stored.automaton.rules["least"].argmax(), path, engine.vocabulary)
     grammar = Grammar.load(path, engine.vocabulary)
     assert grammar.min_tokens == NEVER
     with pytest.raises(RequestError, match="than the model's context of"):

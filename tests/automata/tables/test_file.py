@@ -17,9 +17,12 @@ from edge_automata import (
     compile_grammar,
 )
 from edge_automata.compiler import REVISION
-from edge_automata.tables import file, layout
-from edge_automata.tables.validate import find_fault
-from tests.automata.masks import advancing, allowed
+from edge_automata.kernels import layout
+from edge_automata.matcher import Matcher
+from edge_automata.parse import Parse
+from edge_automata.tables import file
+from edge_automata.tables.validation import find_invalid_table
+from tests.automata.masks import advancing, allowed, read_tables
 from tests.families import family_folder, family_vocabulary
 
 SCHEMA = {
@@ -51,7 +54,10 @@ def check_whole(grammar, vocabulary):
     assert grammar.spec == SPEC
     assert list(grammar.spec.schema["properties"]) == ["zone", "note", "next"]
     assert not grammar.accepts('{"zone":"hall","note":"0123456789"}')
-    matcher = grammar.matcher()
+    check_masks(grammar.matcher(), vocabulary)
+
+
+def check_masks(matcher, vocabulary):
     for token in vocabulary.encode(VALID):
         assert allowed(matcher, vocabulary) == advancing(matcher, vocabulary)
         assert matcher.advance(token)
@@ -59,9 +65,10 @@ def check_whole(grammar, vocabulary):
 
 
 def test_a_stored_grammar_needs_no_further_rows(vocabulary, path):
-    grammar = Grammar.load(path, vocabulary)
-    check_whole(grammar, vocabulary)
-    assert not len(grammar._tables.overlay.parts)
+    check_whole(Grammar.load(path, vocabulary), vocabulary)
+    tables = read_tables(path, vocabulary)
+    check_masks(Matcher(Parse(tables)), vocabulary)
+    assert not len(tables.overlay.parts)
 
 
 def test_format_1_opens(tiny_bundle):
@@ -118,8 +125,8 @@ def test_a_damaged_file_is_refused_or_unharmed(vocabulary, path, tmp_path):
 
 
 @pytest.mark.parametrize("value", [-7, 2**31 - 1])
-def test_an_index_out_of_range_is_found(vocabulary, value):
-    tables = compile_grammar(SPEC, vocabulary)._tables
+def test_an_index_out_of_range_is_found(vocabulary, path, value):
+    tables = read_tables(path, vocabulary)
     arrays = tables.automaton._asdict() | tables.stored._asdict()
     indexes = {
         "rules": ["start", "size", "moves", "layers", "loop"],
@@ -129,14 +136,14 @@ def test_an_index_out_of_range_is_found(vocabulary, value):
         "rows": ["parts", "end", "previous"],
         "parts": ["kind", "state", "start", "stop"],
     }
-    assert find_fault(tables.automaton, tables.stored, tables.lexicon) is None
+    assert find_invalid_table(tables.automaton, tables.stored, tables.token_index) is None
     for name, fields in indexes.items():
         for field in fields:
             altered = arrays | {name: np.array(arrays[name])}
             altered[name][field][-1] = value
             automaton = layout.Automaton._make(altered[key] for key in layout.Automaton._fields)
             rows = layout.Rows._make(altered[key] for key in layout.Rows._fields)
-            assert find_fault(automaton, rows, tables.lexicon) == name, field
+            assert find_invalid_table(automaton, rows, tables.token_index) == name, field
 
 
 def test_missing_places_are_named(vocabulary, tmp_path):
@@ -151,17 +158,17 @@ def test_missing_places_are_named(vocabulary, tmp_path):
 
 @pytest.mark.parametrize("source", [b"", b"[]", b'{"kind": "later"}', b'{"kind": "regex", "a": 1}'])
 def test_a_source_that_cannot_be_read_is_an_error(vocabulary, path, source):
-    tables = Grammar.load(path, vocabulary)._tables
+    tables = read_tables(path, vocabulary)
     file.write(path, tables, source, REVISION)
-    with pytest.raises(GrammarError, match=r"the source .* is damaged"):
+    with pytest.raises(GrammarError, match="embedded source is damaged"):
         Grammar.load(path, vocabulary).matcher(Terms(ban=["a"]))
     file.write(path, tables, source, REVISION - 1)
-    with pytest.raises(GrammarError, match=r"a\.grammar: the source .* is damaged"):
+    with pytest.raises(GrammarError, match=r"a\.grammar: .* source is damaged"):
         Grammar.load(path, vocabulary)
 
 
-def test_tables_of_an_older_compiler_are_compiled_again(vocabulary, path, monkeypatch):
-    monkeypatch.setattr("edge_automata.grammar.REVISION", 10**6)
-    grammar = Grammar.load(path, vocabulary)
-    check_whole(grammar, vocabulary)
-    assert isinstance(grammar._tables.stored.pool.base, np.ndarray)
+def test_tables_of_an_older_compiler_are_compiled_again(vocabulary, path, tmp_path):
+    compile_grammar(Regex("outdated"), vocabulary).save(tmp_path / "old")
+    outdated = read_tables(tmp_path / "old", vocabulary)
+    file.write(path, outdated, file.read(path).source, REVISION - 1)
+    check_whole(Grammar.load(path, vocabulary), vocabulary)

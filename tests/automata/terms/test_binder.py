@@ -4,16 +4,16 @@ from random import Random
 
 import pytest
 
-from edge_automata import Choice, Gbnf, JsonSchema, Terms, compile_grammar
-from edge_automata.automaton.work import interruptible
-from edge_automata.terms import TermsError, roles
-from edge_automata.terms.binder import Binder
-from edge_automata.terms.fillers import list_filler
-from edge_automata.terms.phrases import Phrases, Wording
-from edge_automata.terms.readings import READINGS
-from edge_automata.terms.scanner import Scanner
-from edge_automata.terms.spans import Spans
-from edge_automata.terms.splice import Filler
+from edge_automata import Choice, Gbnf, JsonSchema, Terms, compile_grammar, roles
+from edge_automata.fsm.compile_budget import interruptible
+from edge_automata.terms import TermsError
+from edge_automata.terms.binder import TermsBinder
+from edge_automata.terms.markup import MARKUP_BY_ROLE
+from edge_automata.terms.phrase_scanner import PhraseScanner
+from edge_automata.terms.phrases import PhraseAutomaton, PhraseTerms
+from edge_automata.terms.slots import build_list_rule
+from edge_automata.terms.spans import SpanAutomaton
+from edge_automata.terms.splice import RuleTables
 from tests.automata.masks import text_tokens
 from tests.automata.terms.walks import walks
 from tests.families import family_vocabulary
@@ -32,13 +32,13 @@ def vocabulary():
 
 
 def test_terms_that_change_nothing_cost_nothing(vocabulary):
-    binder, grammar = Binder(vocabulary), compile_grammar(Choice(["a"]), vocabulary)
+    binder, grammar = TermsBinder(vocabulary), compile_grammar(Choice(["a"]), vocabulary)
     assert binder.bind(None, Terms(source=["hi"], match_case=True)) is None
-    assert binder.bind(grammar, Terms(source=["hi"])) is grammar._tables
+    assert binder.bind(grammar, Terms(source=["hi"])) is grammar.adapt_to(vocabulary).tables
 
 
 def test_the_same_terms_are_bound_once_and_threads_keep_their_own(vocabulary):
-    binder, grammar = Binder(vocabulary), compile_grammar(JsonSchema(SCHEMA), vocabulary)
+    binder, grammar = TermsBinder(vocabulary), compile_grammar(JsonSchema(SCHEMA), vocabulary)
     first = binder.bind(grammar, Terms(lists={"names": ["a"]}, ban=["x", "y"], source=["one"]))
     assert binder.bind(grammar, Terms(lists={"names": ("a",)}, ban={"y", "x"})) is first
 
@@ -80,10 +80,10 @@ def test_a_banned_control_token_takes_its_branch_with_it(vocabulary):
 def test_token_lists_that_leave_no_answer_are_refused(vocabulary):
     grammar = compile_grammar(Choice(["qz"]), vocabulary)
     for terms, message in [
-        (Terms(ban_tokens=vocabulary.encode("q")), "spell no answer"),
+        (Terms(ban_tokens=vocabulary.encode("q")), "cannot spell any answer"),
         (Terms(ban_tokens=vocabulary.end_tokens), "every end token"),
-        (Terms(allow_tokens=[len(vocabulary)]), "allow_tokens: .* is no token"),
-        (Terms(ban_tokens=[-1]), "ban_tokens: -1 is no token"),
+        (Terms(allow_tokens=[len(vocabulary)]), "allow_tokens: .* is not a token id"),
+        (Terms(ban_tokens=[-1]), "ban_tokens: -1 is not a token id"),
     ]:
         with pytest.raises(TermsError, match=message):
             grammar.matcher(terms)
@@ -112,21 +112,24 @@ def test_malformed_terms_name_their_place(given, place):
 @pytest.mark.parametrize(
     "stage",
     [
-        lambda _: Spans(("word " * 2_000,)),
-        lambda slot: list_filler(slot, (f"name {number}" for number in range(5_000))),
-        lambda _: Scanner(Phrases(Wording(HAN_WORDS, (), False)), READINGS[roles.JSON]),
+        lambda _: SpanAutomaton(("word " * 2_000,)),
+        lambda slot: build_list_rule(slot, (f"name {number}" for number in range(5_000))),
+        lambda _: PhraseScanner(
+            PhraseAutomaton(PhraseTerms(HAN_WORDS, (), False)), MARKUP_BY_ROLE[roles.JSON]
+        ),
     ],
     ids=["spans", "list", "phrases"],
 )
-def test_a_check_stops_each_long_stage(vocabulary, stage, monkeypatch):
+def test_a_check_stops_each_long_stage(vocabulary, stage):
     class Stop(Exception):
         pass
 
     def stop():
         raise Stop
 
-    tables = compile_grammar(JsonSchema({"type": "string"}), vocabulary)._tables
-    slot = Filler.of(tables.automaton, len(tables.automaton.rules) - 1)
-    monkeypatch.delattr("edge_automata.terms.fillers.catalog_dfa")  # which comes after the filter
+    # No value fits this slot, so the list is stopped while it is being filtered, or not at all.
+    grammar = compile_grammar(JsonSchema({"type": "string", "pattern": "^x"}), vocabulary)
+    tables = grammar.adapt_to(vocabulary).tables
+    slot = RuleTables.extract(tables.automaton, len(tables.automaton.rules) - 1)
     with pytest.raises(Stop), interruptible(stop):
         stage(slot)

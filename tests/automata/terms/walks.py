@@ -2,15 +2,15 @@
 
 from random import Random
 
-from edge_automata.matcher import Matcher, witness_of
+from edge_automata.matcher import Matcher, find_witness
 from edge_automata.parse import Parse
-from edge_automata.terms.binder import Binder
+from edge_automata.terms.binder import TermsBinder
 from tests.automata.masks import advancing, allowed
 
 
 def walks(grammar, terms, vocabulary, liked="", count=25):
     """Lists of tokens. Tokens made of `liked` characters are tried most, to run into the terms."""
-    tables = Binder(vocabulary).bind(grammar, terms)
+    tables = TermsBinder(vocabulary).bind(grammar, terms)
     tempting = {t for t, data in enumerate(vocabulary.token_bytes) if {*data} <= {*liked.encode()}}
     for seed in range(count):
         matcher, rng, tokens = Matcher(Parse(tables)), Random(seed), []
@@ -23,7 +23,7 @@ def walks(grammar, terms, vocabulary, liked="", count=25):
                 break
             tokens.append(rng.choice(sorted((rng.random() < 0.85 and mask & tempting) or mask)))
             assert matcher.advance(tokens[-1])
-        rest = witness_of(matcher)
+        rest = find_witness(matcher)
         assert all(map(matcher.advance, rest))
         assert matcher.is_accepting
         yield tokens + rest

@@ -1,7 +1,8 @@
 import pytest
 from jinja2.sandbox import ImmutableSandboxedEnvironment, SecurityError
 
-from edge_automata.vocabulary.sandbox import BoundedEnvironment, budget
+from edge_automata.vocabulary import sandbox
+from edge_automata.vocabulary.sandbox import BoundedEnvironment
 
 MESSAGES = [{"role": "system", "content": " Be\nbrief "}, {"role": "user", "content": "9876543210"}]
 ORDINARY = """
@@ -63,12 +64,12 @@ def test_an_ordinary_template_renders_as_in_jinja():
 
 @pytest.mark.parametrize("source", ENDLESS, ids=lambda source: source[-60:].strip())
 def test_a_template_without_bounds_is_stopped(source, monkeypatch):
-    monkeypatch.setattr(budget, "MAX_CHARACTERS", 1 << 18)
+    monkeypatch.setattr(sandbox, "MAX_CHARACTERS", 1 << 18)
     with pytest.raises(SecurityError):
         render(BoundedEnvironment, source)
 
 
 def test_a_slow_template_is_stopped(monkeypatch):
-    monkeypatch.setattr(budget, "MAX_SECONDS", 0.01)
+    monkeypatch.setattr(sandbox, "MAX_SECONDS", 0.01)
     with pytest.raises(SecurityError, match="seconds"):
         render(BoundedEnvironment, ENDLESS[0])

@@ -9,6 +9,7 @@ import edge_export
 from edge_automata import Grammar, Vocabulary
 from edge_decode import Engine, Sampling
 from edge_decode.cli import main
+from tests.decode.processes import succeeds
 
 SCHEMA = {
     "type": "object",
@@ -132,6 +133,22 @@ def test_bad_input_gives_one_message(arguments, message):
 )
 def test_bad_usage(arguments):
     assert cli(*arguments.split()).exit_code == 2
+
+
+IMPORTS_FOR_HELP = """
+import sys
+from click.testing import CliRunner
+from edge_decode.cli import main
+for name in main.commands:
+    assert CliRunner().invoke(main, [name, "--help"]).exit_code == 0
+for usage in ("run b Hi --jsonl", "run b --stream --beams 2", "install", "sign", "serve"):
+    assert CliRunner().invoke(main, usage.split()).exit_code == 2
+assert not {"edge_automata", "numba", "numpy", "onnxruntime", "starlette"} & sys.modules.keys()
+"""
+
+
+def test_help_and_usage_errors_import_nothing_slow():
+    succeeds(IMPORTS_FOR_HELP)
 
 
 def test_export_compiles_grammars_into_the_staged_bundle(tmp_path, monkeypatch):

@@ -7,10 +7,9 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from edge_automata import Regex
+from edge_automata import Regex, Vocabulary
 from edge_decode import Sampling
 from edge_decode.cli import main
-from edge_decode.prompting import dropped
 from tests.decode.scripted import script
 
 TOOLS = [{"name": name, "parameters": {"type": "object", "properties": {}}} for name in "ab"]
@@ -100,7 +99,7 @@ def test_sampling(run, tiny, options, sampling):
 
 
 @pytest.mark.parametrize(
-    ("options", "said", "expected"),
+    ("options", "scripted", "expected"),
     [
         ("--stop c --stop z", "abcd", "ab"),
         ("--stream --stop c", "aébcd", "aéb"),
@@ -116,8 +115,8 @@ def test_sampling(run, tiny, options, sampling):
         ("--grammar own.tools.json --tool-choice b", "", '{"name": "b", "arguments": {}}'),
     ],
 )
-def test_constraints(run, tiny, monkeypatch, options, said, expected):
-    script(monkeypatch, tiny, said)
+def test_constraints(run, tiny, monkeypatch, options, scripted, expected):
+    script(monkeypatch, tiny, scripted)
     result = run(f"x --no-describe {options}")
     assert (result.stdout, result.stderr, result.exit_code) == (expected + "\n", "", 0)
 
@@ -176,9 +175,8 @@ def test_a_validator_that_breaks_does_not_stop_the_filter(run):
 
 
 def test_the_agent(run, tiny, monkeypatch):
-    monkeypatch.setattr(
-        "edge_decode.prompting.describe.agent_frame", lambda *_: "Act."
-    )  # a small context
+    # The real system prompt does not fit the tiny model's context.
+    monkeypatch.setattr("edge_decode.inputs.describe.describe_agent", lambda *_: "Act.")
     turn = 'Thought: t\nAction: {{"name": "{}", "arguments": {{{}}}}}'.format
     script(monkeypatch, tiny, turn("f", '"n": 21'), turn("finish", '"answer": "42"'))
     record = json.loads(run("--jsonl --agent checks:f", "x").stdout)
@@ -199,7 +197,7 @@ def test_a_deadline_and_a_cut_that_is_an_error(run):
 
 def test_dropped_characters_are_reported(run, tiny, monkeypatch):
     known = frozenset(tiny.vocabulary.token_bytes) - {b"\x04"}
-    monkeypatch.setattr(dropped, "_short_tokens", lambda _: known)
+    monkeypatch.setattr(Vocabulary, "_short_tokens", known)
     for mode in ("", "--classify"):
         result = run(f"a\x04 --grammar side.choices {mode}")
         assert (result.exit_code, "U+0004" in result.stderr) == (0, True)
@@ -280,6 +278,11 @@ def test_bad_usage(run, options):
         b"\0",
         b"\x1a",
         b"\x1a\r\n",
+        b"\x1b",
+        b"\x1b\x1b\r\n",
+        b" \x1b\t",
+        b"\x1b\x1b\x1b\x07",
+        "\x9b".encode(),
     ],
 )
 def test_a_line_that_is_not_text_gets_an_error_record(run, data):
@@ -289,6 +292,13 @@ def test_a_line_that_is_not_text_gets_an_error_record(run, data):
     assert all(record.keys() == {"line", "error"} for record in refused)
     assert (last["finish_reason"], lines.exit_code) == ("stop", 0)
     assert run("--grammar side.choices", data).exit_code == 1
+
+
+def test_a_line_of_only_an_escape_gets_one_error_record_and_a_blank_line_none(run):
+    lines = run("--jsonl --grammar side.choices", b"\x1b\n \t\n\x1b[31ma\n").stdout.splitlines()
+    refused, answered = map(json.loads, lines)
+    assert (refused["line"], "U+001B" in refused["error"]) == (1, True)
+    assert (answered["line"], answered["finish_reason"]) == (3, "stop")
 
 
 def test_a_model_given_as_the_grammar_runs_its_validators(run, tiny, monkeypatch):

@@ -8,8 +8,7 @@ import pytest
 
 from edge_automata import Regex
 from edge_decode import RequestError, Sampling
-from edge_decode.decoding.sampler import Sampler
-from edge_decode.kernels.pick import pick
+from edge_decode.decoding.sampler import LogitsProcessor, Sampler
 from tests.decode.scripted import give_logits
 from tests.families import family_vocabulary
 
@@ -63,8 +62,8 @@ def test_samples_follow_the_renormalised_distribution(tiny, temperature, options
     allowed, written = range(10, 100, 3), [70, 70, 70, 73, 76, 13, 13, 11, 300]
     mask = np.packbits(np.isin(np.arange(288), allowed), bitorder="little").view(np.int32)
     sampler, logits = Sampler(sampling, tiny.vocabulary), LOGITS.copy()
-    sampler.adjust(logits, written)
-    samples = [pick(logits, mask, sampler.picker, sampler.draw()) for _ in range(8000)]
+    LogitsProcessor(sampling, tiny.vocabulary).apply(logits, written)
+    samples = [sampler.sample(logits, mask) for _ in range(8000)]
     assert_follows(samples, reference(sampling, allowed, written))
 
 
@@ -102,8 +101,8 @@ def test_no_bias_brings_a_forbidden_token_back(tiny, temperature):
 def test_a_word_is_helped_at_each_token_and_hindered_at_its_last(tiny):
     def changed(bias, written):
         logits = np.zeros(272, np.float32)
-        sampler = Sampler(Sampling(logit_bias={"owl": bias}), tiny.vocabulary)
-        sampler.adjust(logits, tiny.vocabulary.encode(written))
+        processor = LogitsProcessor(Sampling(logit_bias={"owl": bias}), tiny.vocabulary)
+        processor.apply(logits, tiny.vocabulary.encode(written))
         return {tiny.vocabulary.token_bytes[t]: logits[t] for t in np.flatnonzero(logits)}
 
     assert changed(2, "") == {b"o": 2, b"O": 2}
@@ -115,7 +114,7 @@ def test_a_word_is_helped_at_each_token_and_hindered_at_its_last(tiny):
 
 def test_a_biased_word_that_no_tokens_spell_is_refused():
     with pytest.raises(RequestError, match="no tokens to spell 'a~'"):
-        Sampler(Sampling(logit_bias={"a~": -5}), family_vocabulary("small_bytes"))
+        LogitsProcessor(Sampling(logit_bias={"a~": -5}), family_vocabulary("small_bytes"))
 
 
 @pytest.mark.filterwarnings("error")

@@ -12,13 +12,13 @@ from click.testing import CliRunner
 
 from edge_automata import Choice, Gbnf, JsonSchema, Regex, compile_grammar
 from edge_decode import BundleError, Engine, LengthError, Sampling
-from edge_decode.bundle import Bundle
+from edge_decode.bundle.reader import Bundle
 from edge_decode.cli import main
-from edge_decode.decoding.levers import Levers
-from edge_decode.prefixes.kept import Prefixes
-from edge_decode.session import Session
+from edge_decode.decoding.scheduler import DecodeOptions
+from edge_decode.model.loader import BundleSession
+from edge_decode.model.prefix_cache import PrefixCache
 
-PLAIN = Levers(prefixes=False, drafts=False, few_logits=False)
+PLAIN = DecodeOptions(prefix_cache=False, speculative=False)
 TRIP = {
     "type": "object",
     "properties": {
@@ -47,7 +47,7 @@ def shortlist(tiny_bundle):
 
 def engine_with(path, levers, threads=1):
     bundle = Bundle.open(path)
-    return Engine(bundle, Session(bundle, "cpu", threads), levers)
+    return Engine(bundle, BundleSession(bundle, "cpu", threads), levers)
 
 
 def outcome(result):
@@ -65,7 +65,7 @@ def written(engine, request, on_length):
 @pytest.mark.parametrize("temperature", [0, 0.3, 2])
 def test_each_seed_gives_the_answer_that_it_gives_without_them(shortlist, temperature, on_length):
     """Equal answers for equal draws are equal distributions."""
-    fast, plain = engine_with(shortlist, Levers()), engine_with(shortlist, PLAIN)
+    fast, plain = engine_with(shortlist, DecodeOptions()), engine_with(shortlist, PLAIN)
     totals = Counter()
     for seed in range(60):
         spec = GRAMMARS[seed % len(GRAMMARS)]
@@ -81,7 +81,7 @@ def test_each_seed_gives_the_answer_that_it_gives_without_them(shortlist, temper
 
 
 def test_the_real_model_gives_the_same_answers_in_fewer_passes(bundle):
-    fast, plain = engine_with(bundle, Levers(), None), engine_with(bundle, PLAIN, None)
+    fast, plain = engine_with(bundle, DecodeOptions(), None), engine_with(bundle, PLAIN, None)
     passes = Counter()
     for seed, question in enumerate(["Plan 12 days in New York", "Plan 365 days in Buenos Aires"]):
         for sampling in (Sampling(), Sampling(0.8, seed)):
@@ -91,17 +91,17 @@ def test_the_real_model_gives_the_same_answers_in_fewer_passes(bundle):
     assert passes["fast"] < 0.7 * passes["plain"]
 
 
-@pytest.mark.parametrize("lever", [field.name for field in fields(Levers)])
+@pytest.mark.parametrize("lever", [field.name for field in fields(DecodeOptions)])
 def test_an_answer_is_valid_without_any_one_lever(shortlist, lever):
-    engine = engine_with(shortlist, replace(Levers(), **{lever: False}))
+    engine = engine_with(shortlist, replace(DecodeOptions(), **{lever: False}))
     result = engine.generate(QUESTIONS[0], TRIP, 60, describe=False, on_length="steer")
     jsonschema.validate(json.loads(result.text), TRIP)
-    assert (result.stats.forced_tokens == 0) == (lever == "forced_text")
+    assert (result.stats.forced_tokens == 0) == (lever == "fast_forward")
 
 
 def test_several_prefixes_are_kept_within_a_bound(shortlist):
-    engine = engine_with(shortlist, Levers())
-    size = engine._session.context // 5
+    engine = engine_with(shortlist, DecodeOptions())
+    size = engine.context // 5
 
     def uncached(letter):
         stats = engine.generate("x", max_tokens=1, system=letter * size).stats
@@ -114,15 +114,14 @@ def test_several_prefixes_are_kept_within_a_bound(shortlist):
         assert uncached(other) >= size
         assert uncached(first) == 1
     assert uncached(second) >= size
-    kept = engine._runner.model._prefixes._kept
-    assert sum(span.size for span in kept) <= engine._session.context
+    assert sum(uncached(letter) == 1 for letter in reversed(others)) * size <= engine.context
 
 
 def test_a_long_prefix_replaces_one_that_starts_alike_whole_and_after_freeing_it(
     shortlist, monkeypatch
 ):
-    session = Session(Bundle.open(shortlist), "cpu", 1)
-    prefixes, save, saved = Prefixes(session, ()), session.save, []
+    session = BundleSession(Bundle.open(shortlist), "cpu", 1)
+    prefixes, save, saved = PrefixCache(session, ()), session.save, []
 
     def save_alone(start, stop):
         assert all(rows() is None for rows in saved)
@@ -133,7 +132,7 @@ def test_a_long_prefix_replaces_one_that_starts_alike_whole_and_after_freeing_it
     for token in (7, 8):
         tokens = [5] * 20 + [token] * (session.context - 30)
         session.trim(0)
-        session.read(tokens, [])
+        session.forward(tokens, [])
         prefixes.keep(tokens)
     session.trim(0)
     prefixes.restore(tokens)
@@ -170,7 +169,7 @@ def test_prefill_says_that_a_gpu_uses_no_prefix(shortlist, jetson_bundle, tmp_pa
 
 def test_a_prefix_of_another_graph_is_passed_over(prefilled):
     bundle = Bundle.open(prefilled)
-    session = Session(bundle, "cpu")
+    session = BundleSession(bundle, "cpu")
     session.cache_key = "cpu-other"
     result = Engine(bundle, session).generate("x", "place", system="Name the place.")
     assert result.stats.cached_tokens == 0

@@ -1,16 +1,15 @@
 import numpy as np
 import pytest
 
-from edge_decode.bundle import Bundle
-from edge_decode.interrupt import Interrupt
+from edge_decode.bundle.reader import Bundle
+from edge_decode.model.loader import BundleSession
 from edge_decode.request import Request
-from edge_decode.session import Session
 
 
 @pytest.fixture
 def oracle(tiny_bundle):
     """Log-probabilities before each token and after the last, from one pass with no cache."""
-    session = Session(Bundle.open(tiny_bundle), "cpu", 1)
+    session = BundleSession(Bundle.open(tiny_bundle), "cpu", 1)
 
     def rows(prompt, tokens):
         session.trim(0)
@@ -26,7 +25,7 @@ def whole(tiny, oracle):
 
     def logprob(prompt, text):
         tokens = tiny.vocabulary.encode(text)
-        job = tiny._jobs.prepare(Request(prompt), Interrupt())
+        job = tiny.prepare(Request(prompt))
         rows = oracle(job.prompt, tokens)
         ending = np.logaddexp.reduce(rows[-1, list(tiny.vocabulary.end_tokens)])
         return sum(row[token] for row, token in zip(rows, tokens, strict=False)) + ending

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from edge_automata import Choice, Regex
-from edge_decode import AnswerError, LengthError, RequestError, Sampling
+from edge_decode import AnswerError, Engine, LengthError, RequestError, Sampling
+from edge_decode.bundle.reader import Bundle
 
 PROMPT = "Pick one"
 WORDS = ["".join(letters) for size in (1, 2, 3) for letters in product("qxz", repeat=size)][:30]
@@ -36,9 +37,11 @@ def everything(result):
         ),
     ],
 )
-def test_a_wide_search_ranks_as_enumeration_does(tiny, whole, grammar, texts, can_save):
-    tiny._session.can_save = can_save
-    tiny._runner.model._prefixes = None
+def test_a_wide_search_ranks_as_enumeration_does(
+    tiny_bundle, session, whole, grammar, texts, can_save
+):
+    session.can_save = can_save
+    tiny = Engine(Bundle.open(tiny_bundle), session)
     scores = {text: whole(PROMPT, text) for text in texts}
     found = everything(tiny.generate(PROMPT, grammar, describe=False, beams=32))
     assert {each.value: each.score for each in found} == pytest.approx(scores, abs=0.05)
@@ -69,11 +72,11 @@ def test_every_beam_is_valid_distinct_and_within_the_budget(tiny, budget):
         assert len(each.token_ids) <= budget
 
 
-def test_a_step_runs_only_its_new_tokens(tiny, monkeypatch):
-    sizes, read = [], tiny._session.read
+def test_a_step_runs_only_its_new_tokens(tiny, session, monkeypatch):
+    sizes, read = [], session.forward
     monkeypatch.setattr(
-        tiny._session,
-        "read",
+        session,
+        "forward",
         lambda tokens, reads: sizes.append(len(tokens)) or read(tokens, reads),
     )
     tiny.generate(PROMPT, Regex("[qxz]{20}"), describe=False, beams=3)
@@ -141,11 +144,11 @@ def test_a_forced_answer_has_a_score(tiny, whole):
 
 
 @pytest.mark.parametrize("passes", [1, 5, 9, 11, 13])
-def test_cancelling_leaves_a_prefix_and_a_sound_cache(tiny, monkeypatch, passes):
+def test_cancelling_leaves_a_prefix_and_a_sound_cache(tiny, session, monkeypatch, passes):
     def ask(**keywords):
         return tiny.generate(PROMPT, Regex("[qxz]{4}"), beams=3, confidence=True, **keywords)
 
-    before, cancel, calls, read = ask(), threading.Event(), [], tiny._session.read
+    before, cancel, calls, read = ask(), threading.Event(), [], session.forward
 
     def counted(tokens, reads):
         calls.append(tokens)
@@ -153,8 +156,7 @@ def test_cancelling_leaves_a_prefix_and_a_sound_cache(tiny, monkeypatch, passes)
             cancel.set()
         return read(tokens, reads)
 
-    monkeypatch.setattr(tiny._session, "read", counted)
-    monkeypatch.setattr("edge_decode.decoding.model._SHORT", np.inf)
+    monkeypatch.setattr(session, "forward", counted)
     result = ask(cancel=cancel)
     assert (result.finish_reason, result.value, result.alternatives) == ("cancelled", None, ())
     assert set(result.text) <= set("qxz")

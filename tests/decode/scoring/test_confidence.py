@@ -3,7 +3,6 @@ import pytest
 
 from edge_automata import Choice, Regex, Template
 from edge_decode import RequestError, Sampling
-from edge_decode.interrupt import Interrupt
 from edge_decode.request import Request
 
 
@@ -41,7 +40,7 @@ def test_a_string_is_its_characters_and_its_closing_quote(tiny, oracle):
     schema = record(q={"const": "xz"})
     result = tiny.generate("Pick", schema, describe=False, confidence=True)
     texts, tokens = tiny.vocabulary.token_bytes, result.token_ids
-    rows = np.exp(oracle(tiny._jobs.prepare(Request("Pick"), Interrupt()).prompt, tokens))
+    rows = np.exp(oracle(tiny.prepare(Request("Pick")).prompt, tokens))
     x = tokens.index(texts.index(b"x"))
     quotes = [token for token, text in enumerate(texts) if text.startswith(b'"')]
     expected = rows[x, tokens[x]] * rows[x + 1, tokens[x + 1]] * rows[x + 2, quotes].sum()

@@ -8,7 +8,6 @@ from click.testing import CliRunner
 
 from edge_automata import Regex, compile_grammar
 from edge_decode.cli.group import main
-from edge_decode.interrupt import Interrupt
 from edge_decode.request import Request
 
 PATTERN = r"[qxz]{2}\x1b\[2J\x9bé\r[0-9]{1,3}"
@@ -28,7 +27,7 @@ def test_each_step_is_what_a_matcher_and_the_model_say(tiny, oracle, arguments):
     assert end["id"] in tiny.vocabulary.end_tokens
     assert sum(step["forced"] for step in steps) == result.stats.forced_tokens > 0
     matcher = compile_grammar(Regex(PATTERN), tiny.vocabulary).matcher()
-    prompt = tiny._jobs.prepare(Request("Pick"), Interrupt()).prompt
+    prompt = tiny.prepare(Request("Pick")).prompt
     for step, row in zip(shown["tokens"], np.exp(oracle(prompt, result.token_ids)), strict=True):
         allowed = [token for token in range(len(row)) if matcher.fork().advance(token)]
         assert step["allowed"] == len(allowed)

@@ -3,7 +3,8 @@ import pytest
 
 from edge_automata import Choice
 from edge_decode import AnswerError, EdgeDecodeError, Engine, RequestError
-from edge_decode.interrupt import Interrupt
+from edge_decode.bundle.reader import Bundle
+from edge_decode.model.loader import BundleSession
 from edge_decode.request import Request
 
 LABELS = ["q", "qx", "qxz", "qz", "x", "zzzz", "", "é" * 20]
@@ -22,22 +23,25 @@ def test_the_real_model_scores_labels_as_one_plain_pass_does(fp32_bundle):
     labels = ["New York", "New York City", "New Orleans", "Paris"]
     prompt = "Where is the Statue of Liberty?"
     engine = Engine.load(fp32_bundle, device="cpu")
-    start = engine._jobs.prepare(Request(prompt, Choice(labels)), Interrupt()).prompt
+    session = BundleSession(Bundle.open(fp32_bundle), "cpu")
+    start = engine.prepare(Request(prompt, Choice(labels))).prompt
     found, logs = engine.classify(prompt, labels), []
     for label in labels:
         tokens = [*engine.vocabulary.encode(label), *engine.vocabulary.end_tokens]
-        engine._session.trim(0)
-        rows = engine._session.score(start + tokens)[len(start) - 1 : -1].astype(np.float64)
+        session.trim(0)
+        rows = session.score(start + tokens)[len(start) - 1 : -1].astype(np.float64)
         logs.append((rows[range(len(tokens)), tokens] - np.logaddexp.reduce(rows, axis=1)).sum())
     expected = dict(zip(labels, np.exp(logs - np.logaddexp.reduce(logs)), strict=True))
     assert found == pytest.approx(expected, rel=0.01)
 
 
-def test_a_shared_prefix_is_run_once(tiny, monkeypatch):
+def test_a_shared_prefix_is_run_once(tiny, session, monkeypatch):
     tiny.classify("Pick", ["q"], describe=False)
-    ran, read = [], tiny._session.read
+    ran, read = [], session.forward
     monkeypatch.setattr(
-        tiny._session, "read", lambda tokens, reads: ran.extend(tokens) or read(tokens, reads)
+        session,
+        "forward",
+        lambda tokens, reads: ran.extend(tokens) or read(tokens, reads),
     )
     tiny.classify("Pick", ["qqqqx", "z", "qqqq", "qqqqz"], describe=False)
     assert len(ran) == 1 + len("qqqq" + "x" + "z" + "z")
@@ -66,7 +70,7 @@ def test_labels_that_are_all_too_long_are_not_blamed_on_max_tokens(tiny):
 
 
 def test_a_label_that_the_prompt_leaves_no_room_for_is_refused(tiny):
-    prompt = "q" * (tiny._session.context - 100)
+    prompt = "q" * (tiny.context - 100)
     with pytest.raises(RequestError, match="takes 200 tokens, but there is room for"):
         tiny.classify(prompt, ["q", "z" * 200], describe=False)
 

@@ -1,9 +1,9 @@
 import pytest
 
-from tests.decode.server.running import on_thread
+from tests.decode.server.servers import serve_on_thread
 
 
 @pytest.fixture(scope="module")
 def tiny(tiny_bundle):
-    with on_thread(tiny_bundle) as server:
+    with serve_on_thread(tiny_bundle) as server:
         yield server

@@ -14,10 +14,10 @@ from openai.types import Completion
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 from pydantic import BaseModel
 
-from tests.decode.server.running import as_command, chat
+from tests.decode.server.servers import chat, serve_in_subprocess
 
 KEY = "a-key-for-the-tests"
-MANUAL = Path(__file__).parents[3] / "docs" / "server.md"
+MANUAL = Path(__file__).parents[3] / "docs" / "how-to" / "serve.md"
 ADA = "Ada is 36 years old."
 
 
@@ -41,7 +41,7 @@ TOOLS = [openai.pydantic_function_tool(Weather, name="get_weather")]
 
 @pytest.fixture(scope="module")
 def server(bundle, tmp_path_factory):
-    with as_command(bundle, tmp_path_factory.mktemp("server") / "log", key=KEY) as running:
+    with serve_in_subprocess(bundle, tmp_path_factory.mktemp("server") / "log", key=KEY) as running:
         yield running
 
 
@@ -52,7 +52,7 @@ def client(server):
 
 
 def create(client, text, **options):
-    """The client builds its objects unchecked, so the raw body is held to its types."""
+    """Validates the raw body against the client's types, which the client itself does not do."""
     raw = client.chat.completions.with_raw_response.create(**chat(text, temperature=0, **options))
     return ChatCompletion.model_validate_json(raw.content, strict=True)
 

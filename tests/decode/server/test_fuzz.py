@@ -9,8 +9,8 @@ from openai.types.chat import ChatCompletion, ChatCompletionChunk
 from openai.types.chat import completion_create_params as chat_params
 from pydantic import TypeAdapter
 
-from tests.automata.schema.generated import random_schema
-from tests.decode.server.running import CHAT, TEXT, chat
+from tests.automata.frontends.json_schema.generated import random_schema
+from tests.decode.server.servers import CHAT, TEXT, chat
 
 ROUNDS = 250
 SCALARS = {
@@ -40,9 +40,9 @@ OURS = {
 }
 
 
-def drawn(rng, schema, definitions):
+def draw_value(rng, schema, definitions):
     def draw(part):
-        return drawn(rng, part, definitions)
+        return draw_value(rng, part, definitions)
 
     if rng.random() < 0.04:
         return rng.choice(JUNK)
@@ -79,11 +79,11 @@ def test_every_request_gets_an_answer_or_a_400(tiny, path, params, base, reply):
     for _ in range(ROUNDS):
         names = rng.sample(sorted(fields), rng.randint(1, 3))
         request = base | {"max_tokens": 6, "seed": 1}
-        request |= {name: drawn(rng, fields[name], schema["$defs"]) for name in names}
+        request |= {name: draw_value(rng, fields[name], schema["$defs"]) for name in names}
         answer = tiny.ask(path, request)
         statuses[answer.status] += 1
         if answer.status != 200:
-            assert answer.refusal[0] == 400, request
+            assert answer.error[0] == 400, request
         elif request.get("stream"):
             # OpenAI's own chunks of a completion break its type, by a finish_reason of null.
             for chunk in answer.chunks if path == CHAT else answer.chunks[-1:]:

@@ -1,4 +1,4 @@
-"""Many clients at once, and clients that leave or dawdle."""
+"""Many clients at once, and clients that disconnect or stall."""
 
 import asyncio
 import re
@@ -11,11 +11,19 @@ import pytest
 from starlette.requests import ClientDisconnect
 
 from edge_automata import Regex
-from edge_automata.automaton.work import pass_time
+from edge_automata.fsm.compile_budget import poll_interrupt
 from edge_decode import Sampling
-from edge_decode.server.events import Events
-from edge_decode.server.queue import Queue
-from tests.decode.server.running import CHAT, PATIENCE, answer_on, chat, on_thread, until
+from edge_decode.model.runner import ModelRunner
+from edge_decode.server.queue import RequestQueue
+from edge_decode.server.responses import EventStream
+from tests.decode.server.servers import (
+    CHAT,
+    TIMEOUT,
+    chat,
+    read_answer,
+    serve_on_thread,
+    wait_until,
+)
 
 CLIENTS, EACH = 32, 2
 
@@ -26,8 +34,8 @@ def test_each_of_many_clients_gets_its_own_answer(tiny_bundle):
 
     def visit(number):
         rng = Random(number)
-        form = {"regex": pattern(number)}
-        request = chat(f"I am {number}", structured_outputs=form, temperature=1, seed=number)
+        constraint = {"regex": pattern(number)}
+        request = chat(f"I am {number}", structured_outputs=constraint, temperature=1, seed=number)
         request["stream"] = rng.random() < 0.5
         match rng.choice(["stay", "stay", "stay", "leave", "err"]):
             case "leave":
@@ -43,7 +51,7 @@ def test_each_of_many_clients_gets_its_own_answer(tiny_bundle):
             return "".join(chunk["choices"][0]["delta"]["content"] for chunk in answer.chunks)
         return answer.content
 
-    with on_thread(tiny_bundle, queue=24) as server, ThreadPoolExecutor(CLIENTS) as clients:
+    with serve_on_thread(tiny_bundle, queue=24) as server, ThreadPoolExecutor(CLIENTS) as clients:
         texts = dict(enumerate(clients.map(visit, range(CLIENTS * EACH))))
         server.await_queue(0)
         assert server.metric("requests_total", status="500") == 0
@@ -58,14 +66,14 @@ def test_each_of_many_clients_gets_its_own_answer(tiny_bundle):
 
 
 def test_a_full_queue_refuses_and_health_still_answers(tiny_bundle):
-    with on_thread(tiny_bundle, queue=2) as server:
-        with server.model_held():
+    with serve_on_thread(tiny_bundle, queue=2) as server:
+        with server.engine.paused:
             waiting = [server.send(CHAT, chat(max_tokens=2)) for _ in range(2)]
             server.await_queue(2)
             refused = server.ask(CHAT, chat())
             assert server.ask("/health").status == 200
-        assert (refused.refusal, refused.headers["Retry-After"]) == ((429, "queue_full", None), "1")
-        assert [answer_on(connection).status for connection in waiting] == [200, 200]
+        assert (refused.error, refused.headers["Retry-After"]) == ((429, "queue_full", None), "1")
+        assert [read_answer(connection).status for connection in waiting] == [200, 200]
         server.await_queue(0)
         assert server.metric("requests_total", route=CHAT, status="200") == 2
         assert server.metric("tokens_total", kind="prompt") > 0
@@ -73,21 +81,20 @@ def test_a_full_queue_refuses_and_health_still_answers(tiny_bundle):
 
 @pytest.mark.parametrize("stream", [False, True])
 def test_a_client_that_leaves_cancels_its_answer(tiny, monkeypatch, stream):
-    model, passes, left = tiny.engine._runner.model, [], Event()
-    read = model.read
+    forward, passes, left = ModelRunner.forward, [], Event()
 
-    def slow_read(*arguments):
+    def slow_forward(*arguments):
         passes.append(None)
-        left.wait(PATIENCE)
-        return read(*arguments)
+        left.wait(TIMEOUT)
+        return forward(*arguments)
 
-    monkeypatch.setattr(model, "read", slow_read)
+    monkeypatch.setattr(ModelRunner, "forward", slow_forward)
     connection = tiny.send(CHAT, chat(n=16, stream=stream))
-    until(lambda: passes)
+    wait_until(lambda: passes)
     connection.close()
     tiny.await_queue(0)
     left.set()
-    forced = chat(structured_outputs={"choice": ["a"]})  # takes a turn after it, but no pass
+    forced = chat(structured_outputs={"choice": ["a"]})  # runs after it, but needs no forward pass
     assert tiny.ask(CHAT, forced).content == "a"
     assert len(passes) == 1
 
@@ -99,31 +106,31 @@ def test_a_long_compile_holds_nobody_up_and_ends_with_its_client(tiny_bundle, mo
         began.set()
         try:
             while True:
-                pass_time(1)
+                poll_interrupt(1)
         finally:
             ended.set()
 
-    monkeypatch.setattr("edge_decode.preparing.forms.compile_grammar", endless_compile)
-    with on_thread(tiny_bundle, compile_seconds=4 * PATIENCE) as server:  # outlasts every wait
+    monkeypatch.setattr("edge_decode.inputs.constraint.compile_for_request", endless_compile)
+    with serve_on_thread(tiny_bundle, compile_seconds=4 * TIMEOUT) as server:  # outlasts every wait
         connection = server.send(CHAT, chat(json_schema={"const": "endless"}))
-        assert began.wait(PATIENCE)
+        assert began.wait(TIMEOUT)
         assert server.ask("/health").status == server.ask(CHAT, chat(max_tokens=1)).status == 200
         assert not ended.is_set()
         connection.close()
-        assert ended.wait(PATIENCE)
+        assert ended.wait(TIMEOUT)
 
 
 def test_a_stream_that_is_not_read_does_not_hold_the_model():
-    async def scene():
-        queue = Queue(2)
+    async def scenario():
+        queue = RequestQueue(2)
         stalled = queue.stream(range(1000))
         first = await anext(stalled)
-        other = await asyncio.wait_for(queue.write("ab"), PATIENCE)
+        other = await asyncio.wait_for(queue.collect("ab"), TIMEOUT)
         return other, [first] + [item async for item in stalled]
 
-    assert asyncio.run(scene()) == (["a", "b"], list(range(1000)))
+    assert asyncio.run(scenario()) == (["a", "b"], list(range(1000)))
 
 
-def test_a_client_that_takes_nothing_counts_as_gone():
+def test_a_client_that_reads_nothing_is_disconnected():
     with pytest.raises(ClientDisconnect):
-        asyncio.run(Events(lambda message: asyncio.Event().wait(), 0.01).add({}))
+        asyncio.run(EventStream(lambda message: asyncio.Event().wait(), 0.01).send({}))

@@ -1,1 +1,0 @@
-"""From rules of the IR to byte automata with call edges."""

@@ -1,0 +1,39 @@
+"""Specs: the objects with which users describe a grammar, validated when they are constructed."""
+
+from edge_automata.frontends.specs.classes import (
+    Choice,
+    Gbnf,
+    JsonSchema,
+    KeyOrder,
+    Regex,
+    SlotSpec,
+    Spec,
+    Template,
+    ToolFormat,
+    Tools,
+    Whitespace,
+    Xml,
+    get_validators,
+    set_validators,
+    wrap_schema,
+)
+from edge_automata.frontends.specs.schemas import is_pydantic_model
+
+__all__ = [
+    "Choice",
+    "Gbnf",
+    "JsonSchema",
+    "KeyOrder",
+    "Regex",
+    "SlotSpec",
+    "Spec",
+    "Template",
+    "ToolFormat",
+    "Tools",
+    "Whitespace",
+    "Xml",
+    "get_validators",
+    "is_pydantic_model",
+    "set_validators",
+    "wrap_schema",
+]

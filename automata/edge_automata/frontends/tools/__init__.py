@@ -1,0 +1,1 @@
+"""Tool calls: the formats that models write them in, their grammar, and calling the function."""

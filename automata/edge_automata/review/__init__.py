@@ -1,1 +1,0 @@
-"""What `check` and `inspect` find out about one grammar."""

@@ -1,1 +1,0 @@
-"""Templates: their text, to slots and the fixed text between them, to IR."""

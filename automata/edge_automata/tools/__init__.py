@@ -1,1 +1,0 @@
-"""Tools: their definitions, the formats that models write calls in, and both as IR."""

@@ -1,1 +1,0 @@
-"""From a written answer to its result: the value, its checks, and another attempt if they fail."""

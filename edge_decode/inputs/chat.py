@@ -1,0 +1,198 @@
+"""Applies the chat template and tokenizes. What a user wrote never becomes a control token."""
+
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from typing import Any, Literal
+
+from edge_automata import Vocabulary, VocabularyError
+from edge_automata.runtime import (
+    CALL_FORMATS,
+    END_THINK,
+    THINK,
+    CallFormat,
+    ChatTemplate,
+    ChatTokenizer,
+    ToolDefinition,
+    ToolFormat,
+    detect_tool_format,
+    read_settings,
+    strip_open_think,
+)
+from edge_decode.errors import RequestError
+from edge_decode.inputs.describe import TOOL_RESULT, escape_surrogates
+from edge_decode.inputs.messages import Message, check_messages, check_text
+from edge_decode.request import Prompt
+
+ThinkingMode = Literal["template", "answer", "off"]
+
+
+@dataclass(frozen=True)
+class TemplateOptions:
+    """How the chat template is applied for one grammar."""
+
+    tools: tuple[ToolDefinition, ...] = ()
+    """The tools that the template lists itself, in the words that the model was trained on."""
+    call_format: ToolFormat | None = None
+    """The format of earlier calls in the conversation. None is the model's native one."""
+    thinking: ThinkingMode = "template"
+    """Who may open a thinking block: the chat template if it likes, the answer alone, or nobody."""
+    is_raw: bool = False
+    """Whether to leave the chat template out, so that the model continues the text."""
+
+
+_DEFAULT_OPTIONS = TemplateOptions()
+_ENABLE_THINKING = {"template": None, "answer": True, "off": False}
+
+
+class PromptEncoder:
+    """Turns messages into token ids, with the chat template in `folder` if it has one."""
+
+    def __init__(self, folder: str | os.PathLike[str], vocabulary: Vocabulary) -> None:
+        self._settings = settings = read_settings(Path(folder))
+        self._vocabulary = vocabulary
+        self._encoder = ChatTokenizer(vocabulary)
+        source = settings.chat_template
+        self._template = ChatTemplate(source, settings.special_tokens) if source else None
+
+    def encode(
+        self, prompt: Prompt, system: str | None = None, options: TemplateOptions = _DEFAULT_OPTIONS
+    ) -> list[int]:
+        """Returns the tokens up to where the answer starts. `system` adds to any system message."""
+        messages = check_messages(prompt)
+        if system is not None and check_text(system, "system"):
+            messages = _add_system(messages, system)
+        template = None if options.is_raw else self._template
+        tokens = (
+            self._encode_chat(messages, template, options)
+            if template
+            else self._encode_plain(messages)
+        )
+        if not tokens:
+            raise RequestError("the prompt has no tokens. Give the model some text to continue")
+        return tokens
+
+    def _encode_chat(
+        self, messages: list[Message], template: ChatTemplate, options: TemplateOptions
+    ) -> list[int]:
+        if any("tool_calls" in message for message in messages):
+            messages = self._adapt_tool_turns(messages, options.call_format)
+        if messages[0]["role"] == "system" and not _keeps_system(template, messages):
+            messages = _move_system_to_user_turn(messages)
+        try:
+            shielded = list(map(self._shield_message, messages))
+            tools = list(map(self._shield_fields, options.tools))
+            text = template.render(shielded, tools, _ENABLE_THINKING[options.thinking])
+        except VocabularyError as error:
+            raise RequestError(str(error)) from error
+        except RecursionError:
+            raise RequestError("the arguments of a call nest too deeply. Flatten them") from None
+        return self._encoder.encode(_adapt_think_tag(text, options.thinking))
+
+    def _adapt_tool_turns(
+        self, messages: list[Message], wanted: ToolFormat | None
+    ) -> list[Message]:
+        own = detect_tool_format(self._vocabulary)
+        form = CALL_FORMATS[wanted or own or "json"]
+        if own is None or form is not CALL_FORMATS[own]:
+            return list(_flatten_tool_turns(messages, form))
+        return list(_split_calls(messages)) if form.one_call_per_turn else messages
+
+    def _shield_message(self, message: Message) -> Message:
+        shielded = message | {
+            k: self._shield(message[k]) for k in ("content", "name") if k in message
+        }
+        if calls := message.get("tool_calls"):
+            shielded["tool_calls"] = [
+                c | {"function": self._shield_fields(c["function"])} for c in calls
+            ]
+        return shielded
+
+    def _shield_fields(self, record: dict[str, Any]) -> dict[str, Any]:
+        """Leaves the record's own keys as they are, since templates look them up."""
+        return {key: self._shield(value) for key, value in record.items()}
+
+    def _shield(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {self._shield(key): self._shield(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return list(map(self._shield, value))
+        return self._encoder.shield(escape_surrogates(value)) if isinstance(value, str) else value
+
+    def _encode_plain(self, messages: list[Message]) -> list[int]:
+        if any(message["role"] in ("assistant", "tool") for message in messages):
+            raise RequestError(
+                "this model has no chat template, so it cannot take a conversation. "
+                "Give the prompt as one string"
+            )
+        text = join_paragraphs(*(message["content"] for message in messages))
+        tokens = self._encoder.encode(self._encoder.shield(text))
+        if self._settings.add_bos_token is None:
+            return self._encoder.leading_tokens + tokens
+        bos = self._settings.special_tokens.get("bos_token", "")
+        return self._encoder.encode(bos) + tokens if self._settings.add_bos_token else tokens
+
+
+def _adapt_think_tag(prompt: str, thinking: ThinkingMode) -> str:
+    """Leaves out, or closes, a thinking block that the chat template has opened."""
+    before = strip_open_think(prompt)
+    if thinking == "template" or before == prompt:
+        return prompt
+    return before if thinking == "answer" else f"{before}{THINK}\n\n{END_THINK}\n\n"
+
+
+def _add_system(messages: list[Message], system: str) -> list[Message]:
+    first, *rest = messages
+    if first["role"] == "system":
+        return [first | {"content": join_paragraphs(first["content"], system)}, *rest]
+    return [{"role": "system", "content": system}, *messages]
+
+
+def _keeps_system(template: ChatTemplate, messages: list[Message]) -> bool:
+    ends_in_result = "tool_call_id" in messages[-1]
+    return template.takes_system_with_results if ends_in_result else template.takes_system
+
+
+def _move_system_to_user_turn(messages: list[Message]) -> list[Message]:
+    system, *rest = messages
+    for i, message in enumerate(rest):
+        if message["role"] == "user":
+            rest[i] = message | {"content": join_paragraphs(system["content"], message["content"])}
+            return rest
+    return [system | {"role": "user"}, *rest]
+
+
+def join_paragraphs(*texts: str) -> str:
+    return "\n\n".join(text for text in texts if text)
+
+
+def _flatten_tool_turns(messages: list[Message], form: CallFormat) -> Iterator[Message]:
+    """For a template without tools: writes calls as the assistant's text, results as the user's."""
+    for are_results, run in groupby(messages, key=lambda message: "tool_call_id" in message):
+        if are_results:
+            yield {"role": "user", "content": "\n".join(map(TOOL_RESULT.format_map, run))}
+        else:
+            yield from (_write_calls_as_text(m, form) if "tool_calls" in m else m for m in run)
+
+
+def _split_calls(messages: list[Message]) -> Iterator[Message]:
+    """Gives each call a message of its own, followed by its result."""
+    results = {m["tool_call_id"]: m for m in messages if "tool_call_id" in m}
+    for message in messages:
+        for call in message.get("tool_calls", ()):
+            yield message | {"tool_calls": [call]}
+            if call["id"] in results:
+                yield results[call["id"]]
+        if "tool_calls" not in message and "tool_call_id" not in message:
+            yield message
+
+
+def _write_calls_as_text(message: Message, form: CallFormat) -> Message:
+    functions = (call["function"] for call in message["tool_calls"])
+    calls = form.write(
+        (f["name"], json.dumps(f["arguments"], ensure_ascii=False)) for f in functions
+    )
+    return {"role": "assistant", "content": "\n".join(filter(None, (message["content"], calls)))}

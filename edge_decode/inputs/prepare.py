@@ -1,0 +1,196 @@
+"""Prepares a request: compiles and binds its grammar, and fits its prompt into the context."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from edge_automata import Terms, Vocabulary
+from edge_automata.runtime import (
+    BoundGrammar,
+    BudgetMatcher,
+    GrammarBinder,
+    delaying_forks,
+    interruptible,
+)
+from edge_decode.bundle.reader import Bundle
+from edge_decode.cancellation import Interrupt
+from edge_decode.errors import ContextError, RequestError
+from edge_decode.inputs.chat import PromptEncoder, TemplateOptions, join_paragraphs
+from edge_decode.inputs.constraint import Constraint, ConstraintCache
+from edge_decode.inputs.messages import Message, check_messages
+from edge_decode.model.stats import StatsTracker
+from edge_decode.parsers import TEXT, Parser
+from edge_decode.request import OnLength, Request
+
+MAX_CHARACTERS = 2_000_000
+"""The limit on a prompt. It is more than a context of 128k tokens holds."""
+_CHARACTERS_PER_TOKEN = 16
+"""More than real text has. A longer description is refused without being tokenized."""
+_TOOLS = ("the list of tools", "Give fewer tools, shorten their descriptions or the prompt")
+_GRAMMAR = ("the description of the grammar", "Shorten the grammar or the prompt")
+
+
+@dataclass(frozen=True)
+class PreparedRequest:
+    """A request that has passed every check, and needs only the model."""
+
+    request: Request
+    tracker: StatsTracker
+    vocabulary: Vocabulary
+    context: int
+    constraint: Constraint | None
+    """None if the request has no grammar."""
+    grammar: BoundGrammar
+    """The constraint's grammar, or free text, under the request's lists and bans."""
+    messages: Sequence[Message]
+    prompt: list[int]
+    fallback: PreparedRequest | None = None
+    """For tools that may be called or not: what to answer instead if the model starts with text."""
+
+    @property
+    def budget(self) -> int:
+        """The most tokens that the answer may have."""
+        return min(self.request.max_tokens, self.context - len(self.prompt))
+
+    @property
+    def parser(self) -> Parser:
+        return self.constraint.parser if self.constraint else TEXT
+
+    @property
+    def on_length(self) -> OnLength:
+        """A cut value must not pass for a whole one, but cut free text is still of use."""
+        return self.request.on_length or ("error" if self.constraint else "steer")
+
+    def new_matcher(self) -> BudgetMatcher:
+        """Beams are always steered, since only finished ones can be ranked."""
+        steers = self.on_length == "steer" or bool(self.request.beams)
+        return self.grammar.matcher(self.budget, steers)
+
+    def repeat(self, index: int, interrupt: Interrupt) -> PreparedRequest:
+        """Returns a copy for one more answer to the same prompt, with its own clock and seed."""
+        sampling = self.request.sampling
+        if sampling.seed is not None:
+            sampling = replace(sampling, seed=sampling.seed + index)
+        return replace(
+            self,
+            request=replace(self.request, sampling=sampling),
+            tracker=StatsTracker(interrupt),
+            fallback=self.fallback and self.fallback.repeat(index, interrupt),
+        )
+
+
+class RequestPreparer:
+    """Threads may share one. It never waits for the model."""
+
+    def __init__(self, bundle: Bundle, vocabulary: Vocabulary, context: int) -> None:
+        self.constraints = ConstraintCache(bundle, vocabulary)
+        self._binder = GrammarBinder(vocabulary, context)
+        self._encoder = PromptEncoder(bundle.path, vocabulary)
+        self._vocabulary = vocabulary
+        self._context = context
+        longest_token = max(map(len, vocabulary.token_bytes))
+        self._max_characters = min(context * longest_token, MAX_CHARACTERS)
+
+    @delaying_forks()
+    def prepare(self, request: Request, tracker: StatsTracker) -> PreparedRequest:
+        """Raises whatever is wrong with the request, or Interrupted."""
+        messages = check_messages(request.prompt)
+        with interruptible(tracker.interrupt.check):
+            constraint = None if request.grammar is None else self.constraints.get(request.grammar)
+            terms = _collect_terms(request, messages)
+            grammar = self._binder.bind(constraint.grammar if constraint else None, terms)
+        self._check_budget(request, grammar.min_tokens)
+        prompt = self._tokenize(request, messages, constraint, grammar)
+        return PreparedRequest(
+            request, tracker, self._vocabulary, self._context, constraint, grammar, messages, prompt
+        )
+
+    def with_messages(self, old: PreparedRequest, messages: Sequence[Message]) -> PreparedRequest:
+        """Returns the same request for another conversation. Raises RequestError."""
+        prompt = self._tokenize(old.request, messages, old.constraint, old.grammar)
+        return replace(old, messages=messages, prompt=prompt)
+
+    def tokenize_without_terms(self, request: Request) -> list[int]:
+        """Returns a request's prompt, without the lists that its grammar may need."""
+        constraint = None if request.grammar is None else self.constraints.get(request.grammar)
+        free = self._binder.bind(None, Terms())
+        return self._tokenize(request, check_messages(request.prompt), constraint, free)
+
+    def _check_budget(self, request: Request, min_tokens: int) -> None:
+        if min_tokens >= self._context:
+            raise RequestError(
+                "the grammar needs more tokens to be sure of finishing than the model's context "
+                f"of {self._context} holds. Lower a minimum, or compile the grammar again"
+            )
+        is_allowed = request.allow_any_budget and request.on_length != "steer"
+        if request.max_tokens < min_tokens and not is_allowed:
+            raise RequestError(
+                f"max_tokens is {request.max_tokens}, but the grammar needs {min_tokens} "
+                "tokens to be sure of finishing. Raise max_tokens"
+            )
+
+    def _tokenize(
+        self,
+        request: Request,
+        messages: Sequence[Message],
+        constraint: Constraint | None,
+        grammar: BoundGrammar,
+    ) -> list[int]:
+        """Returns the prompt, which leaves room for the shortest answer. Raises ContextError."""
+        system, room = request.system or "", max(grammar.min_tokens, 1)
+        self._check_size(messages, system)
+        # Bans allow no control token, so under them a thinking block could never be closed.
+        free = TemplateOptions(thinking="template" if grammar.is_free else "off")
+        options = replace(constraint.template if constraint else free, is_raw=request.raw_prompt)
+        if not (constraint and request.describe):
+            return self._tokenize_undescribed(messages, system, options, room)
+        characters = len(constraint.description) + len(str(options.tools))
+        described = None
+        if characters <= _CHARACTERS_PER_TOKEN * self._context:
+            full_system = join_paragraphs(system, constraint.description)
+            described = self._encoder.encode(messages, full_system, options)
+            if len(described) + room <= self._context:
+                return described
+        prompt = len(self._tokenize_undescribed(messages, system, options, room))
+        size = f"{len(described) - prompt:,} tokens" if described else f"{characters:,} characters"
+        what, remedy = _TOOLS if options.call_format else _GRAMMAR
+        raise ContextError(
+            f"{what} takes {size}, the prompt {prompt:,} tokens and the answer at least {room}, "
+            f"but the model's context holds {self._context:,}. {remedy}, or keep it out of the "
+            'prompt with describe=False (--no-describe, or "describe": false) and say in the '
+            "system prompt what to answer"
+        )
+
+    def _tokenize_undescribed(
+        self, messages: Sequence[Message], system: str, options: TemplateOptions, room: int
+    ) -> list[int]:
+        tokens = self._encoder.encode(messages, system, replace(options, tools=()))
+        if len(tokens) + room > self._context:
+            raise ContextError(
+                f"the prompt takes {len(tokens)} tokens and the answer at least {room}, but the "
+                f"model's context holds {self._context}. Shorten the prompt"
+            )
+        return tokens
+
+    def _check_size(self, messages: Sequence[Message], system: str) -> None:
+        """Refuses what cannot fit before tokenizing, which holds the GIL and has no deadline."""
+        size = sum(len(m["content"]) + len(str(m.get("tool_calls", ""))) for m in messages)
+        size += len(system)
+        if size > self._max_characters or len(messages) > self._context:
+            raise ContextError(
+                f"the prompt has {size:,} characters in {len(messages):,} message(s), but the "
+                f"model's context holds {self._context} tokens. Shorten the prompt"
+            )
+
+
+def _collect_terms(request: Request, messages: list[Message]) -> Terms:
+    return Terms(
+        lists={} if request.lists is None else request.lists,
+        ban=request.ban,
+        require=request.require,
+        match_case=request.match_case,
+        ban_tokens=request.ban_tokens,
+        allow_tokens=request.allow_tokens,
+        source=[message["content"] for message in messages if message["role"] in ("user", "tool")],
+    )

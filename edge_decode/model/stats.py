@@ -1,0 +1,35 @@
+"""Collects one request's timings and token counts while it runs."""
+
+from dataclasses import dataclass, field
+from time import perf_counter
+
+from edge_decode.cancellation import Interrupt
+from edge_decode.result import Stats
+
+
+@dataclass
+class StatsTracker:
+    """A request's running totals, and the `interrupt` that holds its deadline and cancellation."""
+
+    interrupt: Interrupt = field(default_factory=Interrupt)
+    start: float = field(default_factory=perf_counter)
+    passes: list[float] = field(default_factory=list)  # the seconds of each forward pass
+    turn_seconds: float = 0.0  # spent holding the model's lock
+    cached_tokens: int = 0
+    drafted_tokens: int = 0
+    attempts: int = 1
+
+    def build_stats(self, prompt_tokens: int, output_tokens: int, forced_tokens: int) -> Stats:
+        return Stats(
+            prompt_tokens=prompt_tokens,
+            output_tokens=output_tokens,
+            forced_tokens=forced_tokens,
+            forward_passes=len(self.passes),
+            model_seconds=sum(self.passes, 0.0),
+            prefill_seconds=sum(self.passes[:1], 0.0),
+            constraint_seconds=self.turn_seconds - sum(self.passes),
+            total_seconds=perf_counter() - self.start,
+            cached_tokens=min(self.cached_tokens, prompt_tokens),
+            drafted_tokens=self.drafted_tokens,
+            attempts=self.attempts,
+        )

@@ -1,1 +1,0 @@
-"""The KV cache of prefixes: kept between requests, or stored in the bundle."""

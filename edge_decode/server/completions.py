@@ -1,0 +1,119 @@
+"""Runs a client's request on the engine. These calls block, so the queue's threads make them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from time import monotonic
+from typing import Any
+
+from edge_decode.cancellation import Cancel, Interrupt
+from edge_decode.engine import Engine
+from edge_decode.errors import StoppedError
+from edge_decode.inputs.prepare import PreparedRequest
+from edge_decode.request import Prompt, Request
+from edge_decode.result import Delta
+from edge_decode.server.errors import ApiError, log, translate_errors
+from edge_decode.server.grammars import AnswerFormat
+from edge_decode.server.limits import ServerLimits
+from edge_decode.server.requests import CompletionRequest
+
+
+@dataclass(frozen=True)
+class _TimedCancel:
+    """A `Cancel` that is also set from the time `end`.
+
+    A request's `deadline` would do that too, but it starts a thread for each draft to verify.
+    """
+
+    end: float
+    cancel: Cancel
+
+    def is_set(self) -> bool:
+        return self.cancel.is_set() or monotonic() >= self.end
+
+
+@dataclass(frozen=True)
+class CompletionRunner:
+    """Prepares and runs one request, within the server's time limits."""
+
+    engine: Engine
+    limits: ServerLimits
+    request: CompletionRequest
+    cancel: Cancel
+    """Set when the client disconnects."""
+
+    def prepare(self) -> list[PreparedRequest]:
+        """Prepares each prompt. A bad request fails here, before any response has started."""
+        cancel = _TimedCancel(monotonic() + self.limits.compile_seconds, self.cancel)
+        prepared = []
+        for prompt in self.request.prompts:
+            first, *rest = (self._prepare(prompt, each, cancel) for each in self.request.formats)
+            prepared.append(replace(first, fallback=rest[0]) if rest else first)
+        return prepared
+
+    def run(self, prompts: Sequence[PreparedRequest]) -> Iterator[tuple[int, Delta]]:
+        """Decodes the choices one after another, and yields each delta with its choice's index."""
+        cancel = _TimedCancel(monotonic() + self.limits.answer_seconds, self.cancel)
+        for choice, (prepared, index) in enumerate(product(prompts, range(self.request.n))):
+            for delta in self.engine.run(prepared.repeat(index, Interrupt(cancel=cancel))):
+                if self.cancel.is_set():
+                    return
+                yield choice, self._translate_timeout(prepared, delta)
+
+    def _prepare(self, prompt: Prompt, format: AnswerFormat, cancel: Cancel) -> PreparedRequest:
+        request = self.request
+        try:
+            with translate_errors(format.param, "messages" if request.is_chat else "prompt"):
+                engine_request = Request(
+                    prompt,
+                    format.grammar,
+                    min(request.max_tokens, self.limits.max_tokens),
+                    request.sampling,
+                    format.describe,
+                    system=format.description,
+                    on_length=request.on_length,
+                    cancel=cancel,
+                    lists=self._select_lists(format, cancel),
+                    stream=request.stream,
+                    logprobs=request.top_logprobs,
+                    raw_prompt=not request.is_chat,
+                    allow_any_budget=True,
+                )
+                return self.engine.prepare(engine_request)
+        except StoppedError:
+            raise ApiError(
+                f"the grammar took over {self.limits.compile_seconds:g} s to compile. Simplify it, "
+                "or compile it into the bundle and give its grammar_name",
+                format.param,
+                "compile_timeout",
+            ) from None
+
+    def _select_lists(self, format: AnswerFormat, cancel: Cancel) -> dict[str, Any] | None:
+        """Returns the request's `lists`, without those that only its other grammar has slots for.
+
+        A list that no grammar has a slot for stays with the last one, so the engine rejects it.
+        """
+        lists = self.request.lists or {}
+        is_last = format is self.request.formats[-1]
+        unused = lists.keys() & format.tool_lists if is_last else set(lists)
+        if not unused or format.grammar is None:
+            return self.request.lists
+        unused -= self.engine.compile(format.grammar, cancel).lists
+        return {name: values for name, values in lists.items() if name not in unused}
+
+    def _translate_timeout(self, prepared: PreparedRequest, delta: Delta) -> Delta:
+        """Gives an answer that hit the time limit the finish reason "length".
+
+        With `on_length="steer"` the client expects a valid answer, so that is an error instead.
+        """
+        if delta.result is None or delta.result.finish_reason != "cancelled":
+            return delta
+        seconds = self.limits.answer_seconds
+        if prepared.constraint and prepared.on_length == "steer":
+            raise ApiError(
+                f"the answer took over {seconds:g} s. Lower max_tokens, or raise the server's "
+                "--answer-seconds",
+                code="answer_timeout",
+            )
+        log.warning("An answer was cut short after %g s (--answer-seconds)", seconds)
+        return replace(delta, result=replace(delta.result, finish_reason="length"))

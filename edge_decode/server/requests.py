@@ -1,0 +1,239 @@
+"""Parses the body of a chat or text completion request.
+
+It takes OpenAI's parameters and the common ones of llama-server and vLLM. Any other is an error.
+"""
+
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, get_args
+
+from edge_decode.arguments import is_between
+from edge_decode.inputs.messages import Message
+from edge_decode.request import OnLength, Prompt
+from edge_decode.sampling import MAX_ADJUSTMENT, Sampling
+from edge_decode.server.errors import translate_errors
+from edge_decode.server.fields import FieldReader
+from edge_decode.server.grammars import AnswerFormat, parse_chat_formats, parse_text_format
+from edge_decode.server.limits import MAX_CHOICES, MAX_TOP_LOGPROBS
+
+_UNLIMITED = sys.maxsize
+"""A `max_tokens` that is later lowered to the server's limit and to the room in the context."""
+_DEFAULT_TEXT_TOKENS = 16
+"""OpenAI's default `max_tokens` for a text completion."""
+_UNSET = -1
+"""How llama-server and vLLM spell "none" for `seed`, `top_k` and `max_tokens`."""
+_MAX_TOKENS_ALIASES = ("max_completion_tokens", "max_tokens", "n_predict")
+_SAMPLING_FLOATS = ("top_p", "min_p", "repetition_penalty", "presence_penalty", "frequency_penalty")
+_TOKEN_ID = re.compile(r"[0-9]{1,9}")
+
+_IGNORED = (
+    *("model", "user", "metadata", "store", "service_tier", "safety_identifier", "prediction"),
+    *("prompt_cache_key", "prompt_cache_retention"),
+    *("cache_prompt", "id_slot", "timings_per_token"),  # llama-server's
+    *("request_id", "guided_decoding_backend"),  # vLLM's
+)
+"""Parameters that cannot change the answer."""
+_NEUTRAL = {
+    "best_of": 1,
+    "echo": False,
+    "suffix": "",
+    "modalities": ["text"],
+    "functions": [],
+    "function_call": "none",
+    "verbosity": "medium",
+    # llama-server's
+    "chat_template_kwargs": {},
+    "dry_multiplier": 0,
+    "dynatemp_range": 0,
+    "ignore_eos": False,
+    "mirostat": 0,
+    "n_probs": 0,
+    "typical_p": 1,
+    "xtc_probability": 0,
+    # vLLM's
+    "add_generation_prompt": True,
+    "bad_words": [],
+    "continue_final_message": False,
+    "include_stop_str_in_output": False,
+    "length_penalty": 1,
+    "min_tokens": 0,
+    "priority": 0,
+    "skip_special_tokens": True,
+    "stop_token_ids": [],
+    "use_beam_search": False,
+}
+"""Unsupported parameters, each with the value at which it has no effect and so is accepted."""
+_IGNORED_IN_MESSAGE = (
+    *("name", "annotations", "parsed", "cache_control", "provider_specific_fields"),
+    *("reasoning", "reasoning_content"),
+)
+"""Fields that clients add to a message or echo back. The model does not see them."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompletionRequest:
+    """A parsed request to either route. Each of its prompts becomes one `Request` to the engine."""
+
+    is_chat: bool
+    prompts: Sequence[Prompt]
+    formats: Sequence[AnswerFormat]
+    """One format, or tools and then the fallback for an answer that does not start with a call."""
+    n: int
+    max_tokens: int
+    on_length: OnLength
+    sampling: Sampling
+    lists: dict[str, Any] | None
+    top_logprobs: int | None
+    """None if the client wants no log-probabilities at all."""
+    stream: bool
+    include_usage: bool
+    """Whether a stream ends with a chunk of token counts."""
+
+
+def parse_chat_request(fields: FieldReader, grammar_names: Collection[str]) -> CompletionRequest:
+    """Parses the body of /v1/chat/completions. `grammar_names` are those in the bundle."""
+    messages = [
+        _parse_message(FieldReader(message, f"messages[{index}]"))
+        for index, message in enumerate(fields.pop_required("messages", list))
+    ]
+    top_logprobs = fields.pop_int("top_logprobs", 0, MAX_TOP_LOGPROBS)
+    wants_logprobs = fields.pop("logprobs", bool)
+    if top_logprobs and not wants_logprobs:
+        raise fields.make_error("top_logprobs", "needs logprobs to be true")
+    formats = parse_chat_formats(fields, grammar_names)
+    if (describe := fields.pop("describe", bool)) is not None:
+        formats = [replace(each, describe=describe) for each in formats]
+    return _parse_shared_fields(
+        fields,
+        formats,
+        is_chat=True,
+        prompts=[messages],
+        max_tokens=_parse_max_tokens(fields, _UNLIMITED),
+        top_logprobs=(top_logprobs or 0) if wants_logprobs else None,
+    )
+
+
+def parse_text_request(fields: FieldReader, grammar_names: Collection[str]) -> CompletionRequest:
+    """Parses the body of /v1/completions. `grammar_names` are those in the bundle."""
+    value = fields.pop_required("prompt", str, list)
+    prompts = [value] if isinstance(value, str) else value
+    if not prompts or not all(isinstance(prompt, str) for prompt in prompts):
+        reason = "must be a string or an array of strings, not of token ids"
+        raise fields.make_error("prompt", reason)
+    text = replace(parse_text_format(fields, grammar_names), describe=False, description=None)
+    default_tokens = _DEFAULT_TEXT_TOKENS if text.grammar is None else _UNLIMITED
+    return _parse_shared_fields(
+        fields,
+        [text],
+        is_chat=False,
+        prompts=prompts,
+        max_tokens=_parse_max_tokens(fields, default_tokens),
+        top_logprobs=fields.pop_int("logprobs", 0, MAX_TOP_LOGPROBS),
+    )
+
+
+def _parse_shared_fields(
+    fields: FieldReader, formats: Sequence[AnswerFormat], **parsed: Any
+) -> CompletionRequest:
+    """Parses the parameters that both routes take, and rejects any that are left over."""
+    stream_options = fields.pop_object("stream_options")
+    on_length = fields.pop("on_length", str, default="error")
+    if on_length not in get_args(OnLength):
+        raise fields.make_error("on_length", "must be 'steer' or 'error'")
+    request = CompletionRequest(
+        formats=formats,
+        on_length=on_length,
+        n=fields.pop_int("n", 1, MAX_CHOICES) or 1,
+        sampling=_parse_sampling(fields, has_grammar=formats[0].grammar is not None),
+        lists=fields.pop("lists", dict),
+        stream=fields.pop("stream", bool, default=False),
+        include_usage=stream_options.pop("include_usage", bool, default=False),
+        **parsed,
+    )
+    stream_options.reject_unread(("include_obfuscation",), {"continuous_usage_stats": False})
+    fields.reject_unread(_IGNORED, _NEUTRAL)
+    if len(request.prompts) * request.n > MAX_CHOICES:
+        reason = f"and n ask for over {MAX_CHOICES} answers. Split the request"
+        raise fields.make_error("prompt", reason)
+    return request
+
+
+def _parse_max_tokens(fields: FieldReader, default: int) -> int:
+    """Returns the smallest limit that is given under any of its names."""
+    given = [fields.pop_int(name, _UNSET, _UNLIMITED) for name in _MAX_TOKENS_ALIASES]
+    return min((_UNLIMITED if n == _UNSET else n for n in given if n is not None), default=default)
+
+
+def _parse_sampling(fields: FieldReader, has_grammar: bool) -> Sampling:
+    fields.accept_alias("repeat_penalty", "repetition_penalty")
+    floats = {
+        name: value for name in _SAMPLING_FLOATS if (value := fields.pop(name, float)) is not None
+    }
+    seed = fields.pop_int("seed", -(2**63), 2**64 - 1)
+    top_k = fields.pop("top_k", int, default=0)
+    # Free text has OpenAI's default. Sampling at random would spoil a value or a tool call.
+    temperature = fields.pop("temperature", float, default=0.0 if has_grammar else 1.0)
+    with translate_errors(None):
+        return Sampling(
+            temperature,
+            None if seed == _UNSET else seed,
+            top_k=0 if top_k == _UNSET else top_k,
+            logit_bias=_parse_logit_bias(fields),
+            stop=fields.pop("stop", str, list) or (),
+            **floats,
+        )
+
+
+def _parse_logit_bias(fields: FieldReader) -> dict[int, float]:
+    """Takes OpenAI's object or llama-server's list of pairs. A bias of false bans the token."""
+    given = fields.pop("logit_bias", dict, list, default=[])
+    biases: dict[int, float] = defaultdict(float)
+    for pair in given.items() if isinstance(given, dict) else given:
+        match pair:
+            case (token, False) if _TOKEN_ID.fullmatch(str(token)):
+                biases[int(token)] = -MAX_ADJUSTMENT
+            case (token, bias) if _TOKEN_ID.fullmatch(str(token)) and _is_bias(bias):
+                biases[int(token)] += bias
+            case _:
+                reason = "must give each token id a number, usually from -100 to 100, or false"
+                raise fields.make_error("logit_bias", reason)
+    return biases
+
+
+def _is_bias(value: object) -> bool:
+    return value is not True and is_between(value, -MAX_ADJUSTMENT, MAX_ADJUSTMENT)
+
+
+def _parse_message(fields: FieldReader) -> Message:
+    """Returns a chat message with plain text as its content. The engine checks the rest."""
+    role = fields.pop_required("role", str)
+    # Chat templates know OpenAI's "developer" role by its older name.
+    message = {"role": "system" if role == "developer" else role}
+    if role == "assistant":
+        content = fields.pop("content", str, list, default=fields.pop("refusal", str, default=""))
+        message["tool_calls"] = fields.pop("tool_calls", list)
+    else:
+        content = fields.pop_required("content", str, list)
+    if role == "tool":
+        message["tool_call_id"] = fields.pop("tool_call_id", str)
+        message["name"] = fields.pop("name", str)
+    fields.reject_unread(_IGNORED_IN_MESSAGE, {"tool_calls": []})
+    if isinstance(content, list):
+        path = fields.get_path("content")
+        content = "\n".join(_parse_part(part, f"{path}[{i}]") for i, part in enumerate(content))
+    return message | {"content": content}
+
+
+def _parse_part(part: object, path: str) -> str:
+    """Returns the text of one part of a message's content."""
+    if isinstance(part, str):
+        return part
+    fields = FieldReader(part, path)
+    kind = fields.pop_required("type", str)
+    if kind not in ("text", "refusal"):
+        raise fields.make_error("type", f"is {kind!r:.80}, but the model reads only 'text'")
+    text: str = fields.pop_required(kind, str)
+    return text

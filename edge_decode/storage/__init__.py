@@ -1,1 +1,0 @@
-"""How the files of a bundle are read, checked and replaced."""

@@ -1,0 +1,1 @@
+"""`edge-decode qualify`: checks a bundle's logits, node placement and speed on a device."""

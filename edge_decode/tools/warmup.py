@@ -1,0 +1,95 @@
+"""`edge-decode cache-kernels`: compiles every Numba kernel into the on-disk cache.
+
+Numba compiles a kernel for the argument types that it is called with, so a real engine makes the
+calls. Only its backend is fake, so this needs neither a user's bundle nor ONNX Runtime.
+"""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import tokenizers
+
+from edge_automata import EdgeDecodeError, JsonSchema, compile_grammar
+from edge_automata.runtime import kernel_cache as cache
+from edge_automata.runtime import warm_up_matcher
+from edge_decode.bundle.integrity import hash_file
+from edge_decode.bundle.manifest import Manifest
+from edge_decode.bundle.reader import Bundle
+from edge_decode.decoding.scheduler import DecodeOptions
+from edge_decode.engine import Engine
+from edge_decode.model.backends import KVCache, Logits, TokenArray
+from edge_decode.model.session import Session
+from edge_decode.sampling import Sampling
+
+_VOCABULARY_SIZE = 257  # the bytes, and an end token
+_CONTEXT = 1024
+_SCHEMA = JsonSchema(
+    {
+        "properties": {
+            "room": {"enum": ["hall", "kitchen"]},
+            "code": {"type": "string", "pattern": "^[aé]+$", "minLength": 2, "maxLength": 9},
+            "tags": {"type": "array", "items": {"type": "string"}, "uniqueItems": True},
+        },
+        "required": ["room", "code"],
+        "type": "object",
+    },
+    extra_keys=True,
+)
+_SAMPLINGS = (Sampling(), Sampling(1.0, 0, top_k=9, top_p=0.9, repetition_penalty=1.1, stop=["}"]))
+
+
+def cache_kernels() -> set[Path]:
+    """Calls every kernel once, and returns the cache files that hold the compiled code."""
+    session = Session(_RandomBackend(), _CONTEXT, _VOCABULARY_SIZE)
+    with tempfile.TemporaryDirectory() as folder:
+        bundle = _write_tokenizer_bundle(Path(folder))
+        _run_requests(Engine(bundle, session, DecodeOptions(prefix_cache=False)))
+    if cache.unsaved:
+        raise EdgeDecodeError(
+            f"{cache.list_folders()[0]}: the kernels cannot be written there. Run this as a user "
+            "who may write there, or set NUMBA_CACHE_DIR to another folder."
+        )
+    return cache.used
+
+
+def _run_requests(engine: Engine) -> None:
+    """Runs requests that together reach every kernel."""
+    grammar = compile_grammar(_SCHEMA, engine.vocabulary)
+    for sampling in _SAMPLINGS:
+        engine.generate("the hall", None, 4, sampling)
+        answer = engine.generate(
+            "the hall", grammar, 48, sampling, describe=False, ban=["x"], on_length="steer"
+        )
+    warm_up_matcher(grammar, engine.vocabulary, answer.text)
+
+
+def _write_tokenizer_bundle(folder: Path) -> Bundle:
+    """Writes and opens a bundle that has a byte-level tokenizer and no graph."""
+    alphabet = sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())
+    tokenizer = tokenizers.Tokenizer(
+        tokenizers.models.BPE({letter: token for token, letter in enumerate(alphabet)}, [])
+    )
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = tokenizers.decoders.ByteLevel()
+    tokenizer.add_special_tokens(["<end>"])
+    tokenizer.save(str(folder / "tokenizer.json"))
+    (folder / "tokenizer_config.json").write_text('{"eos_token": "<end>"}')
+    with (folder / "tokenizer.json").open("rb") as file:
+        files = {"tokenizer.json": hash_file(file)}
+    Manifest("warmup", "none", _CONTEXT, _VOCABULARY_SIZE, (), files).write(folder)
+    return Bundle.open(folder)
+
+
+class _RandomBackend:
+    """A backend whose logits are random."""
+
+    kv_cache: KVCache | None = None
+    halted = False
+
+    def __init__(self) -> None:
+        self._random = np.random.default_rng(0)
+
+    def forward(self, tokens: TokenArray, past: int, positions: Sequence[int], out: Logits) -> None:
+        out[:] = self._random.random(out.shape, np.float32)

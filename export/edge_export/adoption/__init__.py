@@ -1,1 +1,0 @@
-"""Makes a bundle of a graph that optimum or onnxruntime-genai wrote. Needs no PyTorch."""

@@ -1,0 +1,1 @@
+"""Writes the files of a bundle other than its graphs, and moves the bundle into place."""

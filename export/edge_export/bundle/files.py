@@ -1,0 +1,73 @@
+"""The files and manifest entries that every export writes, from PyTorch or from ONNX."""
+
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from edge_automata import Vocabulary
+from edge_decode.bundle.integrity import hash_file
+from edge_decode.bundle.manifest import MANIFEST_FILE, FileEntry, ProfileEntry
+from edge_decode.model.loader import has_logits_for_all_text
+from edge_devices.profile import Profile
+from edge_export.errors import ExportError
+
+GRAPHS_FOLDER = "graphs"
+TOKENIZER_FILES = (
+    "chat_template.jinja",
+    "generation_config.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+)
+EXPORTED_NAMES = frozenset({MANIFEST_FILE, GRAPHS_FOLDER, *TOKENIZER_FILES})
+"""The top-level entries that an export replaces. Any others are the user's, and are kept."""
+
+MIN_CHECK_TOKENS = 16
+"""The fewest tokens that a graph may be validated on."""
+
+
+def make_profile_entry(profile: Profile) -> ProfileEntry:
+    return ProfileEntry(profile.name, profile.to_settings())
+
+
+def describe_files(folder: Path) -> dict[str, FileEntry]:
+    """Returns the size and checksum of each file under `folder`, by relative path."""
+    paths = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*")}
+    return {name: _describe_file(path) for name, path in sorted(paths.items()) if path.is_file()}
+
+
+def _describe_file(path: Path) -> FileEntry:
+    with path.open("rb") as file:
+        return hash_file(file)
+
+
+def check_tokenizer_fits(
+    model: object, vocabulary: Vocabulary, tokens: Sequence[int], width: int
+) -> None:
+    """Raises unless the tokenizer can belong to a model that gives `width` logits.
+
+    `tokens` is the validation text, encoded with that tokenizer.
+    """
+    if (
+        len(tokens) < MIN_CHECK_TOKENS
+        or max(tokens) >= width
+        or not has_logits_for_all_text(vocabulary, width)
+    ):
+        raise ExportError(
+            f"{model}: the tokenizer, of {len(vocabulary)} tokens, does not fit the model, of "
+            f"{width}. Use the tokenizer that the model was trained with."
+        )
+
+
+def write_end_tokens(model: object, folder: Path, candidates: Iterable[int], size: int) -> None:
+    """Writes generation_config.json, listing every candidate below `size` as an end token.
+
+    All are kept, because chat models often name the end-of-turn token in only one of their files.
+    `size` is the number of tokens that both the tokenizer and the model have.
+    """
+    end_tokens = [token for token in dict.fromkeys(candidates) if 0 <= token < size]
+    if not end_tokens:
+        raise ExportError(
+            f"{model}: names no end token. Set eos_token_id in its generation_config.json."
+        )
+    content = json.dumps({"eos_token_id": end_tokens})
+    (folder / "generation_config.json").write_bytes(content.encode() + b"\n")

@@ -1,0 +1,1 @@
+"""Loads a Hugging Face checkpoint: its config, its tokenizer and its PyTorch weights."""

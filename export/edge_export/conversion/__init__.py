@@ -1,1 +1,0 @@
-"""Writes the graphs of a PyTorch model. `pipeline` has the stages in order."""

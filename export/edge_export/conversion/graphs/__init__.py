@@ -1,1 +1,0 @@
-"""The graphs that export writes, and the pieces that they are made of."""

@@ -1,1 +1,0 @@
-"""From float weights to small integers: observe the inputs, balance the channels, round."""

@@ -1,1 +1,0 @@
-"""The other engines: installed under build/ on first use, and run in processes of their own."""

@@ -1,1 +1,0 @@
-"""The parts of schema_coverage.py and mask_speed.py."""

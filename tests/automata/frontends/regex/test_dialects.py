@@ -1,0 +1,89 @@
+"""Classes in a `Regex` and in a Pydantic pattern, against Python's `re` and Pydantic's engine."""
+
+import itertools
+import random
+import re
+import unicodedata
+
+import pytest
+from pydantic_core import SchemaValidator
+
+from edge_automata import GrammarError, JsonSchema, Regex, Template, compile_grammar
+from edge_automata.frontends.regex import Dialect, parse
+from edge_automata.fsm.conversion import build_minimal_dfa
+from tests.automata.frontends.json_schema.harness import byte_vocabulary
+from tests.automata.frontends.regex.test_matching import random_pattern
+
+CLASSES = [r"\w", r"\W", r"\d", r"\D", r"\s", r"\S", r"[^\w]", r"[^\W\d]", r"[^\D]", r"[^\s\d]"]
+CLASSES += ["(?i:[a-z])", "(?i:[^a-z])", r"(?i:\w)", r"(?i:\W)", "(?i:[ᲀ-\uffff])", "(?i:[^À-ԯ])"]
+
+
+def characters(pattern, dialect):
+    ranges = parse(pattern, search=False, dialect=dialect).ranges
+    return "".join(chr(point) for low, high in ranges for point in range(low, high + 1))
+
+
+def compiled(spec):
+    return compile_grammar(spec, byte_vocabulary(), precompute=False)
+
+
+@pytest.mark.parametrize("pattern", CLASSES)
+def test_every_character_of_a_class_matches_in_python(pattern):
+    assert re.sub(f"{pattern}+", "", characters(pattern, Dialect.PYTHON)) == ""
+    assert re.sub(f"(?a){pattern}+", "", characters(f"(?a){pattern}", Dialect.PYTHON)) == ""
+
+
+@pytest.mark.parametrize("pattern", [*CLASSES, r"\p{L}", r"\P{L}", r"(?i:\P{Lu})"])
+def test_every_character_of_a_class_matches_in_pydantic(pattern):
+    validator = SchemaValidator({"type": "str", "pattern": f"^{pattern}*$"})
+    assert validator.isinstance_python(characters(pattern, Dialect.RUST))
+
+
+@pytest.mark.parametrize("pattern", [r"\w", r"\W", r"\D", r"\s", r"\S"])
+def test_no_old_character_is_lost(pattern):
+    old = (char for char in map(chr, range(0xD800)) if unicodedata.ucd_3_2_0.category(char) != "Cn")
+    assert set(re.findall(pattern, "".join(old))) <= set(characters(pattern, Dialect.PYTHON))
+
+
+def test_random_patterns_admit_only_what_python_matches():
+    rng, admitted = random.Random(0), 0
+    texts = ["".join(t) for n in range(4) for t in itertools.product("aö \r\n", repeat=n)]
+    for pattern in (random_pattern(rng, 3) for _ in range(250)):
+        try:
+            oracle = re.compile(pattern)
+        except re.error:  # a lookbehind of varying length
+            continue
+        matching = list(
+            filter(build_minimal_dfa(parse(f"(?#re){pattern}", search=False)).matches, texts)
+        )
+        assert list(filter(oracle.fullmatch, matching)) == matching, pattern
+        admitted += len(matching)
+    assert admitted > 200
+
+
+@pytest.mark.parametrize(
+    ("spec", "accept", "reject"),
+    [
+        (Regex(r"\w{1,64}"), ["Malmö", "Łódź", "北京"], ["New York", "ö" * 65]),
+        (Regex(r"(?a)\w+"), ["Oslo"], ["Malmö"]),
+        (Regex(r"\d\D"), ["1a"], ["٣a", "1٣"]),
+        (Regex(r"(?!.*\bMalm\b).*"), ["Malmö"], ["Malm ö"]),
+        (Regex(r"(?s)(?!a$).*"), ["ab"], ["a", "a\n"]),
+        (Template(r"To {city:/\w+/}."), ["To Malmö."], ["To Malmö!."]),
+        (JsonSchema({"pattern": r"^\w+$"}), ['"Oslo"'], ['"Malmö"']),
+        (JsonSchema({"pattern": r"(?u)^\w+$", "maxLength": 5}), ['"Malmö"'], ['"Malmöö"']),
+    ],
+)
+def test_each_spec_has_its_dialect(spec, accept, reject):
+    assert list(filter(compiled(spec).accepts, accept + reject)) == accept
+
+
+def test_a_word_slot_may_not_run_into_a_letter_of_any_script():
+    with pytest.raises(GrammarError, match="can also match"):
+        compiled(Template(r"{word:/\w+/}ö{rest}"))
+
+
+@pytest.mark.parametrize("pattern", ["[a-z--b]", "[a&&b]", "[a~~b]", "[a[b]]", r"\<a"])
+def test_what_pydantic_would_read_as_something_else_is_refused(pattern):
+    with pytest.raises(GrammarError, match=r"combines classes|disagree"):
+        parse(pattern, search=True, dialect=Dialect.RUST)

@@ -1,0 +1,107 @@
+import os
+import sys
+import types
+import warnings
+from collections import namedtuple
+
+import numba
+import pytest
+
+from edge_automata.jit import cache
+from edge_automata.jit.dispatch import kernel
+
+CALLEE = """
+from edge_automata.jit.dispatch import inner
+STEP, UNUSED = 1, 1
+@inner
+def add(x):
+    return x + STEP
+def unused():
+    return 1
+"""
+CALLER = """
+import callee
+from edge_automata.jit.dispatch import kernel
+@kernel
+def twice(x):
+    return 2 * callee.add(x)
+"""
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))  # Numba reads it again as it compiles
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    return tmp_path / "edge-decode"
+
+
+@pytest.fixture
+def start(folder, monkeypatch):
+    """Imports both modules afresh. Returns `twice(10)`, and whether it had to be compiled."""
+
+    def run(callee=CALLEE, caller=CALLER, place="here"):
+        for name, source in (("callee", callee), ("caller", caller)):
+            monkeypatch.setitem(sys.modules, name, module := types.ModuleType(name))
+            exec(compile(source, f"{place}/{name}.py", "exec"), vars(module))
+        return module.twice(10), bool(module.twice.stats.cache_misses)
+
+    return run
+
+
+def test_only_what_a_kernel_can_reach_is_in_its_key(start):
+    assert start() == (22, True)
+    assert start("# a comment\n" + CALLEE, place="elsewhere") == (22, False)
+    assert start(CALLEE.replace("1, 1", "1, 2").replace("return 1", "return 2")) == (22, False)
+    assert start(CALLEE.replace("1, 1", "2, 1")) == (24, True)
+    assert start(CALLEE.replace("x + STEP", "x - STEP")) == (18, True)
+
+
+def test_a_cached_kernel_is_linked_into_a_new_caller(start):
+    callee = CALLEE.replace("inner", "kernel")
+    start(callee)
+    assert start(callee, caller=CALLER.replace("2 *", "3 *")) == (33, True)
+    assert sys.modules["callee"].add.stats.cache_hits
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_a_kernel_is_compiled_again_when_its_named_tuple_moves(folder, monkeypatch, is_nested):
+    """An entry pickles the argument's class, so loading it would import the old module."""
+
+    def run(module_name):
+        module = types.ModuleType(module_name)
+        module.Pair = namedtuple("Pair", "first second", module=module_name)
+        pair = module.Pair(1, 2)
+        with monkeypatch.context() as patch:
+            patch.setitem(sys.modules, module_name, module)
+            count = kernel(lambda values: len(values))
+            return count((pair, 3) if is_nested else pair), bool(count.stats.cache_misses)
+
+    assert run("old_place") == (2, True)
+    assert run("new_place") == (2, True)
+
+
+@pytest.mark.parametrize("damage", [lambda b: b"", lambda b: b[:-1], lambda b: b[:99] + b[:-99]])
+def test_a_damaged_entry_is_compiled_again(start, folder, damage):
+    start()
+    (entry,) = folder.iterdir()
+    entry.write_bytes(damage(entry.read_bytes()))
+    assert [start(), start()] == [(22, True), (22, False)]
+
+
+def test_the_entries_read_longest_ago_make_room(start, folder):
+    folder.mkdir()
+    for age, name in enumerate(["recent.kernel", "stale.kernel"]):
+        with (folder / name).open("wb") as file:
+            file.truncate(cache.MAX_FOLDER_BYTES // 2)
+        os.utime(folder / name, (1000 - age, 1000))
+    start()
+    assert sorted(path.name[:5] for path in folder.iterdir()) == ["recen", "twice"]
+
+
+def test_with_nowhere_to_write_it_warns_once_and_compiles(start, folder, monkeypatch):
+    folder.write_text("a file in the way")
+    monkeypatch.setattr(cache, "unsaved", set())
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        assert [start(), start()] == [(22, True), (22, True)]
+    assert ["cache-kernels" in str(warning.message) for warning in caught] == [True]

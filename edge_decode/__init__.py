@@ -1,8 +1,9 @@
 """Makes a small language model on an edge device answer only in a given form.
 
-Start at `engine`. For each answer it runs `inputs` (request to token ids), `decoding` (the loop) on
-a `model`, then `outputs` and `validation` (with `parsers` and `scoring`). `bundle` reads and writes
-the stored model, `tools` builds and checks it, and `cli` and `server` are the two front ends.
+Start at `engine`. For each answer it runs `inputs` (request to token ids, guided by `examples`),
+`decoding` (the loop) on a `model` with a `review` of each value, then `outputs` and `validation`.
+`bundle` reads and writes the stored model, `tools` builds and checks it, and `cli` and `server` are
+the two front ends.
 """
 
 TYPE_CHECKING = False  # importing `typing` would delay the command line's handler of Ctrl-C

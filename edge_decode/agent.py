@@ -92,6 +92,8 @@ class Agent:
                 messages, grammar, describe=False, system=frame, **options
             )
             results.append(result)
+            if result.refusal:
+                raise AnswerError(f"turn {len(results)} was declined. {result.refusal}", result)
             if result.value is None:
                 raise AnswerError(
                     f"turn {len(results)} was stopped ({result.finish_reason}), so the agent has "

@@ -20,6 +20,7 @@ from edge_decode.cancellation import Cancel, Interrupt, Interrupted
 from edge_decode.decoding.sampler import LogitsProcessor
 from edge_decode.decoding.scheduler import DecodeOptions, Scheduler
 from edge_decode.errors import AnswerError, RequestError, StoppedError
+from edge_decode.examples.predictor import Predictor
 from edge_decode.inputs.prepare import PreparedRequest, RequestPreparer
 from edge_decode.model.loader import has_logits_for_all_text, load_model_and_vocabulary
 from edge_decode.model.runner import ModelRunner
@@ -37,6 +38,7 @@ from edge_decode.request import (
     refuse_unknown,
 )
 from edge_decode.result import Delta, Result
+from edge_decode.review.reviewer import Reviewer
 from edge_decode.sampling import Sampling
 from edge_decode.scoring import labels as label_scoring
 from edge_decode.scoring.beams import BeamSearch
@@ -106,14 +108,15 @@ class Engine:
 
     # The one path of a request
 
-    def prepare(self, request: Request) -> PreparedRequest:
+    def prepare(self, request: Request, predictor: Predictor | None = None) -> PreparedRequest:
         """Checks a request, compiles its grammar and tokenizes its prompt, without the model.
 
         The request's deadline starts now. Raises StoppedError at that or a cancellation.
+        `predictor` stands in for what the grammar was taught, so that `teach` can try one out.
         """
         tracker = StatsTracker(Interrupt(request.deadline, request.cancel))
         try:
-            prepared = self._preparer.prepare(request, tracker)
+            prepared = self._preparer.prepare(request, tracker, predictor)
         except Interrupted as interrupted:
             raise _stopped(tracker, interrupted) from None
         if request.sampling.logit_bias:
@@ -123,14 +126,15 @@ class Engine:
     def run(self, prepared: PreparedRequest) -> Iterator[Delta]:
         """Decodes the answer. The last delta holds its result, whose value is not yet parsed.
 
-        Only a request with `stream` gets earlier deltas. The model works while one is awaited.
+        Only a request with `stream` gets earlier deltas. The model runs only inside `next`.
         """
         if prepared.request.beams:
             result = build_ranked_result(self._model, BeamSearch(self._model, prepared))
             yield Delta(result.text, result=result)
             return
-        running = self._scheduler.start(prepared)
-        output = OutputProcessor(self._model, running)
+        reviewer = Reviewer(self._model, prepared)
+        running = self._scheduler.start(prepared, reviewer)
+        output = OutputProcessor(self._model, running, reviewer)
         for _ in self._scheduler.decode(running):
             if prepared.fallback and output.starts_with_text():
                 yield from map(output.mark_lost_call, self.run(prepared.fallback))
@@ -139,10 +143,10 @@ class Engine:
                 yield delta
         yield output.last_delta()
 
-    def answer(self, request: Request) -> Result:
+    def answer(self, request: Request, predictor: Predictor | None = None) -> Result:
         """Runs a request to its end, and parses and validates the value, with retries."""
         try:
-            prepared = self.prepare(request)
+            prepared = self.prepare(request, predictor)
         except StoppedError as stopped:
             return stopped.result
         while True:
@@ -217,7 +221,7 @@ class Engine:
         keywords: Keywords = {"system": system, "deadline": deadline, "cancel": cancel}
         request = Request(prompt, choice, label_scoring.MAX_TOKENS, GREEDY, describe, **keywords)
         answers = label_scoring.tokenize_labels(choice, self.vocabulary)
-        prepared = self.prepare(request)
+        prepared = self.prepare(replace(request, guided=False))
         try:
             return label_scoring.score_labels(self._model, prepared, answers)
         except Interrupted as interrupted:
@@ -235,8 +239,8 @@ class Engine:
         return Stream(prepared, self.run(prepared))
 
     def explain(self, request: Request) -> Explanation:
-        """Answers a request, and reports what the mask did at each token."""
-        prepared = self.prepare(request)
+        """Answers a request, and reports what the mask did at each token. Nothing is declined."""
+        prepared = self.prepare(replace(request, decline=False))
         result = self._run_to_end(prepared)
         return Explanation(result, explain_tokens(self._model, prepared, result.token_ids))
 

@@ -11,6 +11,7 @@ from edge_decode.model.runner import ModelRunner
 from edge_decode.model.stats import StatsTracker
 from edge_decode.parsers import ToolsParser
 from edge_decode.result import Delta, Result, TokenLogprob, ToolCall
+from edge_decode.review.reviewer import Reviewer
 from edge_decode.scoring.beams import BeamSearch
 from edge_decode.scoring.confidence import score_fields
 from edge_decode.scoring.logprobs import score_tokens
@@ -19,11 +20,12 @@ from edge_decode.scoring.logprobs import score_tokens
 class OutputProcessor:
     """Follows one running request, and reports what its answer has gained since the last delta."""
 
-    def __init__(self, model: ModelRunner, running: RunningRequest) -> None:
+    def __init__(self, model: ModelRunner, running: RunningRequest, reviewer: Reviewer) -> None:
         self._model = model
         self._running = running
         self._prepared, self._sequence = running.prepared, running.sequence
-        self._detokenizer = Detokenizer(running.sequence)
+        self._detokenizer = Detokenizer(running.sequence, lambda: reviewer.stable_length)
+        self._reviewer = reviewer
         self._sent_text = self._sent_content = self._sent_logprobs = 0  # characters, and tokens
 
     def next_delta(self) -> Delta | None:
@@ -36,24 +38,30 @@ class OutputProcessor:
     def last_delta(self) -> Delta:
         """Returns the rest of the text, with the result."""
         result = build_result(self._prepared, self._sequence, self._running.interruption)
+        result = replace(result, probability=self._reviewer.probability)
+        if refusal := self._reviewer.refusal:
+            return Delta("", result=decline(result, refusal))
         if result.finish_reason != "length" or self._prepared.on_length == "steer":
             result = add_confidence(self._model, self._prepared, result)
         return self._delta(result.text, result)
 
     def starts_with_text(self) -> bool:
         """Whether it is certain by now that the answer does not start with a tool call."""
+        if self._reviewer.refusal:
+            return False
         content, calls = self._split(self._detokenizer.decode())
         return bool(content or (self._is_whole and not calls))
 
     def mark_lost_call(self, delta: Delta) -> Delta:
-        """Marks the fallback's result as cut, if only the budget kept this answer from a call."""
+        """Marks the fallback's result "length" if running out of tokens prevented a call."""
         if delta.result is None or 0 not in self._sequence.cuts:
             return delta
         return replace(delta, result=replace(delta.result, finish_reason="length"))
 
     @property
     def _is_whole(self) -> bool:
-        return self._sequence.is_finished and not self._sequence.is_cut_off
+        sequence = self._sequence
+        return sequence.is_finished and not (sequence.is_cut_off or self._running.interruption)
 
     def _delta(self, text: str, result: Result | None) -> Delta:
         content, calls = self._split(text)
@@ -96,6 +104,12 @@ def build_result(
     )
 
 
+def decline(result: Result, refusal: str) -> Result:
+    """Returns the result without its text, so that nothing can take that for an answer."""
+    emptied = replace(result, text="", token_ids=[], steered=(), confidence=None, score=None)
+    return replace(emptied, finish_reason="declined", refusal=refusal)
+
+
 def build_empty_result(tracker: StatsTracker, reason: Reason) -> Result:
     """Returns the result of a request that was interrupted before it had any text."""
     stats = tracker.build_stats(0, 0, 0)
@@ -105,10 +119,16 @@ def build_empty_result(tracker: StatsTracker, reason: Reason) -> Result:
 def build_ranked_result(model: ModelRunner, search: BeamSearch) -> Result:
     """Runs a beam search. Returns its best answer, with the others as alternatives."""
     prepared = search.prepared
+    reviewer = Reviewer(model, prepared, may_correct=False)
     try:
+        ranked = [(Sequence(prepared), 0.0)] if reviewer.refusal else search.run()
+        with model.turn(prepared.tracker):
+            reviewer.review(ranked[0][0])
+        if reviewer.refusal:
+            return decline(build_result(prepared, ranked[0][0]), reviewer.refusal)
         results = [
             add_confidence(model, prepared, replace(build_result(prepared, sequence), score=score))
-            for sequence, score in search.run()
+            for sequence, score in ranked
         ]
         if results[-1].finish_reason in ("deadline", "cancelled"):
             raise Interrupted(results[-1].finish_reason)

@@ -41,6 +41,7 @@ class Keywords(TypedDict, total=False):
     retries: int
     beams: int | None
     confidence: bool
+    decline: bool
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ class Request:
     retries: int = 2
     beams: int | None = None
     confidence: bool = False
+    decline: bool = True
 
     # `generate` takes none of these.
     stream: bool = False
@@ -75,6 +77,10 @@ class Request:
     """Adds each token's log-probability to the deltas, with this many of the likeliest tokens."""
     raw_prompt: bool = False
     """Whether the model continues the prompt as it stands, with no chat template."""
+    guided: bool = True
+    """Whether taught examples and the sentence encoder may narrow the grammar."""
+    taught_as: str | None = None
+    """The stored grammar whose examples apply, if `grammar` is a variant of it and not its name."""
     allow_any_budget: bool = False
     """Whether `max_tokens` may be too few for any answer, which is then cut short, not refused."""
 
@@ -99,6 +105,7 @@ class Request:
                 f"an integer from 1 to {MAX_BEAMS}",
             ),
             ("confidence", isinstance(self.confidence, bool), "True or False"),
+            ("decline", isinstance(self.decline, bool), "True or False"),
         ):
             require(holds, name, getattr(self, name), remedy)
         # Arithmetic keeps a NumPy scalar's type: an int8 would overflow, a float32 round the clock.

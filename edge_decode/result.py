@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-FinishReason = Literal["stop", "length", "deadline", "cancelled"]
+FinishReason = Literal["stop", "length", "deadline", "cancelled", "declined"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +34,7 @@ class Result:
 
     text: str
     value: Any
-    """The parsed text. None after a deadline or a cancellation."""
+    """The parsed text. None if it was declined, and after a deadline or a cancellation."""
     finish_reason: FinishReason
     """With "length" the tokens ran out, so the answer may say less than the model meant."""
     steered: tuple[str, ...]
@@ -42,6 +42,10 @@ class Result:
     token_ids: list[int]
     """The answer's tokens, without the end token."""
     stats: Stats
+    refusal: str | None = None
+    """With "declined": a sentence that names the field, or says that the input is off-topic."""
+    probability: float | None = None
+    """With a taught grammar: the chance of being right, on which `--max-wrong` sets a floor."""
     dropped: str = ""
     """The characters of the prompt that the model did not see, since it has no tokens for them."""
     confidence: dict[str, float] | None = None

@@ -26,7 +26,7 @@ _RANGES = {
 
 @dataclass(frozen=True)
 class Sampling:
-    """Applied in this order: mask, bias, penalties, temperature, top-k, top-p, min-p, draw.
+    """Applied in this order: bias, penalties, mask, temperature, top-k, top-p, min-p, draw.
 
     Temperature 0 takes the likeliest token. Above it, the same `seed` gives the same answer.
     """

@@ -38,7 +38,12 @@ class Stream(Iterator[str]):
     @property
     def partial(self) -> Any:
         """The value so far, as plain data: for a JSON object, the fields that have begun."""
-        return self._prepared.parser.parse_partial(self.text) if self._prepared else None
+        is_declined = self._unparsed and self._unparsed.refusal
+        return (
+            self._prepared.parser.parse_partial(self.text)
+            if self._prepared and not is_declined
+            else None
+        )
 
     @property
     def result(self) -> Result:

@@ -19,7 +19,7 @@ CALL = {
 def main(bundle: str) -> None:
     engine = Engine.load(bundle)
     for utterance in ("Please call Carol.", "Please call Caroline."):
-        result = engine.generate(utterance, grammar=CALL, confidence=True)
+        result = engine.generate(utterance, grammar=CALL, confidence=True, decline=False)
         name, confidence = result.value["name"], result.confidence["/name"]
         reply = f"Calling {name}." if confidence > 0.5 else f"Did you mean {name}?"
         print(f"{utterance}\n  {reply} ({confidence:.2f})")

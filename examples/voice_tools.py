@@ -11,7 +11,7 @@ from typing import Literal
 from edge_automata import Tools
 from edge_decode import Engine
 
-COMMANDS = ["Set a timer for 12 minutes", "Dim the kitchen lights to 30 percent"]
+COMMANDS = ["Set a timer for 12 minutes", "Dim the kitchen lights to 30 percent", "Who wrote Emma?"]
 
 
 def set_timer(minutes: int) -> str:
@@ -29,7 +29,11 @@ def main(bundle: str) -> None:
     functions = {"set_timer": set_timer, "dim_lights": dim_lights}
     tools = Tools(functions.values())
     for command in COMMANDS:
-        (call,) = engine.generate(command, grammar=tools).value["calls"]
+        result = engine.generate(command, grammar=tools)
+        if result.refusal:
+            print(f"{command}\n  {result.refusal}")
+            continue
+        (call,) = result.value["calls"]
         print(f"{command}\n  {call}\n  {functions[call['name']](**call['arguments'])}")
 
 

@@ -47,7 +47,7 @@ def run_command(line):
     return result.output
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def checkout(bundle, tmp_path_factory):
     """A reader's working folder, after the README's export and compile."""
     folder = tmp_path_factory.mktemp("checkout")
@@ -65,6 +65,9 @@ def checkout(bundle, tmp_path_factory):
 @pytest.mark.usefixtures("checkout")
 @pytest.mark.parametrize("page", [page for page in MANUAL if find_blocks(page, "python")])
 def test_the_snippets_of_a_page_give_what_they_show(page, capsys):
+    for block in find_blocks(page, "sh")[:1] if page == "docs/how-to/accuracy.md" else ():
+        for line in block.splitlines():
+            run_command(line)
     for block in find_blocks(page, "console"):
         command, _, shown = block.removeprefix("$ ").partition("\n")
         assert run_command(command) == shown

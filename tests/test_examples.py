@@ -80,7 +80,6 @@ def test_the_validation_example_asks_again(printed):
         ("confidence", "Did you mean Carol?"),
         ("reasoning", "'servers': 7}"),
         ("voice_tools", "The timer rings in 12 minutes."),
-        ("worked_examples", "{'intent': 'GetWeather', 'city': 'Turin', 'day': 'Sunday'}"),
     ],
 )
 def test_an_example_gets_its_answer_from_the_real_model(printed, name, shown):

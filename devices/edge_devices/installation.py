@@ -36,7 +36,7 @@ class RuntimeInstallation:
 
     @property
     def has_lost_files(self) -> bool:
-        """Whether only remains are left. Uninstalling one of two wheels deletes shared files."""
+        """Whether its files are missing, as after uninstalling one of two wheels."""
         if self.package is None:
             return bool(self.wheels)
         return not (self.package / "__init__.py").exists()

@@ -68,7 +68,7 @@ def get_runtime_version() -> tuple[int, int]:
     return int(major), int(minor)
 
 
-def open_graph(path: Path, target: Target, *, optimize: bool = True) -> Any:
+def open_graph(graph: Path | bytes, target: Target, *, optimize: bool = True) -> Any:
     """Returns an `InferenceSession` on the target's provider, and never falls back to another.
 
     `optimize=False` turns the graph optimizer off, so a graph that is fused already loads sooner.
@@ -78,13 +78,14 @@ def open_graph(path: Path, target: Target, *, optimize: bool = True) -> Any:
     provider, ort_name = target.provider, ORT_PROVIDER_NAMES[target.provider]
     if ort_name not in ort.get_available_providers():
         raise ProviderError(explain_missing_provider(provider, ort_name))
+    source = graph if isinstance(graph, bytes) else str(graph)
     options = _build_session_options(target, optimize)
     providers = [(ort_name, {} if provider == "cpu" else _format_options(target.options))]
     starting = contextlib.nullcontext() if provider == "cpu" else _starting_gpu(ort, provider)
     try:
         with starting, warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            session = ort.InferenceSession(str(path), options, providers, enable_fallback=0)
+            session = ort.InferenceSession(source, options, providers, enable_fallback=0)
     except Exception as error:  # ONNX Runtime's errors share no narrower base class
         if provider == "cpu":
             raise GraphError(str(error)) from error

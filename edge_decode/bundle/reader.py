@@ -34,6 +34,10 @@ if TYPE_CHECKING:
 GRAMMARS = "grammars"
 GRAMMAR_SUFFIX = ".grammar"
 PREFIXES = "prefixes"
+EXAMPLES = "examples"
+ENCODER = "encoder"
+ENCODER_GRAPH = f"{ENCODER}/model.onnx"
+ENCODER_TOKENIZER = f"{ENCODER}/tokenizer.json"
 
 _MAX_FILE_NAME_BYTES = 255
 _MAX_LOAD_ATTEMPTS = 5
@@ -74,7 +78,7 @@ class Bundle:
         with integrity.translate_read_errors(Path(path), "."):
             folder = Folder(Path(path))
         integrity.check_links_stay_inside(
-            folder, (SIGNATURE_FILE, GRAMMARS, PREFIXES, *_READ_BY_PATH)
+            folder, (SIGNATURE_FILE, GRAMMARS, PREFIXES, ENCODER, EXAMPLES, *_READ_BY_PATH)
         )
         manifest = integrity.read_manifest(
             folder, None if trusted_key is None else Path(trusted_key)
@@ -173,6 +177,10 @@ class Bundle:
         ):
             return integrity.hash_file(file)
 
+    def has_added(self, name: str) -> bool:
+        """Whether an optional file is there. Of a signed bundle, none may have been deleted."""
+        return name in self.list_added_files() or (self.is_signed and name in self.manifest.added)
+
     def read_added(self, name: str) -> bytes:
         """Returns the verified bytes of a file that the manifest lists as added."""
         entry = self._get_added_entry(name)
@@ -200,6 +208,15 @@ class Bundle:
             for parent, _, name in files
             if parent == GRAMMARS and name.endswith(GRAMMAR_SUFFIX)
         )
+
+    def require_grammar(self, name: str) -> None:
+        """Raises BundleError unless a grammar of that name is stored."""
+        if name not in (names := self.list_grammars()):
+            raise BundleError(
+                f"{self.path}: has no grammar named {name[:80]!r} (it has: "
+                f"{', '.join(names) or 'none'}). Add one with `edge-decode compile SRC --bundle "
+                f"{self.path}`"
+            )
 
     def load_grammar(self, name: str, vocabulary: Vocabulary) -> Grammar:
         """Loads a stored grammar. Raises BundleError if it has changed since it was first seen."""

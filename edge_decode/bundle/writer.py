@@ -17,10 +17,12 @@ from edge_decode.bundle.atomic import fsync_tree, hold_lock, move_file, rename_d
 from edge_decode.bundle.folder import COMMITTED_FOLDER, Folder
 from edge_decode.bundle.integrity import hash_file
 from edge_decode.bundle.manifest import MANIFEST_FILE, SIGNATURE_FILE, FileEntry, amend_manifest
-from edge_decode.bundle.reader import PREFIXES, Bundle
+from edge_decode.bundle.reader import ENCODER, EXAMPLES, PREFIXES, Bundle
 from edge_decode.errors import BundleError
 
 _STAGED_FOLDER = ".staged"
+_CHECKED_BY_MANIFEST = tuple(f"{folder}/" for folder in (PREFIXES, ENCODER, EXAMPLES))
+"""Files in these folders have no checksum of their own, so hashing one again would hide damage."""
 
 
 @contextmanager
@@ -89,8 +91,7 @@ def stage_manifest(bundle: Bundle, staged: Path) -> bytes:
         # Made before the commit, so that moving the file needs no more room on the disk.
         (bundle.path / name).parent.mkdir(parents=True, exist_ok=True)
     for name in set(bundle.list_added_files()) - set(added):
-        # A prefix has no checksum of its own, so hashing it again would hide damage to it.
-        is_kept = name in manifest.added and name.startswith(f"{PREFIXES}/")
+        is_kept = name in manifest.added and name.startswith(_CHECKED_BY_MANIFEST)
         added[name] = manifest.added[name] if is_kept else bundle.hash_file(name)
     vocabulary = manifest.vocabulary or get_token_index(Vocabulary.load(bundle.path)).fingerprint
     before = (bundle.path / MANIFEST_FILE).read_bytes()

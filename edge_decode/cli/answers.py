@@ -8,6 +8,8 @@ from dataclasses import asdict, dataclass, replace
 from inspect import iscoroutinefunction
 from typing import Any
 
+import click
+
 from edge_automata import Choice, GrammarError
 from edge_automata.runtime import TermsError
 from edge_automata.sources import attach_file, import_reference
@@ -26,7 +28,8 @@ Record = dict[str, Any]
 """The JSON object that --json prints for one prompt."""
 
 _EXIT_CUT_SHORT = 3
-_DETAIL_KEYS = ("text", "steered", "token_ids", "stats", "results")
+_EXIT_DECLINED = 4
+_DETAIL_KEYS = ("text", "steered", "token_ids", "stats", "results", "probability")
 """The keys of a record that --jsonl prints only with --json."""
 
 
@@ -63,6 +66,7 @@ class PromptRunner:
             confidence=options.confidence,
         )
         self._validator_names = " or ".join(filter(None, (options.validate, loaded.pydantic_model)))
+        self.has_streamed = False
         self._labels = _get_labels(loaded) if options.classify else None
         functions = list(map(_import_function, options.agent))
         self._agent = Agent(engine, functions, options.max_turns) if functions else None
@@ -87,6 +91,7 @@ class PromptRunner:
             if piece is None:
                 return _record_result(stream.result)
             write(piece)
+            self.has_streamed = True
 
     def warm_up(self) -> None:
         """Starts an answer and drops it, so that whatever would fail on every prompt fails now.
@@ -95,7 +100,7 @@ class PromptRunner:
         """
         trial = replace(self._request, prompt="a", deadline=None, validate=None, beams=None)
         try:
-            next(self._engine.open_stream(replace(trial, on_length="steer")), None)
+            next(self._engine.open_stream(replace(trial, on_length="steer", decline=False)), None)
         except TermsError as error:
             # The "source" slot is filled from the prompt, so a real prompt may still satisfy it.
             if "source" not in error.place.split(", "):
@@ -130,18 +135,23 @@ class PromptRunner:
 
 
 def print_answer(runner: PromptRunner, prompt: str, *, as_json: bool, stream: bool) -> None:
-    """Prints the answer to one prompt, and exits with status 3 if it was cut short."""
+    """Prints the answer to one prompt, and exits with status 3 if it was cut, 4 if declined."""
     if stream:
         try:
             record = runner.stream(prompt, stdio.write)
         except AnswerError:
             stdio.write_line("")
             raise
-        stdio.write_line("")
+        if "refusal" not in record or runner.has_streamed:
+            stdio.write_line("")
     else:
         record = runner.answer(prompt)
-        stdio.write_line(_to_json(record) if as_json else record["text"])
+        if as_json or "refusal" not in record:
+            stdio.write_line(_to_json(record) if as_json else record["text"])
     print_warnings(_find_warnings(record))
+    if "refusal" in record:
+        click.echo(f"Declined: {record['refusal']}", err=True)
+        sys.exit(_EXIT_DECLINED)
     if record["finish_reason"] != "stop":
         sys.exit(_EXIT_CUT_SHORT)
 
@@ -186,6 +196,8 @@ def _import_function(reference: str) -> Callable[..., Any]:
 
 def _record_result(result: Result) -> Record:
     optional = {
+        "refusal": result.refusal,
+        "probability": result.probability,
         "dropped": result.dropped or None,
         "confidence": result.confidence,
         "score": result.score,

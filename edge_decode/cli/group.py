@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from edge_decode.cli.commands import bundles, devices, explain, grammars, run, serve
+from edge_decode.cli.commands import bundles, devices, examples, explain, grammars, run, serve
 from edge_decode.signals import handle_ctrl_c
 
 
@@ -44,6 +44,8 @@ class _CommandGroup(click.Group):
     commands=[
         run.run_command,
         explain.explain_command,
+        examples.teach_command,
+        examples.eval_command,
         serve.serve_command,
         grammars.compile_command,
         grammars.check_command,
@@ -65,5 +67,6 @@ class _CommandGroup(click.Group):
 def main() -> None:
     """Make a small language model answer only in a given form.
 
-    Exit status: 0 done, 1 bad input or a failed check, 2 bad usage, 3 an answer cut short.
+    Exit status: 0 done, 1 bad input or a failed check, 2 bad usage, 3 an answer cut short,
+    4 an answer declined.
     """

@@ -43,7 +43,10 @@ def load_request(path: Path, options: RequestOptions) -> LoadedRequest:
     if options.tool_choice is None and not options.parallel_calls:
         return loaded
     tools = _apply_tool_options(loaded.get_spec(), options)
-    return replace(loaded, request=replace(request, grammar=tools))
+    return replace(
+        loaded,
+        request=replace(request, grammar=tools, taught_as=None if source else options.grammar),
+    )
 
 
 def _build_request(options: RequestOptions) -> Request:
@@ -64,7 +67,8 @@ def _build_request(options: RequestOptions) -> Request:
         ),
         describe=not options.no_describe,
         system=options.system,
-        lists=_read_lists(options.lists),
+        decline=not options.no_decline,
+        lists=read_lists(options.lists),
         ban=options.ban,
         require=options.require,
         match_case=options.match_case,
@@ -73,7 +77,7 @@ def _build_request(options: RequestOptions) -> Request:
     )
 
 
-def _read_lists(files: tuple[tuple[str, Path], ...]) -> dict[str, list[str]]:
+def read_lists(files: tuple[tuple[str, Path], ...]) -> dict[str, list[str]]:
     """Returns the values of each list slot. Files that are given the same name are joined."""
     lists: dict[str, list[str]] = {}
     for name, file in files:

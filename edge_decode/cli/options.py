@@ -40,6 +40,7 @@ class RequestOptions:
     parallel_calls: bool
     system: str | None
     no_describe: bool
+    no_decline: bool
     max_tokens: int
     lists: tuple[tuple[str, Path], ...]
     ban: tuple[str, ...]
@@ -104,6 +105,13 @@ def _parse_token_ids(
         raise click.BadParameter("give token ids, such as 17,42. For words, use --ban.") from None
 
 
+list_option = repeatable_option(
+    "--list",
+    "lists",
+    metavar="NAME=FILE",
+    type=_parse_named_file,
+    help="Fill the grammar's list slot NAME with the lines of FILE.",
+)
 _COUNT, _FRACTION = click.IntRange(min=0), click.FloatRange(0, 1)
 _REQUEST_OPTIONS = (
     click.option(
@@ -115,14 +123,9 @@ _REQUEST_OPTIONS = (
     click.option("--parallel-calls", is_flag=True, help="Allow several tool calls in an answer."),
     click.option("--system", metavar="TEXT", help="The system prompt."),
     click.option("--no-describe", is_flag=True, help="Do not describe the grammar in the prompt."),
+    click.option("--no-decline", is_flag=True, help="Answer even if the answer is likely wrong."),
     click.option("--max-tokens", type=_COUNT, default=256, help="The most tokens to generate."),
-    repeatable_option(
-        "--list",
-        "lists",
-        metavar="NAME=FILE",
-        type=_parse_named_file,
-        help="Fill the grammar's list slot NAME with the lines of FILE.",
-    ),
+    list_option,
     repeatable_option("--ban", metavar="TEXT", help="Text that the answer must not contain."),
     repeatable_option("--require", metavar="TEXT", help="Text that the answer must contain."),
     click.option("--match-case", is_flag=True, help="Make --ban and --require case-sensitive."),

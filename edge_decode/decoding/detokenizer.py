@@ -2,16 +2,18 @@
 
 import codecs
 from bisect import bisect_right
+from collections.abc import Callable
 from itertools import accumulate
 
 from edge_decode.decoding.sequence import Sequence
 
 
 class Detokenizer:
-    """Holds back half a character, and any text that a stop string may yet take back."""
+    """Holds back half a character, and any text that a stop string or a review may take back."""
 
-    def __init__(self, sequence: Sequence) -> None:
+    def __init__(self, sequence: Sequence, get_reviewed: Callable[[], int] | None = None) -> None:
         self._sequence = sequence
+        self._get_reviewed = get_reviewed
 
     def decode(self, is_last: bool = False) -> str:
         """Returns all the text so far. With `is_last`, no stop string is waited for."""
@@ -32,6 +34,8 @@ class Detokenizer:
 
     def _stable_length(self) -> int:
         sequence = self._sequence
-        if sequence.stop_strings is None or sequence.is_finished:
+        if sequence.is_finished:
             return len(sequence.data)
-        return sequence.stop_strings.stable_length(sequence.data)
+        length = self._get_reviewed() if self._get_reviewed else len(sequence.data)
+        stops = sequence.stop_strings
+        return min(length, stops.stable_length(sequence.data)) if stops else length

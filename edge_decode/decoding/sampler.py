@@ -1,7 +1,7 @@
 """Applies a request's `Sampling`: a logits processor for bias and penalties, then the sampler.
 
 To add an option, give `Sampling` a field and use it in one of these two classes. Filters that need
-the probabilities, such as top-p, are in the `pick` kernel.
+the probabilities, such as top-p, are in `pick`, in `kernels.py` beside this file.
 """
 
 from bisect import bisect_right
@@ -36,14 +36,14 @@ class Sampler:
             np.empty(scratch, np.int32),
             np.empty(scratch, np.float32),
         )
-        # As digits, since Random ignores a sign. Only a Decimal writes any number of them.
+        # A string, since Random(-1) equals Random(1). Decimal has no limit on its digits.
         self._random = Random(None if sampling.seed is None else str(Decimal(int(sampling.seed))))
 
     def sample(self, logits: Floats, mask: Mask) -> int:
         """Returns a token that the mask allows, or NO_TOKEN if it allows none."""
         return pick(logits, mask, self._arguments, self._random.random())
 
-    def drop_hopeless(self, logits: Floats, mask: Mask, kept: int) -> None:
+    def mask_lower_logits(self, logits: Floats, mask: Mask, kept: int) -> None:
         """Clears the tokens that greedy sampling cannot pick while `kept` is in the mask."""
         if self._arguments.temperature == 0 and kept < len(logits):
             bits = mask.view(np.uint8)
@@ -63,8 +63,12 @@ class LogitsProcessor:
         self._biases = _collect_biases(sampling, vocabulary)
         self._lengths = sorted(set(map(len, self._biases)))
 
+    @property
+    def is_active(self) -> bool:
+        return bool(self._biases) or self._penalties != (1, 0, 0)
+
     def apply(self, logits: Floats, written: list[int]) -> None:
-        """Applies bias, then penalties, in place. The mask is apart, so none can undo it.
+        """Applies bias, then penalties, in place. The mask comes later, so no bias can undo it.
 
         A control token may lie past the logits, and the logit of a forbidden one may be anything.
         """

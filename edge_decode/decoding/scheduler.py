@@ -1,7 +1,8 @@
-"""The decode loop. `Scheduler.step` is the whole algorithm: propose, forward, verify."""
+"""The decode loop. `Scheduler.step` is the whole algorithm: propose, forward, verify, review."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Protocol
 
 from edge_decode.cancellation import Interrupted, Reason
 from edge_decode.decoding.sequence import Sequence
@@ -24,6 +25,16 @@ class DecodeOptions:
     """Append the text that the grammar forces, without a forward pass for each token."""
 
 
+class ValueReviewer(Protocol):
+    """Checks each value of an answer once it is written. `review/reviewer.py` has the real one."""
+
+    refusal: str | None
+    """Why the answer is declined, once it is."""
+
+    def review(self, sequence: Sequence) -> bool:
+        """Checks the new values. Returns whether it has restarted the sequence to correct one."""
+
+
 @dataclass
 class RunningRequest:
     """A request that is being decoded. It holds all its own state, so several can share a step."""
@@ -31,11 +42,14 @@ class RunningRequest:
     prepared: PreparedRequest
     sequence: Sequence
     drafter: Drafter
+    reviewer: ValueReviewer
+    is_reviewed: bool
     interruption: Reason | None = None
 
     @property
     def is_done(self) -> bool:
-        return self.sequence.is_finished or self.interruption is not None
+        is_whole = self.sequence.is_finished and self.is_reviewed
+        return is_whole or self.reviewer.refusal is not None or self.interruption is not None
 
     def forward_input(self, draft: Draft) -> ForwardInput:
         """Asks for the logits after the text so far, and after each step of the draft."""
@@ -52,12 +66,14 @@ class Scheduler:
         self._options = options
         self._history = ProposalHistory()
 
-    def start(self, prepared: PreparedRequest) -> RunningRequest:
-        """Sets a request up, with any text that its grammar forces at the start."""
+    def start(self, prepared: PreparedRequest, reviewer: ValueReviewer) -> RunningRequest:
+        """Sets a request up, with the answer that examples gave or the text that is forced."""
         sequence = Sequence(prepared, self._options.fast_forward)
-        sequence.append_forced()
-        proposer = Proposer(prepared, self._history) if self._options.speculative else None
-        return RunningRequest(prepared, sequence, Drafter(proposer, self._model.costs))
+        sequence.restart(prepared.given)
+        is_reviewed = bool(prepared.given)
+        return RunningRequest(
+            prepared, sequence, self._make_drafter(prepared), reviewer, is_reviewed
+        )
 
     def step(self, batch: list[RunningRequest]) -> None:
         """Extends each sequence by one forward pass. The caller has its turn at the model.
@@ -65,14 +81,18 @@ class Scheduler:
         The first pass of a request is also its prefill. Each token is sampled from the model's own
         logits, so a draft changes how many passes an answer takes, and nothing else.
         """
-        drafts = [each.drafter.propose(each.sequence) for each in batch]
-        inputs = [each.forward_input(draft) for each, draft in zip(batch, drafts, strict=True)]
-        for each, draft, logits in zip(
-            batch, drafts, self._model.forward_batch(inputs), strict=True
-        ):
+        active = [each for each in batch if not each.sequence.is_finished]
+        drafts = [each.drafter.propose(each.sequence) for each in active]
+        inputs = [each.forward_input(draft) for each, draft in zip(active, drafts, strict=True)]
+        outputs = self._model.forward_batch(inputs)
+        for each, draft, logits in zip(active, drafts, outputs, strict=True):
             draft.verify(each.sequence, logits)
             each.drafter.observe(each.sequence)
             each.prepared.tracker.drafted_tokens += len(draft.tokens)
+        for each in batch:
+            while each.reviewer.review(each.sequence):
+                each.drafter = self._make_drafter(each.prepared)
+            each.is_reviewed = True
 
     def decode(self, running: RunningRequest) -> Iterator[None]:
         """Steps one request until it is done, and yields at least once: after each turn.
@@ -95,3 +115,7 @@ class Scheduler:
             except Interrupted as interrupted:
                 running.interruption = interrupted.reason
             yield
+
+    def _make_drafter(self, prepared: PreparedRequest) -> Drafter:
+        drafts = self._options.speculative and not (prepared.given or prepared.guidance.refusal)
+        return Drafter(Proposer(prepared, self._history) if drafts else None, self._model.costs)

@@ -24,7 +24,6 @@ from edge_automata.runtime import (
 )
 from edge_decode.arguments import require
 from edge_decode.bundle.reader import Bundle
-from edge_decode.errors import BundleError
 from edge_decode.inputs.chat import TemplateOptions, ThinkingMode
 from edge_decode.inputs.describe import describe_grammar, simplify_schema
 from edge_decode.parsers import Parser, make_parser
@@ -85,6 +84,10 @@ class ConstraintCache:
                 del self._compiling[key]
             done.set()
 
+    def compile_once(self, spec: Spec) -> Grammar:
+        """Compiles a spec that no other request will have, so it stays out of the cache."""
+        return compile_for_request(spec, self._vocabulary)
+
     def _build(self, given: Spec | Grammar | str) -> Constraint:
         if isinstance(given, Spec):
             grammar = compile_for_request(given, self._vocabulary)
@@ -97,14 +100,8 @@ class ConstraintCache:
         return Constraint(grammar, parser, describe_grammar(spec, bool(template.tools)), template)
 
     def _load(self, name: str) -> Grammar:
-        bundle, names = self._bundle, self._bundle.list_grammars()
-        if name not in names:
-            raise BundleError(
-                f"{bundle.path}: has no grammar named {name[:80]!r} (it has: "
-                f"{', '.join(names) or 'none'}). Add one with `edge-decode compile SRC --bundle "
-                f"{bundle.path}`"
-            )
-        return bundle.load_grammar(name, self._vocabulary)
+        self._bundle.require_grammar(name)
+        return self._bundle.load_grammar(name, self._vocabulary)
 
 
 def _wrap(grammar: GrammarLike) -> Any:

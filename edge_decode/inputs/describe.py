@@ -1,7 +1,7 @@
 """All the text that the engine adds to prompts: a grammar's description, retries and the agent."""
 
 import json
-import re
+from collections.abc import Iterable
 from typing import Any
 
 from edge_automata import Choice, Gbnf, JsonSchema, Regex, Template, Tools, Xml
@@ -18,6 +18,8 @@ from edge_automata.runtime import (
     parse_template,
     select_tools,
 )
+from edge_decode.examples.example import Example
+from edge_decode.parsers.writer import write_answer
 
 TOOL_RESULT = "Result of {name}: {content}"
 """A tool's result as a user message, for a chat template that has no role for it."""
@@ -37,8 +39,6 @@ _LISTED_KEYWORDS = {"type", "properties", "required", "additionalProperties", "t
 """Parameters with any other keyword, such as `$defs`, are shown as their schema."""
 _SUMMED_UP = ("$comment", "pattern", "anyOf")
 """The keywords that a `$comment` of the form "format: ..." stands in for in the prompt."""
-_NAME_KEY = re.compile(r'name": \{', re.IGNORECASE)
-"""An argument such as `name` or `city_name`, into which a small model would copy "NAME"."""
 
 
 def describe_grammar(spec: Spec, tools_are_listed: bool = False) -> str:
@@ -52,6 +52,18 @@ def describe_grammar(spec: Spec, tools_are_listed: bool = False) -> str:
 def describe_agent(turn: Template, system: str | None) -> str:
     rules = "Solve the task step by step. Each action is answered with an observation."
     return "\n\n".join(filter(None, (system, rules, describe_grammar(turn))))
+
+
+def write_example_turns(spec: Spec, examples: Iterable[Example]) -> list[dict[str, Any]]:
+    """Returns each example as a user's message and the assistant's answer."""
+    turns: list[dict[str, Any]] = []
+    for example in examples:
+        answer: dict[str, Any] = {"content": write_answer(spec, example.value)}
+        if isinstance(spec, Tools) and spec.format == "hermes":
+            # Its markers are control tokens, which only the chat template may write.
+            answer = {"tool_calls": example.value["calls"]}
+        turns += [{"role": "user", "content": example.prompt}, {"role": "assistant", **answer}]
+    return turns
 
 
 def describe_failure(error: Exception) -> str:
@@ -110,10 +122,8 @@ def _describe_tools(spec: Tools) -> str:
     if not tools:
         return ""
     listing = "\n".join(map(_describe_tool, tools))
-    example = CALL_FORMATS[spec.format].write([("NAME", "{...}")])
-    # Among several tools the placeholder stays, since it helps the model to choose one.
-    if len(tools) == 1 and _NAME_KEY.search(_format_json(tools[0]["parameters"])):
-        example = example.replace('"NAME"', "...")
+    # No word stands in for the tool's name, since a small model would copy it into an argument.
+    example = CALL_FORMATS[spec.format].write([("NAME", "{...}")]).replace('"NAME"', "...")
     lead = "To call a tool, answer" if spec.tool_choice == "auto" else "Answer with a call:"
     return f"You have these tools:\n{listing}\n{lead} {example}"
 

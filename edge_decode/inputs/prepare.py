@@ -3,21 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
-from edge_automata import Terms, Vocabulary
+from edge_automata import JsonSchema, Terms, Tools, Vocabulary
 from edge_automata.runtime import (
     BoundGrammar,
     BudgetMatcher,
     GrammarBinder,
+    Spec,
     delaying_forks,
+    detect_tool_format,
     interruptible,
 )
 from edge_decode.bundle.reader import Bundle
 from edge_decode.cancellation import Interrupt
 from edge_decode.errors import ContextError, RequestError
+from edge_decode.examples.guidance import Guidance, Guide, Question
+from edge_decode.examples.predictor import Predictor
 from edge_decode.inputs.chat import PromptEncoder, TemplateOptions, join_paragraphs
 from edge_decode.inputs.constraint import Constraint, ConstraintCache
+from edge_decode.inputs.describe import write_example_turns
+from edge_decode.inputs.guided import GuidanceApplier, has_word_terms
 from edge_decode.inputs.messages import Message, check_messages
 from edge_decode.model.stats import StatsTracker
 from edge_decode.parsers import TEXT, Parser
@@ -42,11 +49,17 @@ class PreparedRequest:
     constraint: Constraint | None
     """None if the request has no grammar."""
     grammar: BoundGrammar
-    """The constraint's grammar, or free text, under the request's lists and bans."""
+    """The constraint's grammar as guidance narrowed it, or free text, under the request's terms."""
     messages: Sequence[Message]
     prompt: list[int]
     fallback: PreparedRequest | None = None
     """For tools that may be called or not: what to answer instead if the model starts with text."""
+    terms: Terms = field(default_factory=Terms)
+    guidance: Guidance = field(default_factory=Guidance)
+    """What was known before the model ran. Its `refusal` is set only if the request is declined."""
+    guide: Guide | None = None
+    given: Sequence[int] = ()
+    """The tokens of the whole answer, if the guidance leaves the model nothing to do."""
 
     @property
     def budget(self) -> int:
@@ -61,6 +74,26 @@ class PreparedRequest:
     def on_length(self) -> OnLength:
         """A cut value must not pass for a whole one, but cut free text is still of use."""
         return self.request.on_length or ("error" if self.constraint else "steer")
+
+    @property
+    def has_word_terms(self) -> bool:
+        """Whether words or tokens are banned or required, which asks to overrule the model."""
+        return has_word_terms(self.terms)
+
+    @property
+    def spec(self) -> Spec | None:
+        return self.constraint.grammar.spec if self.constraint else None
+
+    @property
+    def is_greedy_json(self) -> bool:
+        """Whether it asks for the best JSON answer, and not for the model's own distribution."""
+        is_greedy = not (self.request.sampling.temperature or self.request.beams)
+        return is_greedy and isinstance(self.spec, JsonSchema | Tools)
+
+    @property
+    def copies_arguments(self) -> bool:
+        """Whether its values should come from the input, and no examples say which do."""
+        return self.is_greedy_json and isinstance(self.spec, Tools) and not self.guidance.examples
 
     def new_matcher(self) -> BudgetMatcher:
         """Beams are always steered, since only finished ones can be ranked."""
@@ -85,6 +118,7 @@ class RequestPreparer:
 
     def __init__(self, bundle: Bundle, vocabulary: Vocabulary, context: int) -> None:
         self.constraints = ConstraintCache(bundle, vocabulary)
+        self.guide = Guide(bundle)
         self._binder = GrammarBinder(vocabulary, context)
         self._encoder = PromptEncoder(bundle.path, vocabulary)
         self._vocabulary = vocabulary
@@ -93,29 +127,91 @@ class RequestPreparer:
         self._max_characters = min(context * longest_token, MAX_CHARACTERS)
 
     @delaying_forks()
-    def prepare(self, request: Request, tracker: StatsTracker) -> PreparedRequest:
+    def prepare(
+        self, request: Request, tracker: StatsTracker, predictor: Predictor | None = None
+    ) -> PreparedRequest:
         """Raises whatever is wrong with the request, or Interrupted."""
         messages = check_messages(request.prompt)
         with interruptible(tracker.interrupt.check):
             constraint = None if request.grammar is None else self.constraints.get(request.grammar)
             terms = _collect_terms(request, messages)
             grammar = self._binder.bind(constraint.grammar if constraint else None, terms)
-        self._check_budget(request, grammar.min_tokens)
-        prompt = self._tokenize(request, messages, constraint, grammar)
-        return PreparedRequest(
-            request, tracker, self._vocabulary, self._context, constraint, grammar, messages, prompt
-        )
+            self._check_budget(request, grammar.min_tokens)
+            self._check_size(messages, request.system or "")
+            prepared = PreparedRequest(
+                request,
+                tracker,
+                self._vocabulary,
+                self._context,
+                constraint,
+                grammar,
+                messages,
+                [],
+                terms=terms,
+                guide=self.guide,
+            )
+            if constraint and request.guided and not request.raw_prompt:
+                guidance = self._find_guidance(prepared, constraint, predictor)
+                prepared = prepared if guidance == Guidance() else self._apply(prepared, guidance)
+            return replace(prepared, prompt=self._tokenize_guided(prepared))
 
     def with_messages(self, old: PreparedRequest, messages: Sequence[Message]) -> PreparedRequest:
-        """Returns the same request for another conversation. Raises RequestError."""
-        prompt = self._tokenize(old.request, messages, old.constraint, old.grammar)
-        return replace(old, messages=messages, prompt=prompt)
+        """Returns the same request for another conversation. Raises RequestError.
+
+        The model then writes all of the answer, since what the examples said has been refused.
+        """
+        guidance = Guidance(described=old.guidance.described, examples=old.guidance.examples)
+        retry = replace(old, messages=messages)
+        retry = self._apply(retry, guidance) if old.constraint else retry
+        return replace(retry, prompt=self._tokenize_guided(retry))
 
     def tokenize_without_terms(self, request: Request) -> list[int]:
         """Returns a request's prompt, without the lists that its grammar may need."""
         constraint = None if request.grammar is None else self.constraints.get(request.grammar)
         free = self._binder.bind(None, Terms())
         return self._tokenize(request, check_messages(request.prompt), constraint, free)
+
+    def _find_guidance(
+        self, prepared: PreparedRequest, constraint: Constraint, predictor: Predictor | None
+    ) -> Guidance:
+        request = prepared.request
+        name = request.grammar if isinstance(request.grammar, str) else request.taught_as
+        if name and not predictor:
+            predictor = self.guide.get_predictor(name, self.constraints.get(name).grammar)
+        knows_tools = detect_tool_format(self._vocabulary) is not None
+        spec, check = constraint.grammar.spec, prepared.tracker.interrupt.check
+        question = Question(spec, prepared.messages, prepared.terms, knows_tools, check)
+        return self.guide.guide(question, predictor)
+
+    def _apply(self, prepared: PreparedRequest, guidance: Guidance) -> PreparedRequest:
+        assert prepared.constraint
+        request = prepared.request
+        guidance = replace(guidance, answer=None) if request.beams else guidance
+        applier = GuidanceApplier(self.constraints, self._binder, self._vocabulary, prepared.terms)
+        guidance, grammar, given = applier.apply(prepared.constraint, guidance)
+        if grammar.min_tokens > request.max_tokens and prepared.on_length == "steer":
+            grammar = applier.bind(prepared.constraint.grammar)  # or steering could not finish
+        guidance = guidance if request.decline else replace(guidance, refusal=None)
+        return replace(prepared, grammar=grammar, guidance=guidance, given=given)
+
+    def _tokenize_guided(self, prepared: PreparedRequest) -> list[int]:
+        """Describes only the likely tools, and shows as many examples as leave the answer room."""
+        request, guidance, messages = prepared.request, prepared.guidance, prepared.messages
+        shown = (
+            self.constraints.get(guidance.described) if guidance.described else prepared.constraint
+        )
+        at = int(messages[0]["role"] == "system")
+        for first in range(len(guidance.examples) if shown else 0):
+            assert shown
+            turns = check_messages(
+                write_example_turns(shown.grammar.spec, guidance.examples[first:])
+            )
+            with suppress(RequestError):  # too long, or a model that takes no conversation
+                conversation = [*messages[:at], *turns, *messages[at:]]
+                prompt = self._tokenize(request, conversation, shown, prepared.grammar)
+                if len(prompt) + min(request.max_tokens, self._context // 4) <= self._context:
+                    return prompt
+        return self._tokenize(request, messages, shown, prepared.grammar)
 
     def _check_budget(self, request: Request, min_tokens: int) -> None:
         if min_tokens >= self._context:

@@ -60,6 +60,23 @@ def find_leaves(document: bytes) -> dict[str, Span]:
     return spans
 
 
+def find_array_items(document: bytes) -> list[tuple[list[Span], int | None]]:
+    """Returns each array's finished items, and where its open item starts if it is not closed."""
+    arrays: list[tuple[list[Span], int | None]] = []
+    path: list[tuple[list[Span], int] | None] = []  # None for an object
+    for match in _LEXEME.finditer(document):
+        lexeme, inner = match[0], path[-1] if path else None
+        if inner and lexeme in (b",", b"]"):
+            text = document[inner[1] : match.start()]
+            inner[0].append((match.start() - len(text.lstrip()), inner[1] + len(text.rstrip())))
+            path[-1] = inner[0], match.end()
+        if lexeme in (b"{", b"["):
+            path.append(None if lexeme == b"{" else ([], match.end()))
+        elif lexeme in (b"}", b"]") and path and (closed := path.pop()):
+            arrays.append((closed[0], None))
+    return arrays + [each for each in path if each]
+
+
 def find_value_end(data: bytes, start: int) -> int:
     """Returns where the JSON value at `start` ends, or the end of `data` if it is unfinished."""
     depth = 0

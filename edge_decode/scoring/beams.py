@@ -97,7 +97,7 @@ class BeamSearch:
                 expansions = [self._expand(beam) for beam in beams]
                 self._live = self._select(merge(*expansions, key=_RANK, reverse=True))
             scores = self._score_finished()
-            self._mark_budget_winners(scores)
+            self._mark_length_limited(scores)
         return sorted(((it.sequence, score) for it, score in scores.items()), key=lambda x: -x[1])
 
     def best_so_far(self) -> Sequence:
@@ -114,7 +114,7 @@ class BeamSearch:
         return expansion.beams(self._refused.append)
 
     def _select(self, beams: Iterable[Beam]) -> list[Beam]:
-        """Of beams that come best first, sets the finished aside and returns those that go on."""
+        """Takes beams sorted best first, stores the finished ones and returns the rest."""
         live: list[Beam] = []
         for beam in beams:
             if len(self._finished) == self._width and beam.rank <= self._finished[-1].rank:
@@ -148,7 +148,7 @@ class BeamSearch:
             for beam, own in tokenizations.items()
         }
 
-    def _mark_budget_winners(self, scores: dict[Beam, float]) -> None:
+    def _mark_length_limited(self, scores: dict[Beam, float]) -> None:
         """Marks an answer as cut if a beam that the budget stopped might have beaten it.
 
         Rank and score only fall as a beam grows, so those of its start bound them.

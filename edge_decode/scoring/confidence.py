@@ -81,8 +81,7 @@ def score_fields(model: ModelRunner, prepared: PreparedRequest, result: Result) 
         for place in range(bisect_right(offsets, field.start) - 1, last):
             touched[place].append(field)
     places = range(min(touched, default=0), max(touched, default=-1) + 1)
-    if (index := _INDEXES.get(prepared.vocabulary)) is None:
-        index = _INDEXES[prepared.vocabulary] = _TokenIndex(prepared.vocabulary)
+    index = _get_index(prepared.vocabulary)
     logs = {field.pointer: 0.0 for field in fields}
     with model.turn(prepared.tracker):
         rows = compute_logprobs(model, prepared.prompt, result.token_ids, places, prepared.tracker)
@@ -90,6 +89,17 @@ def score_fields(model: ModelRunner, prepared: PreparedRequest, result: Result) 
             for field in touched[place]:
                 logs[field.pointer] += _score_token(row, index, data, offsets[place], field)
     return {pointer: exp(min(log, 0.0)) for pointer, log in logs.items()}
+
+
+def sum_break_logprobs(row: Floats, vocabulary: Vocabulary) -> float:
+    """Returns the log-probability that a word ends here, whichever token ends it."""
+    return _sum_logprobs(row, _get_index(vocabulary).breaks)
+
+
+def _get_index(vocabulary: Vocabulary) -> _TokenIndex:
+    if (index := _INDEXES.get(vocabulary)) is None:
+        index = _INDEXES[vocabulary] = _TokenIndex(vocabulary)
+    return index
 
 
 def _make_field(data: bytes, pointer: str, start: int, end: int) -> _ScoredField:

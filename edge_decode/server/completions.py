@@ -72,6 +72,7 @@ class CompletionRunner:
                     format.describe,
                     system=format.description,
                     on_length=request.on_length,
+                    decline=request.decline,
                     cancel=cancel,
                     lists=self._select_lists(format, cancel),
                     stream=request.stream,

@@ -84,6 +84,7 @@ class CompletionRequest:
     n: int
     max_tokens: int
     on_length: OnLength
+    decline: bool
     sampling: Sampling
     lists: dict[str, Any] | None
     top_logprobs: int | None
@@ -146,6 +147,7 @@ def _parse_shared_fields(
     request = CompletionRequest(
         formats=formats,
         on_length=on_length,
+        decline=fields.pop("decline", bool, default=True),
         n=fields.pop_int("n", 1, MAX_CHOICES) or 1,
         sampling=_parse_sampling(fields, has_grammar=formats[0].grammar is not None),
         lists=fields.pop("lists", dict),

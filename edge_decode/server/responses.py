@@ -129,6 +129,9 @@ class ChatResponseBuilder(ResponseBuilder):
         if delta.calls:
             message["tool_calls"] = [self._build_call(choice, call) for call in delta.calls]
         content: Json = {"delta" if self._request.stream else "message": message}
+        if delta.result and delta.result.refusal:
+            message |= {"content": None, "refusal": delta.result.refusal}
+            content["finish_reason"] = "stop"
         if choice in self._calls_sent:
             message["content"] = delta.content or None
             if delta.result and delta.result.finish_reason == "stop":
@@ -166,6 +169,8 @@ class TextResponseBuilder(ResponseBuilder):
         return [delta]
 
     def _build_content(self, choice: int, delta: Delta) -> Json:
+        if delta.result and delta.result.refusal:  # this route has no place of its own for one
+            return {"text": "", "refusal": delta.result.refusal, "finish_reason": "content_filter"}
         return {"text": delta.text}
 
     def _build_logprobs(self, choice: int, delta: Delta) -> Json:

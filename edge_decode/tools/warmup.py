@@ -19,6 +19,8 @@ from edge_decode.bundle.manifest import Manifest
 from edge_decode.bundle.reader import Bundle
 from edge_decode.decoding.scheduler import DecodeOptions
 from edge_decode.engine import Engine
+from edge_decode.examples.example import Example
+from edge_decode.examples.fitting import Dataset
 from edge_decode.model.backends import KVCache, Logits, TokenArray
 from edge_decode.model.session import Session
 from edge_decode.sampling import Sampling
@@ -46,6 +48,7 @@ def cache_kernels() -> set[Path]:
     with tempfile.TemporaryDirectory() as folder:
         bundle = _write_tokenizer_bundle(Path(folder))
         _run_requests(Engine(bundle, session, DecodeOptions(prefix_cache=False)))
+    _fit_tagger()
     if cache.unsaved:
         raise EdgeDecodeError(
             f"{cache.list_folders()[0]}: the kernels cannot be written there. Run this as a user "
@@ -60,9 +63,21 @@ def _run_requests(engine: Engine) -> None:
     for sampling in _SAMPLINGS:
         engine.generate("the hall", None, 4, sampling)
         answer = engine.generate(
-            "the hall", grammar, 48, sampling, describe=False, ban=["x"], on_length="steer"
+            "the hall",
+            grammar,
+            48,
+            sampling,
+            describe=False,
+            ban=["x"],
+            on_length="steer",
+            decline=False,
         )
     warm_up_matcher(grammar, engine.vocabulary, answer.text)
+
+
+def _fit_tagger() -> None:
+    examples = [Example(f"in the {room}", {"code": room}) for room in ("hall", "kitchen")]
+    Dataset(_SCHEMA, examples, None).fit(range(len(examples)))
 
 
 def _write_tokenizer_bundle(folder: Path) -> Bundle:

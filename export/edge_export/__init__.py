@@ -6,16 +6,19 @@
     families/      one file for each model family. Start there to add one
     quantization/  turns float weights into integers
     graph/         writes the ONNX graph for each provider and precision
-    bundle/        writes the other files, and moves the finished bundle into place
+    bundle/        writes the other files and the encoder, and moves the finished bundle into place
 
 `onnx_import/` makes a bundle of a model that is ONNX already. It must work without the [export]
 extra, so the two pipelines are imported only when they run.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
+from edge_decode.bundle.reader import ENCODER, ENCODER_GRAPH
+from edge_export.bundle.encoder import DEFAULT_ENCODER, EncoderFiles, fetch_encoder
 from edge_export.bundle.staging import stage_bundle
 from edge_export.errors import ExportError
 from edge_export.onnx_import.folder import find_onnx
@@ -46,7 +49,8 @@ def export_bundle(
     if onnx_folder is None:
         _require_export_extra(str(model))
     options, progress = options or ExportOptions(), progress or (lambda stage: None)
-    with stage_bundle(Path(output)) as folder:
+    encoder, encoder_error = _resolve_encoder(str(options.encoder), progress)
+    with stage_bundle(Path(output), discard=() if encoder_error else (ENCODER,)) as folder:
         if onnx_folder is None:
             with quiet_stage("Loading PyTorch", progress):
                 from edge_export.pipeline import export_checkpoint
@@ -55,9 +59,32 @@ def export_bundle(
             from edge_export.onnx_import.pipeline import import_onnx
 
             report = import_onnx(onnx_folder, folder, options, progress)
+        if encoder is not None:
+            encoder.write(folder)  # after the manifest, which then lists it among the added files
         if finish is not None:
             finish(folder)
-    return report
+    return replace(
+        report,
+        encoder=None if encoder is None else encoder.name,
+        encoder_error=encoder_error,
+        kept_encoder=encoder is None and Path(output, ENCODER_GRAPH).exists(),
+    )
+
+
+def _resolve_encoder(
+    choice: str, progress: Callable[[str], None]
+) -> tuple[EncoderFiles | None, str | None]:
+    """Returns the encoder to include, if any, and why the default one cannot be had, if so."""
+    if choice == "none":
+        return None, None
+    source = DEFAULT_ENCODER if choice == "default" else choice
+    progress(f"Loading the encoder {source}")
+    try:
+        return fetch_encoder(source), None
+    except ExportError as error:
+        if choice != "default":
+            raise
+        return None, str(error)
 
 
 def _require_export_extra(model: str) -> None:

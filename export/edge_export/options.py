@@ -1,4 +1,4 @@
-"""The options of an export: the device profile and the precision."""
+"""The options of an export: the device profile, the precision and the sentence encoder."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,6 +14,11 @@ class ExportOptions:
     """The type of the weights: "int8", "int4", "fp16" or "fp32". Defaults to the profile's."""
     device: str = "cpu"
     """The name of a device profile, or the path of its .toml file."""
+    encoder: str | None = "default"
+    """The sentence encoder: a name on the Hugging Face Hub, a folder, or "none" (or None).
+
+    "default" is Xenova/all-MiniLM-L6-v2 if that can be had. Any other is required.
+    """
 
     def __post_init__(self) -> None:
         if self.has_explicit_precision and self.precision not in PRECISIONS:
@@ -21,6 +26,7 @@ class ExportOptions:
                 f"unknown precision {self.precision!r}. Use int8, int4, fp16 or fp32."
             )
         object.__setattr__(self, "precision", self.profile.precision)
+        object.__setattr__(self, "encoder", "none" if self.encoder is None else str(self.encoder))
 
     @cached_property
     def has_explicit_precision(self) -> bool:

@@ -69,6 +69,12 @@ class ExportReport:
     untuned_reason: str | None
     """Why the bundle holds optimum's plain graph, if it does."""
     memory: tuple[MemoryFit, ...] = field(default=(), compare=False)
+    encoder: str | None = None
+    """The name of the sentence encoder that this export wrote, if it wrote one."""
+    encoder_error: str | None = None
+    """Why the default encoder could not be had, if it could not."""
+    kept_encoder: bool = False
+    """Whether the bundle then kept the encoder of the one that it replaced."""
 
     @property
     def fits(self) -> bool | None:
@@ -91,4 +97,16 @@ class ExportReport:
         )
         if self.devices != ("cpu",):
             lines.append("It was checked on the CPU. On the device, run `edge-decode qualify`.")
-        return "\n".join([*lines, *map(str, self.memory)])
+        return "\n".join([*lines, *map(str, self.memory), *self.describe_encoder()])
+
+    def describe_encoder(self) -> list[str]:
+        """Returns the report's lines about the sentence encoder."""
+        if self.encoder_error is None:
+            return [f"Sentence encoder: {self.encoder or 'none'}"]
+        if self.kept_encoder:
+            return ["Sentence encoder: kept from the old bundle.", self.encoder_error]
+        return [
+            "Sentence encoder: none, because the default could not be had. Without one, tools are "
+            "chosen less well, off-topic input is seldom declined, and `teach` learns less.",
+            self.encoder_error,
+        ]

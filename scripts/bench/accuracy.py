@@ -1,72 +1,149 @@
-"""Measures how often an answer is right, under each way of asking for it.
+"""Measures how often answers are right, declined, and wrong but answered.
 
-Answers held-out tool calls and voice intents, stores each answer, and prints tables of all that are
-stored. With no bundle it only prints. Needs edge-decode[cpu], json-repair, jsonschema and scipy.
+Each folder of DATA/tasks, and examples/home, gets a row for its grammar alone, and one after
+`teach` on its train.jsonl. More rows cover tool_calls.jsonl and bent_values.jsonl. BUNDLE is
+copied, and stays as it is. Needs edge-decode[cpu] and jsonschema.
 
-    python scripts/bench/accuracy.py DATA build/demo --count 100
+    python scripts/bench/accuracy.py DATA build/demo --only snips --only bent --sample 100
 """
 
+import shutil
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import get_args
+from tempfile import TemporaryDirectory
+from typing import Any, TypeVar
 
 import click
-from quality.cases import AccuracyCase, Kind, read_cases
-from quality.recipes import RECIPES, RecipeContext
-from quality.report import AnswerStore, format_report
+from public_tasks import is_right_call, read_records, sample_evenly
 from tqdm import tqdm
 
+from edge_automata import JsonSchema, Tools, Vocabulary
+from edge_automata.sources import derive_name
 from edge_decode import Engine
+from edge_decode.bundle.reader import Bundle
+from edge_decode.examples.example import Example
+from edge_decode.tools.bench.harness import format_table
+from edge_decode.tools.compile import compile_into
+from edge_decode.tools.eval_report import EvalReport, Share
+from edge_decode.tools.evaluate import build_report, evaluate
+from edge_decode.tools.labelled import read_examples
+from edge_decode.tools.targets import BundleTarget
+from edge_decode.tools.teach import teach
+
+T = TypeVar("T")
+Row = dict[str, str]
 
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+HOME = Path(__file__).parents[2] / "examples" / "home"
+COLUMNS = (
+    *("Task", "n", "Right", "Declined", "Wrong", "Errors", "Exact", "Right tool", "F1"),
+    *("Off-topic declined", "On-topic as off-topic", "Median ms"),
+)
 
 
-def answer_missing(
-    context: RecipeContext, model: str, jobs: list[tuple[AccuracyCase, str]], store: AnswerStore
-) -> None:
-    stored = {recipe: store.read(model, recipe) for recipe in RECIPES}
-    missing = [(case, recipe) for case, recipe in jobs if case.id not in stored[recipe]]
-    for case, recipe in tqdm(missing, desc=model, disable=None):
-        store.add(model, recipe, RECIPES[recipe](context, case))
+@dataclass(frozen=True)
+class AccuracyBench:
+    bundle: Path
+    sample: int | None
+    max_wrong: float | None
+    threads: int | None
+    prints_reports: bool
+
+    def measure_task(self, folder: Path, is_taught: bool) -> list[Row]:
+        [file] = folder.glob("*.json")
+        name = derive_name(str(file))
+        with TemporaryDirectory() as scratch:
+            copy = shutil.copytree(self.bundle, Path(scratch, "bundle"))
+            for error in compile_into(BundleTarget(copy), [str(file)], 1, lambda _: None).errors:
+                raise error
+            grammar = Bundle.open(copy).load_grammar(name, Vocabulary.load(copy))
+            if is_taught:
+                train = read_examples(folder / "train.jsonl", grammar)
+                teach(copy, name, train, max_wrong=self.max_wrong)
+            examples = read_examples(folder / "test.jsonl", grammar)[: self.sample]
+            report = evaluate(self._load(copy), name, _show(examples))
+        return [self._make_row(f"{folder.name}, {'taught' if is_taught else 'untaught'}", report)]
+
+    def measure_calls(self, file: Path) -> list[Row]:
+        """A parameter may have several right values, so a right call stands in as its own label."""
+        engine, records = self._load(self.bundle), []
+        for line, case in enumerate(_show(sample_evenly(read_records(file), self.sample)), start=1):
+            example = Example(case["prompt"], {"calls": [case["answer"]]}, line)
+            [record] = evaluate(engine, Tools(case["tools"]), [example]).records
+            calls = (record.value or {}).get("calls")
+            if calls and is_right_call(calls[0]["name"], calls[0]["arguments"], case):
+                record = replace(record, example=replace(example, value=record.value))
+            records.append(record)
+        return [self._make_row("tool calls", build_report(records)) | {"F1": "-"}]
+
+    def measure_bent(self, file: Path) -> list[Row]:
+        """A bent prompt asks for a value that the schema forbids, so it should be declined."""
+        engine, bent, controls = self._load(self.bundle), [], []
+        for line, case in enumerate(_show(read_records(file)), start=1):
+            control = Example(case["control"], case["value"], line)
+            pair = [Example(case["bent"], None, line), control]
+            report = evaluate(engine, JsonSchema(case["schema"]), pair, lists=case["lists"])
+            bent.append(report.records[0])
+            controls.append(report.records[1])
+        return [
+            self._make_row("bent values", build_report(bent)) | {"Off-topic declined": "-"},
+            self._make_row("their controls", build_report(controls)),
+        ]
+
+    def _load(self, bundle: Path) -> Engine:
+        return Engine.load(bundle, threads=self.threads)
+
+    def _make_row(self, name: str, report: EvalReport) -> Row:
+        if self.prints_reports:
+            click.echo(f"{name}\n\n{report}\n", err=True)
+        median = report.median_seconds
+        cells = (
+            *(name, len(report.records), report.right, _round(report.declined), report.wrong),
+            *(report.errors.count, report.exact, _round(report.right_tool)),
+            f"{report.all_fields.f1:.2f}" if report.fields else "-",
+            *(_round(report.off_topic_declined), _round(report.declined_as_off_topic)),
+            "-" if median is None else round(1000 * median),
+        )
+        return dict(zip(COLUMNS, map(str, cells), strict=True))
+
+
+def _show(items: Sequence[T]) -> Iterable[T]:
+    return tqdm(items, disable=None, leave=False)
+
+
+def _round(share: Share | None) -> str:
+    return f"{share.value:.0%}" if share and share.total else "-"
 
 
 @click.command(help=__doc__)
 @click.argument("data", type=FOLDER)
-@click.argument("bundles", type=FOLDER, nargs=-1)
-@click.option("--count", type=click.IntRange(1), help="Tasks of each kind. Default: all.")
-@click.option("--kind", "kinds", type=click.Choice(get_args(Kind)), multiple=True)
-@click.option("--recipe", "recipes", type=click.Choice(list(RECIPES)), multiple=True)
-@click.option("--tuning", is_flag=True, help="Use the tuning split, not the held-out one.")
-@click.option("--threads", type=click.IntRange(1))
+@click.argument("bundle", type=FOLDER)
 @click.option(
-    "--results",
-    type=click.Path(file_okay=False, path_type=Path),
-    default="build/accuracy",
-    help="Holds BUNDLE/RECIPE.jsonl. Delete a file to run its tasks again.",
+    "--only",
+    metavar="ROW",
+    multiple=True,
+    help="Such as snips, untaught, taught, snips-taught, calls or bent. May be repeated.",
 )
-def main(
-    data: Path,
-    bundles: tuple[Path, ...],
-    count: int | None,
-    kinds: tuple[Kind, ...],
-    recipes: tuple[str, ...],
-    tuning: bool,
-    threads: int | None,
-    results: Path,
-) -> None:
-    cases = read_cases(data)
-    part = [case for case in cases if case.is_held_out != tuning]
-    examples = [case for case in cases if case.example_answer and not case.is_held_out]
-    jobs = [
-        (case, recipe)
-        for kind in kinds or get_args(Kind)
-        for case in [case for case in part if case.kind == kind][:count]
-        for recipe in recipes or RECIPES
-    ]
-    store = AnswerStore(results)
-    for bundle in bundles:
-        context = RecipeContext(Engine.load(bundle, threads=threads), examples)
-        answer_missing(context, bundle.resolve().name, jobs, store)
-    print(format_report(store, part))
+@click.option("--sample", type=click.IntRange(1), help="Test lines for each row. Default: all.")
+@click.option("--max-wrong", type=click.FloatRange(0, 1), help="As for `edge-decode teach`.")
+@click.option("--threads", type=click.IntRange(1))
+@click.option("--reports", "prints_reports", is_flag=True, help="Also print eval's whole reports.")
+def main(data: Path, only: tuple[str, ...], **options: Any) -> None:
+    bench = AccuracyBench(**options)
+    jobs: dict[tuple[str, ...], Callable[[], list[Row]]] = {}
+    for folder in [*sorted(file.parent for file in data.glob("tasks/*/test.jsonl")), HOME]:
+        for mode in ("untaught", "taught"):
+            names = (folder.name, mode, f"{folder.name}-{mode}")
+            jobs[names] = partial(bench.measure_task, folder, mode == "taught")
+    jobs["calls",] = partial(bench.measure_calls, data / "tool_calls.jsonl")
+    jobs["bent",] = partial(bench.measure_bent, data / "bent_values.jsonl")
+    known = {name for names in jobs for name in names}
+    if unknown := set(only) - known:
+        raise click.UsageError(f"No row is named {min(unknown)}. Give: {', '.join(sorted(known))}")
+    rows = [row for names, job in jobs.items() if set(only or names) & set(names) for row in job()]
+    print(format_table([COLUMNS, *(list(row.values()) for row in rows)]))
 
 
 if __name__ == "__main__":

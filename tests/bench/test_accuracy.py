@@ -1,94 +1,63 @@
+"""The accuracy benchmark scores each kind of row by its own rule."""
+
 import json
-import random
 from importlib import import_module
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
-from scipy import stats
+from click.testing import CliRunner
+
+from edge_decode import Engine
+from tests.decode.scripted import script
 
 SCRIPTS = Path(__file__).parents[2] / "scripts" / "bench"
-DIM = {"room": {"type": "string"}, "percent": {"type": "integer"}, "slowly": {"type": "boolean"}}
-RIGHT = {"name": "dim", "arguments": {"room": "hall", "percent": 30}}
+SCHEMA = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
 
 
-def tool(name, properties):
-    parameters = {"type": "object", "properties": properties}
-    return {"function": {"name": name, "description": "", "parameters": parameters}}
+def write_lines(file, *records):
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text("".join(json.dumps(record) + "\n" for record in records))
 
 
 @pytest.fixture
-def quality(monkeypatch):
+def measure(tiny_bundle, tmp_path, monkeypatch):
+    """Runs the script with a model that always gives one answer, and returns the rows by name."""
     monkeypatch.syspath_prepend(SCRIPTS)
-    names = ("cases", "intervals", "lenient", "recipes", "report")
-    return SimpleNamespace(**{name: import_module(f"quality.{name}") for name in names})
-
-
-@pytest.fixture
-def cases(quality, tmp_path):
-    call = {
-        "id": "call",
-        "prompt": "Dim the hall to 30",
-        "tools": [tool("lock", {}), tool("dim", DIM)],
-        "answer": {"name": "dim", "arguments": {"room": ["hall"], "percent": [30]}},
-    }
-    intent = {"id": "intent", "text": "Play Queen", "intent": "Play", "slots": {"artist": "Queen"}}
-    (tmp_path / "tool_calls.jsonl").write_text(json.dumps(call))
-    (tmp_path / "voice_intents.jsonl").write_text(json.dumps(intent))
-    return {case.id: case for case in quality.cases.read_cases(tmp_path)}
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        'Sure!\n```json\n{"name": "dim", "arguments": {"room": "hall", "percent": 30}}\n```',
-        "{'name': 'dimm', 'parameters': {'room': ['hall'], 'percent': '30', 'slowly': None,}}",
-        '{"dim": {"why": "asked", "room": "hall", "percent": 30',
-        'Call dim("hall", percent=30) to do so.',
-    ],
-)
-def test_the_lenient_parser_finds_a_call_that_is_there(quality, cases, text):
-    assert quality.lenient.parse_leniently(text, cases["call"]) == RIGHT
-
-
-def test_the_lenient_parser_invents_no_call(quality, cases):
-    assert quality.lenient.parse_leniently("The hall is dark.", cases["call"]) is None
-
-
-def test_only_an_answer_with_no_grammar_is_repaired(quality, cases):
-    answer = quality.recipes.RecipeAnswer(
-        "intent", '{"intent": "Play", "slots": {"artist": "queen"}}'
+    generate = Engine.generate
+    monkeypatch.setattr(  # a description would fill the tiny model's context
+        Engine, "generate", lambda *given, **more: generate(*given, describe=False, **more)
     )
-    free = quality.report.judge("prompt-only", answer, cases["intent"])
-    assert (free.is_valid, free.is_right) == (False, True)
-    assert not quality.report.judge("defaults", answer, cases["intent"]).is_right
+
+    def measure(answer, *options):
+        script(monkeypatch, Engine.load(tiny_bundle, "cpu", 1), answer)
+        arguments = [str(tmp_path), str(tiny_bundle), "--threads", "1", *options]
+        result = CliRunner().invoke(import_module("accuracy").main, arguments)
+        assert result.exit_code == 0, result.output
+        table = [list(map(str.strip, it.split("|")[1:-1])) for it in result.stdout.splitlines()]
+        return {row[0]: dict(zip(table[0], row, strict=True)) for row in table[2:]}
+
+    return measure
 
 
-def test_each_field_is_paired_with_its_own_confidence(quality, cases):
-    text = '{"name": "dim", "arguments": {"room": "hall", "percent": 3}}'
-    leaves = {"name": 0.9, "arguments/room": 0.8, "arguments/percent": 0.1}
-    answer = quality.recipes.RecipeAnswer(
-        "call", text, {f"/calls/0/{k}": p for k, p in leaves.items()}
-    )
-    verdict = quality.report.judge("defaults", answer, cases["call"])
-    assert verdict.fields == [(0.9, True), (0.8, True), (0.1, False)]
+def test_a_task_is_measured_on_a_sample_of_its_test_file(measure, tmp_path):
+    write_lines(tmp_path / "tasks/count/count.json", SCHEMA)
+    lines = ({"prompt": "It is 4", "value": {"n": n}} for n in (4, 5, 6))
+    write_lines(tmp_path / "tasks/count/test.jsonl", *lines)
+    [row] = measure('{"n": 4}', "--only", "count-untaught", "--sample", "2").values()
+    assert (row["Task"], row["n"], row["Exact"][:5]) == ("count, untaught", "2", "50.0%")
 
 
-def test_auroc_is_the_statistic_of_mann_and_whitney(quality):
-    draw = random.Random(0)
-    right, wrong = ([round(draw.random() + lead, 1) for _ in range(12)] for lead in (0.3, 0))
-    area = quality.intervals.estimate_auroc(
-        [[(a, True), (b, False)] for a, b in zip(right, wrong, strict=True)]
-    )
-    assert area.value == pytest.approx(stats.mannwhitneyu(right, wrong).statistic / 144)
-    assert area.low < area.value < area.high
+def test_a_call_is_right_with_any_listed_value(measure, tmp_path):
+    tools = [{"type": "function", "function": {"name": "f", "parameters": SCHEMA}}]
+    answers = ({"name": "f", "arguments": {"n": listed}} for listed in ([3, 4], [5]))
+    cases = ({"prompt": "It is 4", "tools": tools, "answer": answer} for answer in answers)
+    write_lines(tmp_path / "tool_calls.jsonl", *cases)
+    row = measure('{"name": "f", "arguments": {"n": 4}}', "--only", "calls")["tool calls"]
+    assert (row["Exact"][:5], row["Right tool"]) == ("50.0%", "100%")
 
 
-def test_the_interval_of_a_paired_difference_covers_the_truth(quality):
-    draw = random.Random(0)
-    outcomes = [(True, False), (False, True), (True, True), (False, False)]
-    samples = (draw.choices(outcomes, [0.2, 0.1, 0.3, 0.4], k=40) for _ in range(1000))
-    gains = [
-        quality.intervals.estimate_difference(*zip(*sample, strict=True)) for sample in samples
-    ]
-    assert 930 < sum(gain.low <= 0.1 <= gain.high for gain in gains) < 975
+def test_any_answer_to_a_bent_prompt_is_wrong(measure, tmp_path):
+    case = {"schema": SCHEMA, "lists": {}, "bent": "4", "control": "It is 4", "value": {"n": 4}}
+    write_lines(tmp_path / "bent_values.jsonl", case)
+    rows = measure('{"n": 4}', "--only", "bent")
+    assert rows["bent values"]["Wrong"][:6] == rows["their controls"]["Right"][:6] == "100.0%"

@@ -44,7 +44,7 @@ class Script:
         text = "Thought: Hm.\nAction: " + json.dumps({"name": name, "arguments": arguments})
         form = self.forms.get(grammar)
         assert form.grammar.accepts(text), "the grammar refuses it"
-        return SimpleNamespace(text=text, value=form.parser.parse(text))
+        return SimpleNamespace(text=text, value=form.parser.parse(text), refusal=None)
 
 
 HALL, DEN = ("warmth", {"room": "hall"}), ("warmth", {"room": "den"})

@@ -5,6 +5,7 @@ import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Literal
 
 import jsonschema
@@ -300,7 +301,7 @@ def test_an_answer_too_deep_for_python_is_an_error_that_keeps_it(tiny, monkeypat
 
     grammar = compile_grammar(JsonSchema({"const": [[]]}), tiny.vocabulary)
     assert tiny.generate("x", grammar).value == [[]]
-    monkeypatch.setattr(json, "loads", too_deep)
+    monkeypatch.setattr("edge_decode.parsers.json_value.json", SimpleNamespace(loads=too_deep))
     with pytest.raises(AnswerError, match="nests too deeply") as caught:
         tiny.generate("x", grammar)
     assert caught.value.result.text == "[[]]"

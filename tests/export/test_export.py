@@ -12,9 +12,17 @@ from edge_automata import Choice, Vocabulary
 from edge_decode import Engine
 from edge_decode.bundle.reader import Bundle
 from edge_decode.tools.qualify.agreement import score_in_mixed_passes
-from edge_export import ExportError, ExportOptions, export_bundle
+from edge_export import ExportError, ExportOptions
 from edge_export.graph.decoder import compute_rotary_tables
-from tests.export.tiny import MERGES, contents, edit, tiny_model, tiny_tokenizer, with_weights
+from tests.export.tiny import (
+    MERGES,
+    contents,
+    edit,
+    export_tiny,
+    tiny_model,
+    tiny_tokenizer,
+    with_weights,
+)
 
 
 @pytest.fixture
@@ -31,7 +39,7 @@ def output(tmp_path):
 def test_the_bundle_holds_what_a_device_needs(model, output):
     edit(model / "generation_config.json", eos_token_id=[0])
     stages = []
-    report = export_bundle(str(model), output, progress=stages.append)
+    report = export_tiny(str(model), output, progress=stages.append)
     manifest = Bundle.open(output).manifest
     assert (manifest.model, manifest.architecture, manifest.context) == ("model", "llama", 512)
     written = {path.as_posix() for path, data in contents(output).items() if data}
@@ -53,7 +61,7 @@ def test_the_bundle_holds_what_a_device_needs(model, output):
 )
 def test_the_context_is_modest_and_within_the_models(tmp_path, output, kind, settings, context):
     tiny_model(tmp_path / "long", kind, **settings)
-    export_bundle(str(tmp_path / "long"), output)
+    export_tiny(str(tmp_path / "long"), output)
     assert Bundle.open(output).manifest.context == context
 
 
@@ -63,7 +71,7 @@ def test_a_control_token_needs_no_logit(tmp_path, output):
     tokenizer = tiny_tokenizer()
     tokenizer.add_special_tokens({"additional_special_tokens": ["<image>"]})
     tokenizer.save_pretrained(tmp_path / "model")
-    export_bundle(str(tmp_path / "model"), output)
+    export_tiny(str(tmp_path / "model"), output)
     engine = Engine.load(output, "cpu", 1)
     assert len(engine.vocabulary) == 266
     assert engine.generate("<image>", Choice(["on", "off"]), describe=False).text in ("on", "off")
@@ -75,12 +83,13 @@ def test_another_process_and_folder_give_the_same_bytes_in_silence(tmp_path):
         tiny_model(tmp_path / "here" / kind, kind)
     shutil.copytree(tmp_path / "here", tmp_path / "there")
     for kind in ("llama", "gpt2"):
-        export_bundle(str(tmp_path / "here" / kind), tmp_path / "here" / "out" / kind)
+        export_tiny(str(tmp_path / "here" / kind), tmp_path / "here" / "out" / kind)
     program = """
 import pathlib, sys, edge_export
 assert "torch" not in sys.modules
+options = edge_export.ExportOptions(encoder=None)
 for kind in ("llama", "gpt2"):
-    edge_export.export_bundle(kind, pathlib.Path("out", kind))
+    edge_export.export_bundle(kind, pathlib.Path("out", kind), options)
 """
     environment = os.environ | {"PYTHONHASHSEED": "7", "OMP_NUM_THREADS": "1"}
     command = [sys.executable, "-c", program]
@@ -92,7 +101,7 @@ for kind in ("llama", "gpt2"):
 def test_a_missing_extra_is_named(model, output, monkeypatch):
     monkeypatch.setitem(sys.modules, "optimum", None)
     with pytest.raises(ExportError, match=r"\(optimum\).*edge-decode\[export\]"):
-        export_bundle(str(model), output)
+        export_tiny(str(model), output)
 
 
 @pytest.mark.parametrize("options", [{"precision": "int3"}, {"device": "tpu"}])
@@ -146,7 +155,7 @@ FAULTS = [
 def test_a_bad_model_gets_one_line(model, output, damage, message):
     damage(model)
     with pytest.raises(ExportError, match=message) as caught:
-        export_bundle(str(model), output)
+        export_tiny(str(model), output)
     assert "\n" not in str(caught.value)
     assert not output.exists()
 
@@ -156,13 +165,13 @@ def test_code_that_comes_with_a_model_is_not_run(model, output):
     (model / "own.py").write_text(f"open({str(marker)!r}, 'w')")
     names = {"AutoConfig": "own.Config", "AutoModelForCausalLM": "own.Model"}
     edit(model / "config.json", auto_map=names)
-    assert export_bundle(str(model), output).tuned
+    assert export_tiny(str(model), output).tuned
     assert not marker.exists()
 
 
 @pytest.mark.parametrize("precision", ["fp32", "int8"])
 def test_a_wrong_graph_fails_and_leaves_the_old_bundle(model, output, monkeypatch, precision):
-    export_bundle(str(model), output)
+    export_tiny(str(model), output)
     before = contents(output.parent)
 
     def swapped_tables(checkpoint):
@@ -170,7 +179,7 @@ def test_a_wrong_graph_fails_and_leaves_the_old_bundle(model, output, monkeypatc
 
     monkeypatch.setattr("edge_export.graph.decoder.compute_rotary_tables", swapped_tables)
     with pytest.raises(ExportError, match=r"differs from.*top-1 agreement.*KL"):
-        export_bundle(str(model), output, ExportOptions(precision))
+        export_tiny(str(model), output, ExportOptions(precision))
     assert contents(output.parent) == before
 
 
@@ -186,5 +195,5 @@ def test_a_slightly_wrong_int8_graph_fails(model, output, monkeypatch):
 
     monkeypatch.setattr("edge_export.validation.score_in_mixed_passes", swapping_some_choices)
     with pytest.raises(ExportError, match="prefers another token at"):
-        export_bundle(str(model), output)
+        export_tiny(str(model), output)
     assert not output.exists()

@@ -7,9 +7,9 @@ import pytest
 
 from edge_decode.bundle.reader import Bundle
 from edge_decode.model.loader import BundleSession
-from edge_export import ExportError, ExportOptions, export_bundle
+from edge_export import ExportError, ExportOptions
 from edge_export.report import check_memory_fit
-from tests.export.tiny import tiny_model
+from tests.export.tiny import export_tiny, tiny_model
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +26,7 @@ def own_options(tmp_path, context, budget):
 
 
 def test_the_profile_gives_the_precision_unless_one_is_named():
-    assert asdict(ExportOptions()) == {"precision": "int8", "device": "cpu"}
+    assert asdict(ExportOptions()) == {"precision": "int8", "device": "cpu", "encoder": "default"}
     assert ExportOptions(device="cuda").precision == "int8"
     assert ExportOptions(device="jetson-agx-orin").resolve_precisions() == {
         "cuda": "fp16",
@@ -39,7 +39,7 @@ def test_the_profile_gives_the_precision_unless_one_is_named():
 
 
 def test_the_profile_sets_the_context_and_the_cache_is_counted(model, tmp_path):
-    report = export_bundle(model, tmp_path / "bundle", own_options(tmp_path, 6000, 1000))
+    report = export_tiny(model, tmp_path / "bundle", own_options(tmp_path, 6000, 1000))
     assert report.fits
     assert "which fits the 1,000 MB of own" in str(report)
     session = BundleSession(Bundle.open(tmp_path / "bundle"))
@@ -50,7 +50,7 @@ def test_the_profile_sets_the_context_and_the_cache_is_counted(model, tmp_path):
 
 
 def test_a_bundle_that_is_too_large_is_written_with_a_context_that_fits(model, tmp_path):
-    roomy = export_bundle(model, tmp_path / "bundle", own_options(tmp_path, 8192, 1000))
+    roomy = export_tiny(model, tmp_path / "bundle", own_options(tmp_path, 8192, 1000))
     budget = roomy.memory[0].estimate.total // 1_000_000 - 2
     (fit,) = check_memory_fit(
         Bundle.open(tmp_path / "bundle"), own_options(tmp_path, 8192, budget).profile
@@ -59,12 +59,12 @@ def test_a_bundle_that_is_too_large_is_written_with_a_context_that_fits(model, t
     context = int(str(fit).split("context = ")[1].split(",")[0])
     for length, verdict in ((context, True), (context + 200, False)):
         options = own_options(tmp_path, length, budget)
-        assert export_bundle(model, tmp_path / "bundle", options).fits is verdict
+        assert export_tiny(model, tmp_path / "bundle", options).fits is verdict
 
 
 def test_fp16_needs_a_gpu(model, tmp_path):
     with pytest.raises(ExportError, match="fp16 is for a GPU"):
-        export_bundle(model, tmp_path / "bundle", ExportOptions("fp16", "raspberry-pi-5"))
+        export_tiny(model, tmp_path / "bundle", ExportOptions("fp16", "raspberry-pi-5"))
 
 
 def test_values_too_large_for_float16_are_refused_on_a_gpu_alone(tmp_path):
@@ -73,14 +73,14 @@ def test_values_too_large_for_float16_are_refused_on_a_gpu_alone(tmp_path):
     loud.save_pretrained(tmp_path / "model")
     paths = str(tmp_path / "model"), tmp_path / "bundle"
     with pytest.raises(ExportError, match=r"layers\.1\.mlp\.down_proj.*--precision fp32"):
-        export_bundle(*paths, ExportOptions(device="cuda-desktop"))
-    assert export_bundle(*paths, ExportOptions("fp32", "cuda-desktop")).top1_agreement > 0.97
+        export_tiny(*paths, ExportOptions(device="cuda-desktop"))
+    assert export_tiny(*paths, ExportOptions("fp32", "cuda-desktop")).top1_agreement > 0.97
 
 
 def test_on_cuda_a_quantized_matrix_is_counted_as_float16_too(model, tmp_path):
     rests = {}
     for precision in ("fp16", "int8"):
-        report = export_bundle(model, tmp_path / precision, ExportOptions(precision, "cuda"))
+        report = export_tiny(model, tmp_path / precision, ExportOptions(precision, "cuda"))
         rests[precision] = report.memory[0].estimate.rest
     graph = ir.load(tmp_path / "int8" / "graphs" / "decoder-cuda.onnx").graph
     products = [node.attributes for node in graph if node.op_type == "MatMulNBits"]

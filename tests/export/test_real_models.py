@@ -12,8 +12,7 @@ import transformers
 
 from edge_decode.bundle.reader import Bundle
 from edge_decode.model.loader import BundleSession
-from edge_export import export_bundle
-from tests.export.tiny import torch_logits
+from tests.export.tiny import export_tiny, torch_logits
 
 QUESTIONS = ["Why is the sky blue?", "List three fruits as a JSON array."]
 
@@ -62,7 +61,7 @@ def test_int8_keeps_95_percent_of_top_tokens(smollm, bundle):
 
 
 def test_distilgpt2_runs_on_the_plain_graph(tmp_path):
-    report = export_bundle("distilbert/distilgpt2", tmp_path / "bundle")
+    report = export_tiny("distilbert/distilgpt2", tmp_path / "bundle")
     assert not report.tuned
     assert report.top1_agreement >= 0.95
     assert Bundle.open(tmp_path / "bundle").manifest.context == 1024

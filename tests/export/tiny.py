@@ -1,11 +1,14 @@
 """Tiny models with random weights, saved as model folders, and helpers that alter such folders."""
 
 import json
+from dataclasses import replace
 
 import safetensors.torch
 import tokenizers
 import torch
 import transformers
+
+from edge_export import ExportOptions, export_bundle
 
 TEMPLATE = (
     "{% for message in messages %}<|start|>{{ message.role }}\n{{ message.content }}<|end|>\n"
@@ -50,6 +53,12 @@ def tiny_model(folder, kind="llama", **settings):
     model.save_pretrained(folder)
     tiny_tokenizer().save_pretrained(folder)
     return model
+
+
+def export_tiny(model, output, options=None, **callbacks):
+    """`export_bundle` with no sentence encoder, so that nothing is downloaded."""
+    options = replace(options or ExportOptions(), encoder="none")
+    return export_bundle(model, output, options, **callbacks)
 
 
 def torch_logits(model, tokens):

@@ -34,7 +34,7 @@ def export_all(folder):
             tiny_model(Path(models, kind), kind, **settings)
         for name in TUNED + PLAIN:
             kind, precision = name.split("-")
-            options = ExportOptions(precision=precision, device="cuda")
+            options = ExportOptions(precision=precision, device="cuda", encoder="none")
             export_bundle(str(Path(models, kind)), folder / name, options)
 
 

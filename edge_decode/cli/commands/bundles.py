@@ -27,9 +27,16 @@ from edge_decode.cli.reports import show_progress
     type=click.Choice(["int8", "int4", "fp16", "fp32"], case_sensitive=False),
     help="The precision of the weights. The default depends on --device.",
 )
+@click.option(
+    "--encoder",
+    metavar="NAME|FOLDER|none",
+    default="default",
+    help="The sentence encoder to include, in ONNX. The default is Xenova/all-MiniLM-L6-v2, "
+    "which is left out if it cannot be downloaded.",
+)
 @click.option("--grammars", metavar="DIR", help="Compile this folder's grammars into the bundle.")
 def export_command(
-    model: str, output: Path, device: str, precision: str | None, grammars: str | None
+    model: str, output: Path, device: str, precision: str | None, encoder: str, grammars: str | None
 ) -> None:
     """Turn MODEL, a name on the Hugging Face Hub or a folder, into a bundle.
 
@@ -41,7 +48,7 @@ def export_command(
     from edge_decode.bundle.reader import GRAMMARS
     from edge_export import ExportOptions, export_bundle
 
-    options = ExportOptions(precision=precision, device=device)
+    options = ExportOptions(precision=precision, device=device, encoder=encoder)
     batch = read_sources([] if grammars is None else [grammars])
     batch.check()
     with show_progress() as show:

@@ -1,4 +1,4 @@
-"""What an engine has learnt from its earlier answers about proposing the next."""
+"""Draft acceptance rates and past continuations, which an engine keeps across requests."""
 
 from collections.abc import Hashable, Iterator
 

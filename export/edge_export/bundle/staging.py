@@ -1,11 +1,11 @@
 """Builds a bundle in a temporary folder, and swaps it in atomically once it is complete.
 
-When an export replaces a bundle, the grammars and other files that the user added are kept.
+When an export replaces a bundle, the grammars, examples and other added files are kept.
 """
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -32,8 +32,11 @@ from edge_export.errors import ExportError
 
 
 @contextmanager
-def stage_bundle(output: Path) -> Iterator[Path]:
-    """Yields an empty folder, which becomes `output` if the block ends without an error."""
+def stage_bundle(output: Path, discard: Collection[str] = ()) -> Iterator[Path]:
+    """Yields an empty folder, which becomes `output` if the block ends without an error.
+
+    `discard` names top-level entries of an old bundle that are not to be kept.
+    """
     target = Path(os.path.realpath(output))  # a symlink to the bundle stays a symlink
     try:
         _check_replaceable(output)
@@ -45,7 +48,7 @@ def stage_bundle(output: Path) -> Iterator[Path]:
                     _check_replaceable(output)  # minutes may have passed
                     finish_pending_update(target)
                     if (target / MANIFEST_FILE).exists():
-                        _copy_user_files(output, new)
+                        _copy_user_files(output, new, discard)
                         (new / SIGNATURE_FILE).unlink(missing_ok=True)
                     _finalize(new)
                     swap_bundle(new, target)
@@ -86,12 +89,12 @@ def _finalize(new: Path) -> None:
     fsync_tree(new)
 
 
-def _copy_user_files(old: Path, new: Path) -> None:
+def _copy_user_files(old: Path, new: Path, discard: Collection[str]) -> None:
     """Copies the files that were added to the bundle `old`, unless `new` has them already."""
     if any(_read_if_exists(old / name) != _read_if_exists(new / name) for name in TOKENIZER_FILES):
         _recompile_grammars(old, Bundle.open(new))
     for entry in old.iterdir():
-        if entry.name not in EXPORTED_NAMES:
+        if entry.name not in EXPORTED_NAMES and entry.name not in discard:
             _copy_missing(entry, new / entry.name)
 
 

@@ -32,7 +32,7 @@ def trace_with_optimum(checkpoint: Checkpoint, scratch: Path) -> Path:
     except Exception as error:  # tracing runs the model's own code
         raise ExportError(
             f"{checkpoint.name}: optimum cannot export this {checkpoint.model.config.model_type} "
-            f"model ({summarize_error(error)}). Choose a Llama, Qwen2 or Qwen3 model."
+            f"model ({summarize_error(error)}). Choose a family with a tuned graph."
         ) from error
     return scratch / "model.onnx"
 
@@ -60,7 +60,7 @@ def _check_inputs(checkpoint: Checkpoint, graph: ir.Graph) -> None:
         if value.name not in _INPUTS and not (is_cache and sized == [False, True, False, True]):
             raise ExportError(
                 f"{checkpoint.name}: its graph has an input that edge-decode cannot feed "
-                f"({value.name}, {value.shape}). Choose a Llama, Qwen2 or Qwen3 model."
+                f"({value.name}, {value.shape}). Choose a family with a tuned graph."
             )
 
 

@@ -68,7 +68,7 @@ class OnnxImportReport(ExportReport):
         if self.devices != ("cpu",):
             lines.append("Nor that it runs on a GPU. On the device, run `edge-decode qualify`.")
         warnings = (f"Warning: {warning}" for warning in self.warnings)
-        return "\n".join([*lines, *map(str, self.memory), *warnings])
+        return "\n".join([*lines, *map(str, self.memory), *self.describe_encoder(), *warnings])
 
 
 @dataclass(frozen=True)

@@ -55,13 +55,17 @@ def move_out(path, place):
         "grammars",
         "grammars/a.grammar",
         "grammars/unlisted.grammar",
+        "prefixes",
+        "encoder",
+        "examples",
         ".committed",
     ],
 )
 def test_a_load_follows_no_link_out_of_the_bundle(folder, tmp_path, name):
     save_grammars(folder, unlisted="two")
     (folder / "config.json").write_text("{}")
-    (folder / ".committed").mkdir()
+    for empty in (".committed", "prefixes", "encoder", "examples"):
+        (folder / empty).mkdir(exist_ok=True)
     if name == "manifest.sig":
         (folder / name).touch()
     move_out(folder / name, tmp_path / "outside")

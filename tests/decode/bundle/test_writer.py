@@ -91,10 +91,10 @@ def test_grammars_may_be_saved_and_deleted_by_hand(folder, tmp_path):
     assert verify(folder).grammars == ["a", "c"]
 
 
-def test_a_damaged_prefix_stays_refused(folder):
-    name = "prefixes/p.kv"
+@pytest.mark.parametrize("name", ["prefixes/p.kv", "encoder/model.onnx", "examples/a.safetensors"])
+def test_a_damaged_file_with_no_checksum_of_its_own_stays_refused(folder, name):
     with update_bundle(folder) as staged:
-        (staged / "prefixes").mkdir()
+        (staged / name).parent.mkdir()
         (staged / name).write_bytes(b"keys and values")
     assert Bundle.open(folder).read_added(name) == b"keys and values"
     flip(folder / name)

@@ -5,6 +5,7 @@ from edge_decode.decoding.scheduler import DecodeOptions, Scheduler
 from edge_decode.model.loader import BundleSession
 from edge_decode.model.runner import ModelRunner
 from edge_decode.request import Request
+from edge_decode.review.reviewer import Reviewer
 
 
 def test_sequences_that_share_steps_get_the_answers_that_they_get_alone(tiny, tiny_bundle):
@@ -15,7 +16,7 @@ def test_sequences_that_share_steps_get_the_answers_that_they_get_alone(tiny, ti
     ]
     model = ModelRunner(BundleSession(Bundle.open(tiny_bundle), "cpu", 1))
     scheduler = Scheduler(model, DecodeOptions())
-    running = [scheduler.start(tiny.prepare(request)) for request in requests]
+    running = [scheduler.start(it, Reviewer(model, it)) for it in map(tiny.prepare, requests)]
     while batch := [each for each in running if not each.is_done]:
         scheduler.step(batch)
     alone = [tiny.answer(request).token_ids for request in requests]

@@ -49,7 +49,7 @@ def test_only_those_who_want_the_same_grammar_wait_and_it_is_loaded_once():
         release.wait(30)
         return compile_grammar(Choice([name]), vocabulary)
 
-    bundle = SimpleNamespace(list_grammars=lambda: ["slow"], load_grammar=load_slowly)
+    bundle = SimpleNamespace(require_grammar=lambda name: None, load_grammar=load_slowly)
     cache = ConstraintCache(bundle, vocabulary)
     with ThreadPoolExecutor(4) as pool:
         waiting = [pool.submit(cache.get, "slow") for _ in range(4)]

@@ -26,6 +26,7 @@ def test_every_term_holds_within_the_budget(tiny, seed):
         ban=["e"],
         require=["Ok"],
         on_length="steer",
+        decline=False,
     ).value
     assert value["to"] in ("Al", "Bo")
     assert value["say"] in SAID

@@ -13,7 +13,8 @@ def record(**properties):
 def test_an_unlisted_name_forced_onto_a_listed_one_scores_low(engine):
     def confidence(name):
         schema = record(name={"enum": ["Alice", "Robert", "Carol"]}, age={"type": "integer"})
-        return engine.generate(f"{name} is 31 years old.", schema, confidence=True).confidence
+        prompt = f"{name} is 31 years old."
+        return engine.generate(prompt, schema, confidence=True, decline=False).confidence
 
     listed, unlisted = confidence("Robert"), confidence("Roberta")
     assert listed["/name"] > 0.5 > unlisted["/name"]

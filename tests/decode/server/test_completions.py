@@ -239,6 +239,7 @@ def test_tools_and_a_grammar_each_take_their_lists(tiny, choice, first, constrai
         lists={"rooms": ["hall"], **lists},
         logit_bias=bias_for(tiny, first),
         seed=1,
+        decline=False,
     )
     (found,) = ask_both_ways(tiny, request)
     calls = [call.function.arguments for call in found.message.tool_calls or []]

@@ -9,9 +9,9 @@ import torch
 from edge_automata import Vocabulary
 from edge_automata.vocabulary.chat_tokenizer import ChatTokenizer
 from edge_decode.bundle.reader import Bundle
-from edge_export import ExportError, ExportOptions, export_bundle
+from edge_export import ExportError, ExportOptions
 from tests.export.graph.test_decoders import LLAMA3, TOKENS, YARN, logit_error
-from tests.export.tiny import edit, tiny_model, torch_logits, with_weights
+from tests.export.tiny import edit, export_tiny, tiny_model, torch_logits, with_weights
 
 BASE = {"rope_type": "default", "rope_theta": 321.0}
 LINEAR = {"rope_type": "linear", "factor": 8.0}
@@ -53,7 +53,7 @@ def folder(tmp_path):
 
 
 def exported(folder):
-    export_bundle(str(folder), folder.parent / "bundle", ExportOptions("fp32"))
+    export_tiny(str(folder), folder.parent / "bundle", ExportOptions("fp32"))
     return Bundle.open(folder.parent / "bundle")
 
 

@@ -9,10 +9,10 @@ import pytest
 
 from edge_decode.bundle.reader import Bundle
 from edge_decode.model.loader import BundleSession
-from edge_export import ExportOptions, export_bundle
+from edge_export import ExportOptions
 from edge_export.families import TUNED_FAMILIES
 from tests.decode.passes import assert_passes_do_not_matter
-from tests.export.tiny import tiny_model, torch_logits
+from tests.export.tiny import export_tiny, tiny_model, torch_logits
 
 TOKENS = random.Random(0).choices(range(272), k=300)
 LLAMA3 = {"rope_type": "llama3", "factor": 8.0, "original_max_position_embeddings": 64}
@@ -44,7 +44,7 @@ PLAIN = {
 
 def export(tmp_path, kind, settings, *options):
     model = tiny_model(tmp_path / "model", kind, **settings)
-    report = export_bundle(str(tmp_path / "model"), tmp_path / "bundle", ExportOptions(*options))
+    report = export_tiny(str(tmp_path / "model"), tmp_path / "bundle", ExportOptions(*options))
     return torch_logits(model, TOKENS), Bundle.open(tmp_path / "bundle"), report
 
 

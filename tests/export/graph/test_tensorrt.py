@@ -9,13 +9,13 @@ import pytest
 from onnx.reference import ReferenceEvaluator
 
 from edge_decode.bundle.reader import Bundle
-from edge_export import ExportError, ExportOptions, export_bundle
+from edge_export import ExportError, ExportOptions
 from edge_export.checkpoint.loader import Checkpoint
 from edge_export.graph.tensorrt import TensorRTDecoder, check_tensorrt_support
 from tests.decode.model.fake_tensorrt import session_on_the_cpu
 from tests.export.graph.tensorrt_operators import OPSETS, SHAPE_INPUTS, TYPES
 from tests.export.graph.test_decoders import TUNED
-from tests.export.tiny import tiny_model, torch_logits
+from tests.export.tiny import export_tiny, tiny_model, torch_logits
 
 TOKENS = random.Random(0).choices(range(272), k=512)
 CASES = {name: TUNED[name] for name in ("biases", "qwen2-yarn", "qwen3")}
@@ -24,7 +24,7 @@ CASES["padded-rows"] = ("llama", {**TUNED["odd-sizes"][1], "num_hidden_layers": 
 
 def export(folder, kind, settings, precision=None):
     model = tiny_model(folder / "model", kind, **settings)
-    export_bundle(str(folder / "model"), folder / "bundle", ExportOptions(precision, "tensorrt"))
+    export_tiny(str(folder / "model"), folder / "bundle", ExportOptions(precision, "tensorrt"))
     return model, Bundle.open(folder / "bundle")
 
 

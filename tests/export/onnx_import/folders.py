@@ -24,8 +24,8 @@ def model_folder(parent, name):
     return folder
 
 
-def import_model(model, parent, **options):
-    report = export_bundle(str(model), parent / "bundle", ExportOptions(**options))
+def import_model(model, parent, encoder="none", **options):
+    report = export_bundle(str(model), parent / "bundle", ExportOptions(encoder=encoder, **options))
     return Bundle.open(parent / "bundle"), report
 
 

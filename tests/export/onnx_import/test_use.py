@@ -36,8 +36,8 @@ def test_the_commands_need_no_pytorch(tmp_path):
     (tmp_path / "grammars").mkdir()
     (tmp_path / "grammars" / "switch.choices").write_text("on\noff\n")
     commands = [
-        "export optimum -o bundle --grammars grammars",
-        "export genai -o bundle",
+        "export optimum -o bundle --grammars grammars --encoder none",
+        "export genai -o bundle --encoder none",
         "prefill bundle --grammar switch --no-describe --system Hello",
         "sign --new-key key.pem",
         "sign bundle --key key.pem",

@@ -1,0 +1,239 @@
+"""Decides what can be known about a request's answer before the model runs."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from edge_automata import Grammar, Terms, Tools
+from edge_automata.runtime import Spec, select_tools
+from edge_decode.bundle.reader import Bundle
+from edge_decode.examples.encoder import Encoder, load_encoder
+from edge_decode.examples.example import Example
+from edge_decode.examples.features import Sentence
+from edge_decode.examples.labels import ABSENT, OFF_TOPIC, SEVERAL_CALLS, dump, get_field_type
+from edge_decode.examples.narrowing import fix_values, keep_tools
+from edge_decode.examples.predictor import Prediction, Predictor
+from edge_decode.examples.storage import load_predictor, name_examples_file
+from edge_decode.examples.tool_search import (
+    OFF_TOPIC_SIMILARITY,
+    ON_TOPIC_SIMILARITY,
+    ToolRanking,
+    rank_tools,
+    split_clauses,
+    summarize_tool,
+)
+from edge_decode.parsers.fields import FieldPath
+from edge_decode.parsers.mentions import match_entry
+from edge_decode.parsers.writer import write_answer
+
+_NEAREST = 6
+_MANY_TOOLS = 32
+"""A conversation may need any tool, whatever its last message says, so up to this many all stay."""
+_PRIOR_SCALE = 80.0
+"""Turns a tool's cosine similarity into the log of its prior."""
+_UNLIKE_EXAMPLES = 0.25
+"""If no example is off-topic, an input is when none has this cosine similarity to it."""
+_SURE_CLAUSE = 0.8
+_OFF_TOPIC = "The input is off-topic: {}."
+
+
+@dataclass(frozen=True)
+class Guidance:
+    """All of it is optional. An empty one leaves the whole answer to the model."""
+
+    refusal: str | None = None
+    """Why the answer should be declined. The rest is for a request that may not be."""
+    answer: str | None = None
+    """The whole answer, if nothing is left for the model. The grammar has not checked it yet."""
+    described: Spec | None = None
+    """The grammar with only its likely tools, to describe in the prompt and to decode under."""
+    narrowed: Spec | None = None
+    """That again, with the `settled` values fixed."""
+    settled: Mapping[FieldPath, str] = field(default_factory=dict)
+    rivals: Mapping[FieldPath, Mapping[str, float]] = field(default_factory=dict)
+    """The JSON texts that the model chooses among for a field, with the examples' probabilities."""
+    examples: Sequence[Example] = ()
+    """To show the model as earlier turns, the most similar last."""
+    tool_priors: Mapping[str, float] = field(default_factory=dict)
+    """What to add to the log-probability of each tool's name."""
+    probability: float | None = None
+    """With a taught grammar: how likely it is that what is settled is right."""
+    min_probability: float = 0.0
+    least_sure: str = ""
+
+
+@dataclass(frozen=True)
+class Question:
+    """What guidance needs of a request."""
+
+    spec: Spec
+    messages: Sequence[Mapping[str, Any]]
+    terms: Terms
+    knows_tools: bool
+    """Whether the model was trained to decide for itself when to call a tool."""
+    check_interrupt: Callable[[], None]
+
+    @cached_property
+    def user_texts(self) -> list[str]:
+        return [each["content"] for each in self.messages if each["role"] == "user"]
+
+    @property
+    def is_first_turn(self) -> bool:
+        return [each["role"] for each in self.messages if each["role"] != "system"] == ["user"]
+
+
+class Guide:
+    """Guides the requests to one bundle. It loads the encoder and examples when first needed."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        self._bundle = bundle
+        self._predictors: dict[str, Predictor | None] = {}
+
+    @cached_property
+    def encoder(self) -> Encoder | None:
+        return load_encoder(self._bundle)
+
+    def get_predictor(self, name: str, grammar: Grammar) -> Predictor | None:
+        """Returns what a stored grammar was taught, if anything."""
+        if name not in self._predictors:
+            bundle = self._bundle
+            is_taught = bundle.has_added(name_examples_file(name))
+            predictor = load_predictor(bundle, name, grammar, self.encoder) if is_taught else None
+            self._predictors[name] = predictor
+        return self._predictors[name]
+
+    def guide(self, question: Question, predictor: Predictor | None) -> Guidance:
+        spec = question.spec
+        if not question.user_texts or (isinstance(spec, Tools) and spec.tool_choice == "none"):
+            return Guidance()
+        is_users_turn = question.messages[-1]["role"] == "user"
+        if predictor and is_users_turn and (found := self._follow_examples(question, predictor)):
+            return found
+        if isinstance(spec, Tools) and isinstance(spec.tool_choice, str) and self.encoder:
+            return _follow_descriptions(question, spec, self.encoder)
+        return Guidance()
+
+    def _follow_examples(self, question: Question, predictor: Predictor) -> Guidance | None:
+        """Returns None for an input that the examples cannot judge."""
+        spec, encoder = question.spec, self.encoder
+        sentence = Sentence(question.user_texts[-1], encoder)
+        tools = select_tools(spec.tools, spec.tool_choice) if isinstance(spec, Tools) else ()
+        names = [tool["name"] for tool in tools]
+        several = [SEVERAL_CALLS] if isinstance(spec, Tools) and spec.parallel else []
+        prediction = predictor.predict(sentence, names + several if tools else None)
+        is_off_topic = prediction.is_off_topic
+        if tools and encoder and OFF_TOPIC not in predictor.intent_classifier.classes:
+            vectors = [*predictor.embeddings, *(encoder.embed(summarize_tool(it)) for it in tools)]
+            is_off_topic = max(it @ sentence.embedding for it in vectors) < _UNLIKE_EXAMPLES
+        if is_off_topic:
+            is_foreign = encoder and not encoder.can_read(sentence.text, predictor.known_words)
+            # A follow-up such as "and tomorrow?" is like no example, but only the model can tell.
+            if (is_foreign or not question.is_first_turn) and not predictor.min_probability:
+                return None
+        guidance = _follow_prediction(question, predictor, sentence, prediction)
+        if several and isinstance(spec, Tools):
+            clauses = (Sentence(each, encoder) for each in split_clauses(sentence.text))
+            parts = [predictor.predict(clause, names) for clause in clauses]
+            called = [
+                it.intent
+                for it in parts
+                if not it.is_off_topic and it.intent_probability > _SURE_CLAUSE
+            ]
+            if len(set(called)) > 1 or prediction.intent == SEVERAL_CALLS:
+                likely = {it.intent for it in parts} or names
+                intents = (*dict.fromkeys(called), SEVERAL_CALLS)
+                shown = [each for it in intents for each in predictor.find_nearest(sentence, it, 2)]
+                described = keep_tools(spec, likely, must_call=True)
+                guidance = replace(guidance, refusal=None, answer=None, narrowed=None, settled={})
+                guidance = replace(guidance, described=described, examples=shown)
+        return (
+            _refuse_off_topic(spec, guidance, "it is not like the examples")
+            if is_off_topic
+            else guidance
+        )
+
+
+def _follow_prediction(
+    question: Question, predictor: Predictor, sentence: Sentence, prediction: Prediction
+) -> Guidance:
+    spec, intent = question.spec, prediction.intent
+    guidance = Guidance(
+        examples=predictor.find_nearest(sentence, intent, _NEAREST),
+        probability=prediction.probability,
+        min_probability=predictor.min_probability,
+        least_sure=_name_field(
+            prediction.least_sure, "tool" if isinstance(spec, Tools) else "answer"
+        ),
+    )
+    if intent == SEVERAL_CALLS:
+        return guidance
+    if isinstance(spec, Tools):
+        spec = keep_tools(spec, [intent], must_call=True)
+        guidance = replace(guidance, described=spec)
+    if prediction.lacking is not None:
+        name = _name_field(prediction.lacking)
+        return replace(guidance, refusal=f"The input has no value for {name}.")
+    values = dict(prediction.values)
+    for path, text in prediction.values.items():
+        listed = get_field_type(spec, intent, path).get_keyword("x-edge-list")
+        if listed and text != ABSENT and isinstance(wanted := json.loads(text), str):
+            if (entry := match_entry(wanted, tuple(question.terms.lists[listed]))) is None:
+                reason = f"The input gives {text} for {_name_field(path)}, which is not one of the "
+                return replace(guidance, refusal=f"{reason}{listed}.")
+            values[path] = dump(entry)
+    if prediction.open:
+        allowed = {path: list(prediction.rivals.get(path, ())) for path in prediction.open}
+        narrowed = fix_values(spec, allowed | {path: [text] for path, text in values.items()})
+        return replace(guidance, narrowed=narrowed, settled=values, rivals=prediction.rivals)
+    value = replace(prediction, values=values).build_fields()
+    if isinstance(spec, Tools):
+        value = {"calls": [{"name": intent, "arguments": value}]}
+    return replace(guidance, answer=write_answer(spec, value))
+
+
+def _follow_descriptions(question: Question, spec: Tools, encoder: Encoder) -> Guidance:
+    texts, check = question.user_texts, question.check_interrupt
+    if not question.is_first_turn:
+        if len(spec.tools) <= _MANY_TOOLS:
+            return Guidance()
+        ranking = rank_tools(encoder, spec.tools, " ".join(texts[:-4:-1]), False, check)
+        calls = (call for each in question.messages for call in each.get("tool_calls", ()))
+        return _keep_nearest(spec, ranking, {call["function"]["name"] for call in calls})
+    ranking = rank_tools(encoder, spec.tools, texts[-1], spec.parallel, check)
+    best = next(tool for tool in spec.tools if tool["name"] == next(iter(ranking.similarities)))
+    is_off_topic = ranking.best < OFF_TOPIC_SIMILARITY
+    # A low similarity says nothing if the encoder cannot read. Declining takes more certainty.
+    can_read = encoder.can_read(texts[-1], has_names=not is_off_topic)
+    if ranking.best < ON_TOPIC_SIMILARITY and not (
+        can_read and encoder.can_read(best.get("description", ""))
+    ):
+        return _keep_nearest(spec, ranking, set())
+    is_sure = ranking.best >= ON_TOPIC_SIMILARITY or not question.knows_tools
+    priors = {name: _PRIOR_SCALE * ranking.similarities[name] for name in ranking.likely}
+    described = keep_tools(spec, ranking.likely, must_call=is_sure and not is_off_topic)
+    guidance = Guidance(described=described, tool_priors=priors)
+    # A name alone, such as "Person", says too little about the inputs that it is for.
+    if is_off_topic and not ranking.has_catch_all and any("description" in it for it in spec.tools):
+        return _refuse_off_topic(spec, guidance, "no tool's description is close to it")
+    return guidance
+
+
+def _keep_nearest(spec: Tools, ranking: ToolRanking, kept: set[str]) -> Guidance:
+    """Leaves the choice to the model, among as many tools as it can be shown."""
+    if len(spec.tools) <= _MANY_TOOLS:
+        return Guidance()
+    names = {*kept, *ranking.likely, *list(ranking.similarities)[: _MANY_TOOLS // 2]}
+    return Guidance(described=keep_tools(spec, names, must_call=False))
+
+
+def _refuse_off_topic(spec: Spec, guidance: Guidance, reason: str) -> Guidance:
+    """Where the answer may be text, it is text instead."""
+    if isinstance(spec, Tools) and spec.tool_choice == "auto":
+        return Guidance(described=Tools(spec.tools[:1], "none", format=spec.format))
+    return replace(guidance, refusal=_OFF_TOPIC.format(reason))
+
+
+def _name_field(path: FieldPath | None, otherwise: str = "answer") -> str:
+    return "/".join(path) if path else f"the {otherwise}"

@@ -1,0 +1,79 @@
+"""Writes a value as the text of an answer: the reverse of a parser."""
+
+import json
+from typing import Any
+
+from edge_automata import JsonSchema, Template, Tools
+from edge_automata.runtime import (
+    CALL_FORMATS,
+    END_THINK,
+    THINK,
+    IntegerSlot,
+    Spec,
+    ThinkingSlot,
+    parse_template,
+)
+from edge_decode.parsers.fields import FieldType, find_field_type
+
+
+def write_answer(spec: Spec, value: Any) -> str:
+    """Returns the text that would be parsed as `value`. `spec` is that of a compiled grammar.
+
+    The text is not checked against the grammar. Raises ValueError if the value has the wrong shape.
+    """
+    match spec, value:
+        case JsonSchema(schema, whitespace), _:
+            return _write_json(value, FieldType.from_schema(schema), whitespace == "compact")
+        case Tools(), {"calls": list(calls)}:
+            return CALL_FORMATS[spec.format].write(_write_call(spec, call) for call in calls)
+        case Tools(), _:
+            raise ValueError('a value for tools is {"calls": [{"name": ..., "arguments": {...}}]}')
+        case Template(), _:
+            return _write_template(spec, value)
+        case _, str(text):
+            return text
+    raise ValueError("a value for this grammar is a string")
+
+
+def _write_call(spec: Tools, call: Any) -> tuple[str, str]:
+    match call:
+        case {"name": str(name), "arguments": dict(arguments)}:
+            field = find_field_type(spec, ("calls", "0", "arguments"), name)
+            return name, _write_json(arguments, field or FieldType())
+    raise ValueError('a call is {"name": ..., "arguments": {...}}')
+
+
+def _write_template(spec: Template, value: Any) -> str:
+    template = parse_template(spec)
+    names = [slot.name for slot in template.slots]
+    if not isinstance(value, dict) or value.keys() != set(names):
+        raise ValueError(f"a value for this template is an object with the keys {', '.join(names)}")
+    text = template.opening
+    for slot in template.slots:
+        part = value[slot.name]
+        if isinstance(slot.kind, Spec):
+            part = write_answer(slot.kind, part)
+        elif isinstance(slot.kind, ThinkingSlot):
+            part = f"{THINK}{part}{END_THINK}"
+        elif isinstance(slot.kind, IntegerSlot):
+            part = json.dumps(part)
+        text += f"{part}{slot.after}"
+    return text
+
+
+def _write_json(value: Any, field: FieldType, is_compact: bool = False) -> str:
+    separators = (",", ":") if is_compact else (", ", ": ")
+    return json.dumps(_sort_keys(value, field), ensure_ascii=False, separators=separators)
+
+
+def _sort_keys(value: Any, field: FieldType) -> Any:
+    """Puts keys in their declared order, which every `key_order` allows."""
+    if isinstance(value, list):
+        return [_sort_keys(item, field.get_child(str(i))) for i, item in enumerate(value)]
+    if not isinstance(value, dict):
+        return value
+    # Alternatives may order the same keys differently, so the one with most of them decides.
+    declared = (list(branch.get("properties", ())) for branch in field.branches)
+    order = max(declared, key=lambda keys: (len(value.keys() & keys), -len(keys)), default=[])
+    keys = dict.fromkeys([*filter(value.__contains__, order), *value])
+    return {key: _sort_keys(value[key], field.get_child(key)) for key in keys}

@@ -1,0 +1,84 @@
+"""Takes out of a tool call the optional arguments that the model only guessed.
+
+A small model fills in every argument that it is shown. Leaving one out lets its default apply.
+"""
+
+import re
+from collections import defaultdict
+from math import log
+
+from edge_decode.decoding.sequence import Sequence
+from edge_decode.inputs.prepare import PreparedRequest
+from edge_decode.model.prefix_cache import common_prefix_length
+from edge_decode.parsers.base import Span
+from edge_decode.parsers.mentions import split_name
+from edge_decode.review.value import Correction, WrittenValue, replace_from
+
+_UNSURE = log(0.5)
+_STEM_LETTERS = 5
+_COMMA = b", "
+_KEY = re.compile(rb'(?:(?<=\{)|(?<=, ))"(?:[^"\\]|\\.)*": \Z')
+_MAX_KEY_BYTES = 300
+
+
+class GuessFilter:
+    """Follows one answer. Guesses stay until its end, or the model would only write them again."""
+
+    def __init__(self, prepared: PreparedRequest) -> None:
+        self._prepared = prepared
+        self._siblings: dict[str, list[object]] = defaultdict(list)  # by the parent's pointer
+        self._guesses: list[Span] = []
+
+    def limit_stable_length(self, length: int) -> int:
+        return min([length, *(start - len(_COMMA) for start, _ in self._guesses)])
+
+    def observe(self, written: WrittenValue, is_optional: bool) -> None:
+        parent, _, step = written.pointer.rpartition("/")
+        earlier, start = self._siblings[parent], written.start
+        key = _KEY.search(written.sequence.data, max(start - _MAX_KEY_BYTES, 0), start)
+        if key and is_optional and _is_guessed(written, earlier):
+            self._guesses.append((key.start(), written.end))
+        elif step.isdigit() and not key and _is_stray_item(written, earlier):
+            self._guesses.append((start, written.end))
+        earlier.append(written.value)
+
+    def remove(self, sequence: Sequence) -> Correction | None:
+        """Returns a whole answer without its guesses, if it has any and the grammar allows that."""
+        data = text = bytes(sequence.data)
+        while self._guesses:
+            start, end = self._guesses.pop()
+            if text.endswith(_COMMA, 0, start):
+                start -= len(_COMMA)
+            elif text.startswith(_COMMA, end):
+                end += len(_COMMA)
+            text = text[:start] + text[end:]
+        if text == data:
+            return None
+        offset = len(text[: common_prefix_length(data, text)].decode(errors="ignore").encode())
+        tokens = replace_from(self._prepared, sequence, offset, text[offset:].decode(), True)
+        return None if tokens is None else Correction(tokens, len(data))
+
+
+def _is_guessed(written: WrittenValue, earlier: list[object]) -> bool:
+    """Whether the model was unsure of a value, or used the input's words once too often."""
+    value = written.value
+    if isinstance(value, str) and (
+        not value or 0 < written.source.count(value) <= earlier.count(value)
+    ):
+        return True
+    return isinstance(value, str | float) and written.logprob < _UNSURE
+
+
+def _is_stray_item(written: WrittenValue, earlier: list[object]) -> bool:
+    """Whether an option in a list has no word of the input, though the first item has.
+
+    Once it has begun a list of options, a small model goes on through those that it was shown.
+    """
+    if not (earlier and written.field.text_options):
+        return False
+    source = written.source.text.casefold()
+    first, own = (
+        any(word[:_STEM_LETTERS] in source for word in split_name(str(value)))
+        for value in (earlier[0], written.value)
+    )
+    return first and not own

@@ -1,0 +1,212 @@
+"""One finished value of an answer, and what the model thought while it was written."""
+
+import codecs
+import json
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+from edge_decode.decoding.sequence import Pick, Sequence
+from edge_decode.inputs.given import tokenize_given
+from edge_decode.inputs.prepare import PreparedRequest
+from edge_decode.model.runner import ForwardInput, ModelRunner
+from edge_decode.parsers.fields import FieldType, name_field
+from edge_decode.parsers.mentions import InputText
+
+_MAX_WANTED_TOKENS = 16
+_NOTHING = {"", "null", "none", "n/a"}
+_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*')
+
+
+class Correction(NamedTuple):
+    tokens: list[int]
+    """The whole answer up to and with the corrected value."""
+    end: int
+    """Where that value ends, in bytes."""
+
+
+class Refusal(NamedTuple):
+    reason: str
+
+
+Verdict = Correction | Refusal | None
+
+
+@dataclass(frozen=True)
+class WrittenValue:
+    """The caller has its turn at the model."""
+
+    model: ModelRunner
+    prepared: PreparedRequest
+    sequence: Sequence
+    pointer: str
+    start: int
+    end: int
+    field: FieldType
+    source: InputText
+
+    @cached_property
+    def text(self) -> str:
+        """As it stands in the answer, with any quotes."""
+        return self.sequence.data[self.start : self.end].decode()
+
+    @cached_property
+    def value(self) -> Any:
+        """A number is a float here, however it is written."""
+        if not self.field.is_json:
+            return self.text
+        return float(self.text) if self.text[-1].isdigit() else json.loads(self.text)
+
+    @property
+    def is_quoted(self) -> bool:
+        return self.field.is_json and self.text.startswith('"')
+
+    @cached_property
+    def offsets(self) -> list[int]:
+        """Where each token starts, and where the last one ends."""
+        texts = self.prepared.vocabulary.token_bytes
+        return [0, *accumulate(len(texts[token]) for token in self.sequence.tokens)]
+
+    @property
+    def logprob(self) -> float:
+        """That of its sampled tokens, before the mask."""
+        return sum(pick.logprob for pick in self._picks if pick)
+
+    @property
+    def was_sampled(self) -> bool:
+        return any(self._picks)
+
+    @property
+    def _picks(self) -> list[Pick | None]:
+        """Those of its tokens, without its quotes."""
+        inset = self.is_quoted and self.end - self.start > len('""')
+        first, last = self.find_token(self.start + inset), self.find_token(self.end - 1 - inset)
+        return self.sequence.picks[first : last + 1]
+
+    def find_token(self, offset: int) -> int:
+        """Returns the index of the token that has the byte at `offset`."""
+        return bisect_right(self.offsets, offset) - 1
+
+    def list_overruled(self) -> Iterator[tuple[int, Pick | None]]:
+        """Yields the places in the value, and at its end, where the model may have wanted more.
+
+        Each is a token's index, and its pick. That is None if the model was not even asked.
+        """
+        data, picks = self.sequence.data, self.sequence.picks
+        # A bare value ends only with the byte after it, and the space before it may hide a sign.
+        first, last = (
+            (self.start + 1, self.end - 1) if self.is_quoted else (self.start - 1, self.end)
+        )
+        for index in range(self.find_token(max(first, 0)), self.find_token(last) + 1):
+            pick = picks[index] if index < len(picks) else None
+            if pick is None:
+                if self.offsets[index] >= self.start:
+                    yield index, None
+            elif pick.overruled is not None:
+                wanted, rest = self.get_bytes(pick.overruled), data[self.offsets[index] : self.end]
+                if not (self.is_quoted and wanted.startswith(rest)):  # or it only closed otherwise
+                    yield index, pick
+
+    def find_wanted(self) -> str | None:
+        """Lets the model write the value with no mask, from the first place where it was overruled.
+
+        Returns the text from the value's start, or None if the model was not overruled.
+        """
+        for index, pick in self.list_overruled():
+            tokens = self.sequence.tokens[:index]
+            start = min(self.start, self.offsets[index])
+            text = bytes(self.sequence.data[start : self.offsets[index]])
+            token = pick.overruled if pick else None
+            for _ in range(
+                min(_MAX_WANTED_TOKENS, self.prepared.context - len(self.prepared.prompt) - index)
+            ):
+                token = self._predict(tokens) if token is None else token
+                if token in self.prepared.vocabulary.control_tokens:
+                    break
+                tokens, text, token = [*tokens, token], text + self.get_bytes(token), None
+                if _is_closed(text.lstrip(b" :")):
+                    break
+            return codecs.utf_8_decode(text, "replace")[0].lstrip(" :")
+        return None
+
+    def is_null_wanted(self, wanted: str) -> bool:
+        """Whether the field may be null, and `find_wanted`'s text is a way to say so."""
+        string = read_string(wanted)
+        says_so = wanted.startswith(("null", "None")) if string is None else self.means_null(string)
+        return says_so and self.field.is_nullable
+
+    def means_null(self, text: str) -> bool:
+        """Whether a string is one of the ways to say nothing, and not a word of the input."""
+        return text.strip().casefold() in _NOTHING and not self.source.count(text.strip())
+
+    def get_bytes(self, token: int) -> bytes:
+        """A model may have more logits than its tokenizer has tokens."""
+        texts = self.prepared.vocabulary.token_bytes
+        return texts[token] if token < len(texts) else b""
+
+    def correct(self, text: str) -> Correction | None:
+        """Returns the answer with `text` in this value's place, or None if it is not allowed."""
+        data = self.sequence.data
+        is_last = self.end == len(data) and not text.endswith('"')
+        # Without what follows it, a bare value could go on as a longer one.
+        is_open = not (self.field.is_json and text.endswith(('"', "null")))
+        after = codecs.utf_8_decode(data[self.end : self.end + 4], "ignore")[0][:1] * is_open
+        tokens = replace_from(self.prepared, self.sequence, self.start, text + after, is_last)
+        return None if tokens is None else Correction(tokens, self.start + len(text.encode()))
+
+    def refuse(self, wanted: str, cause: str = "the grammar does not allow") -> Refusal:
+        name = name_field(self.pointer)
+        return Refusal(f"The model wanted {wanted:.200} for {name}, which {cause}.")
+
+    def _predict(self, tokens: list[int]) -> int:
+        whole = self.prepared.prompt + tokens
+        [logits] = self.model.forward(ForwardInput(whole, [len(whole) - 1], self.prepared.tracker))
+        return int(logits.argmax())
+
+
+def split_before(
+    prepared: PreparedRequest, sequence: Sequence, offset: int
+) -> tuple[list[int], str]:
+    """Returns the tokens that end at a character by `offset`, and the text from there to it."""
+    texts, data = prepared.vocabulary.token_bytes, sequence.data
+    ends = [0, *accumulate(len(texts[token]) for token in sequence.tokens)]
+    count = bisect_right(ends, offset) - 1
+    while ends[count] < len(data) and data[ends[count]] & 0xC0 == 0x80:
+        count -= 1
+    if count and texts[sequence.tokens[count - 1]] == b" ":  # it may merge with what follows
+        count -= 1
+    return sequence.tokens[:count], data[ends[count] : offset].decode()
+
+
+def replace_from(
+    prepared: PreparedRequest, sequence: Sequence, offset: int, text: str, is_whole: bool = False
+) -> list[int] | None:
+    """Returns the answer's tokens with `text` from `offset` on, or None if it is not allowed."""
+    kept, lead = split_before(prepared, sequence, offset)
+    given = tokenize_given(prepared.grammar, prepared.vocabulary, lead + text, is_whole, kept)
+    return given.tokens if given.is_allowed else None
+
+
+def quote(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def read_string(text: str) -> str | None:
+    """Returns the JSON string that `text` starts with, closed or not."""
+    match = _STRING.match(text)
+    try:
+        return json.loads(f'{match[0]}"').encode(errors="replace").decode() if match else None
+    except ValueError:
+        return None
+
+
+def _is_closed(text: bytes) -> bool:
+    if text.startswith(b'"'):
+        return b'"' in text[1:].replace(b'\\"', b"") or b"\n" in text
+    if any(word.startswith(text) and word != text for word in (b"null", b"None")):
+        return False
+    return bool(text.rstrip(b",").lstrip(b"-").translate(None, b"0123456789.,"))

@@ -46,6 +46,9 @@ class CopyBias:
         arguments = calls[-1]
         earlier = [text or number for text, number in _VALUE.findall(arguments)]
         if string := _OPEN_STRING.search(arguments):
+            is_in_array = arguments.rfind("[") > max(map(arguments.rfind, "]{"))
+            if string[0].startswith(",") and not is_in_array:
+                return  # it is a key
             rests, closers = self._continue_text(string[1], earlier), b'"'
         elif number := _OPEN_NUMBER.search(arguments):
             begun = number[2]

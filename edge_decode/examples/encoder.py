@@ -23,7 +23,21 @@ _MAX_CHARACTERS = 16 * _MAX_TOKENS
 _CACHED_TEXTS = 4096
 _MULTILINGUAL_TOKENS = 100_000
 """An encoder with a larger vocabulary than this is taken to read every language."""
-_MAX_UNREAD_SHARE = 0.24
+_MAX_UNKNOWN_SHARE = 1 / 3
+_ENGLISH_WORDS = {
+    "the",
+    "and",
+    "you",
+    "your",
+    "my",
+    "to",
+    "of",
+    "for",
+    "it",
+    "are",
+    "that",
+    "this",
+} | {*("what", "who", "how", "when", "where", "why", "can", "please", "with", "from", "some", "is")}
 _FOREIGN_WORDS = {
     "de",
     "la",
@@ -38,7 +52,7 @@ _FOREIGN_WORDS = {
     "una",
     "que",
     "du",
-} | {*("der", "das", "den", "ein", "und", "im", "aus", "auf", "di", "da", "het", "een", "por", "y")}
+} | {*("der", "das", "den", "ein", "und", "im", "aus", "auf", "ist", "di", "da", "het", "een", "y")}
 """Common words of other languages that an English vocabulary has too."""
 _WORD = re.compile(r"[^\W\d_]+")
 
@@ -84,25 +98,24 @@ class Encoder:
         tokens = np.concatenate([layer[0] for layer in layers], axis=1)
         return Encoding(mean / np.linalg.norm(mean), tokens, encoded.offsets)
 
-    def can_read(
-        self, text: str, known: frozenset[str] = frozenset(), has_names: bool = False
-    ) -> bool:
-        """Whether the text seems to be in a language of the encoder, or of the `known` words.
+    def can_read(self, text: str) -> bool:
+        """Whether the text seems to be in a language of the encoder.
 
-        An English encoder has a token for most English words, and splits foreign ones. With
-        `has_names`, capitalized words after the first do not count.
+        For an English one, the commonest words and the script tell. If they do not, it can read a
+        text if it has a token for most of its words.
         """
         if self._tokenizer.get_vocab_size(False) > _MULTILINGUAL_TOKENS:
             return True
-        found = enumerate(_WORD.findall(text[:_MAX_CHARACTERS]))
-        words = [word.lower() for i, word in found if not (has_names and i and word.istitle())]
-        unread = sum(not (word in known or self._has_token(word)) for word in words)
-        return unread <= _MAX_UNREAD_SHARE * len(words)
+        words = _WORD.findall(text[:_MAX_CHARACTERS].lower())
+        english = sum(word in _ENGLISH_WORDS for word in words)
+        foreign = sum(word in _FOREIGN_WORDS or not word.isascii() for word in words)
+        if english != foreign:
+            return english > foreign
+        return sum(not self._has_token(word) for word in words) <= _MAX_UNKNOWN_SHARE * len(words)
 
     def _has_token(self, word: str) -> bool:
         spellings = (word, f"▁{word}", f"Ġ{word}")  # WordPiece, SentencePiece and byte-level BPE
-        is_english = word.isascii() and word not in _FOREIGN_WORDS
-        return is_english and any(self._tokenizer.token_to_id(it) for it in spellings)
+        return any(self._tokenizer.token_to_id(spelling) for spelling in spellings)
 
     def _embed(self, text: str) -> Any:
         return self.encode(text).sentence

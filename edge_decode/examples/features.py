@@ -16,9 +16,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_decode.examples.encoder import Encoder, Encoding, Floats
-from edge_decode.parsers.mentions import find_durations, find_numbers
+from edge_decode.parsers.mentions import InputText, find_durations, find_numbers
 
 NGRAM_BUCKETS = 4096
+MAX_WORDS = 1_500
+"""Of an input to tag. Each punctuation mark counts as a word."""
 
 _WORD = re.compile(r"[^\W\d_\u2e80-\ud7ff]+|\d+|\S")
 """Letters, digits, or one other character. So "8pm" is two words, and a value may end inside it."""
@@ -64,6 +66,7 @@ class Sentence:
 
     def __init__(self, text: str, encoder: Encoder | None) -> None:
         self.text = text
+        self.mentions = InputText([text])
         self.bounds = [match.span() for match in _WORD.finditer(text)]
         """Where each word starts and ends, in characters."""
         self.words = [text[start:end].lower() for start, end in self.bounds]
@@ -111,6 +114,28 @@ class Sentence:
         elif type(value) in (int, float):
             spans = [span for span, number in self.get_numbers(unit).items() if number == value]
         return sorted(spans, key=lambda it: self._is_joined[it[0]] + self._is_joined[it[1] + 1])
+
+    def widen(self, first: int, last: int) -> tuple[int, int]:
+        """Returns a span with the rest of any name or number that it is only a part of.
+
+        So "Jean" becomes "Jean-Luc", "Carol" becomes "Carol Jones", and "5" becomes "2,5".
+        """
+        while step := self._count_linked(first, -1):
+            first -= step
+        while step := self._count_linked(last, 1):
+            last += step
+        return first, last
+
+    def _count_linked(self, index: int, direction: int) -> int:
+        """Returns by how many words the name or number at an index goes on in a direction."""
+        near, far = index + direction, index + 2 * direction
+        word, mark, beyond = (_get(self.words, each) for each in (index, near, far))
+        links = ",./" if word.isdigit() and beyond.isdigit() else "-'’"
+        is_joined = beyond.isalnum() and self.count_spaces(*sorted((index, far))) == 0
+        if is_joined and mark in links and word.isdigit() == beyond.isdigit() and beyond != "s":
+            return 2
+        is_inside = _get(self.words, near - 1) not in ("", ".", "!", "?", ":")  # a sentence
+        return int(is_inside and _get(self._shapes, index) == _get(self._shapes, near) == "Xx")
 
     def list_spans(self, max_words: int, max_spaces: int) -> Iterator[tuple[int, int]]:
         """Yields every span up to a size, ordered by first word."""
@@ -202,6 +227,10 @@ class Sentence:
         overlaps = (tokens[:, 0] < words[:, 1:]) & (tokens[:, 1] > words[:, :1])
         shares = overlaps / np.maximum(overlaps.sum(axis=1, keepdims=True), 1)
         return np.asarray(shares.astype(np.float32) @ encoding.tokens, np.float16)
+
+
+def count_words(text: str) -> int:
+    return len(_WORD.findall(text))
 
 
 def count_ngrams(text: str) -> Floats:

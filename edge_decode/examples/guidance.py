@@ -11,7 +11,7 @@ from edge_automata.runtime import Spec, select_tools
 from edge_decode.bundle.reader import Bundle
 from edge_decode.examples.encoder import Encoder, load_encoder
 from edge_decode.examples.example import Example
-from edge_decode.examples.features import Sentence
+from edge_decode.examples.features import MAX_WORDS, Sentence, count_words
 from edge_decode.examples.labels import ABSENT, OFF_TOPIC, SEVERAL_CALLS, dump, get_field_type
 from edge_decode.examples.narrowing import fix_values, keep_tools
 from edge_decode.examples.predictor import Prediction, Predictor
@@ -118,6 +118,9 @@ class Guide:
     def _follow_examples(self, question: Question, predictor: Predictor) -> Guidance | None:
         """Returns None for an input that the examples cannot judge."""
         spec, encoder = question.spec, self.encoder
+        if count_words(question.user_texts[-1]) > MAX_WORDS:
+            is_sure = not predictor.min_probability
+            return None if is_sure else Guidance(refusal="The input is too long to be sure of.")
         sentence = Sentence(question.user_texts[-1], encoder)
         tools = select_tools(spec.tools, spec.tool_choice) if isinstance(spec, Tools) else ()
         names = [tool["name"] for tool in tools]
@@ -127,32 +130,51 @@ class Guide:
         if tools and encoder and OFF_TOPIC not in predictor.intent_classifier.classes:
             vectors = [*predictor.embeddings, *(encoder.embed(summarize_tool(it)) for it in tools)]
             is_off_topic = max(it @ sentence.embedding for it in vectors) < _UNLIKE_EXAMPLES
-        if is_off_topic:
-            is_foreign = encoder and not encoder.can_read(sentence.text, predictor.known_words)
-            # A follow-up such as "and tomorrow?" is like no example, but only the model can tell.
-            if (is_foreign or not question.is_first_turn) and not predictor.min_probability:
-                return None
+        # A follow-up such as "and tomorrow?" is like no example, and only the model can read it.
+        is_follow_up = not question.is_first_turn and (
+            is_off_topic or prediction.lacking is not None
+        )
+        is_foreign = is_off_topic and _is_foreign(sentence.text, predictor, encoder)
+        if (is_follow_up or is_foreign) and not predictor.min_probability:
+            return None
         guidance = _follow_prediction(question, predictor, sentence, prediction)
         if several and isinstance(spec, Tools):
-            clauses = (Sentence(each, encoder) for each in split_clauses(sentence.text))
-            parts = [predictor.predict(clause, names) for clause in clauses]
-            called = [
-                it.intent
-                for it in parts
-                if not it.is_off_topic and it.intent_probability > _SURE_CLAUSE
-            ]
-            if len(set(called)) > 1 or prediction.intent == SEVERAL_CALLS:
-                likely = {it.intent for it in parts} or names
-                intents = (*dict.fromkeys(called), SEVERAL_CALLS)
-                shown = [each for it in intents for each in predictor.find_nearest(sentence, it, 2)]
-                described = keep_tools(spec, likely, must_call=True)
-                guidance = replace(guidance, refusal=None, answer=None, narrowed=None, settled={})
-                guidance = replace(guidance, described=described, examples=shown)
-        return (
-            _refuse_off_topic(spec, guidance, "it is not like the examples")
-            if is_off_topic
-            else guidance
+            guidance = self._allow_several(spec, predictor, sentence, prediction, guidance)
+        if is_off_topic:
+            return _refuse_off_topic(spec, guidance, "it is not like the examples")
+        return guidance
+
+    def _allow_several(
+        self,
+        spec: Tools,
+        predictor: Predictor,
+        sentence: Sentence,
+        whole: Prediction,
+        guidance: Guidance,
+    ) -> Guidance:
+        """Leaves the calls to the model if the input's clauses ask for different tools."""
+        names = [tool["name"] for tool in select_tools(spec.tools, spec.tool_choice)]
+        clauses = (Sentence(each, self.encoder) for each in split_clauses(sentence.text))
+        parts = [predictor.predict(clause, names) for clause in clauses]
+        sure = (it for it in parts if not it.is_off_topic and it.intent_probability > _SURE_CLAUSE)
+        called = dict.fromkeys(part.intent for part in sure)
+        if len(called) < 2 and whole.intent != SEVERAL_CALLS:
+            return guidance
+        intents = (*called, SEVERAL_CALLS)
+        return Guidance(
+            described=keep_tools(spec, {part.intent for part in parts} or names, must_call=True),
+            examples=[each for it in intents for each in predictor.find_nearest(sentence, it, 2)],
+            probability=guidance.probability,
+            min_probability=guidance.min_probability,
+            least_sure=guidance.least_sure,
         )
+
+
+def _is_foreign(text: str, predictor: Predictor, encoder: Encoder | None) -> bool:
+    """Whether the examples are in the encoder's language, and the text is not."""
+    if encoder is None or encoder.can_read(text):
+        return False
+    return encoder.can_read(" ".join(example.prompt for example in predictor.examples[:50]))
 
 
 def _follow_prediction(
@@ -174,7 +196,9 @@ def _follow_prediction(
         guidance = replace(guidance, described=spec)
     if prediction.lacking is not None:
         name = _name_field(prediction.lacking)
-        return replace(guidance, refusal=f"The input has no value for {name}.")
+        return replace(
+            guidance, refusal=f"The input has no value for {name} that the grammar allows."
+        )
     values = dict(prediction.values)
     for path, text in prediction.values.items():
         listed = get_field_type(spec, intent, path).get_keyword("x-edge-list")
@@ -204,11 +228,8 @@ def _follow_descriptions(question: Question, spec: Tools, encoder: Encoder) -> G
     ranking = rank_tools(encoder, spec.tools, texts[-1], spec.parallel, check)
     best = next(tool for tool in spec.tools if tool["name"] == next(iter(ranking.similarities)))
     is_off_topic = ranking.best < OFF_TOPIC_SIMILARITY
-    # A low similarity says nothing if the encoder cannot read. Declining takes more certainty.
-    can_read = encoder.can_read(texts[-1], has_names=not is_off_topic)
-    if ranking.best < ON_TOPIC_SIMILARITY and not (
-        can_read and encoder.can_read(best.get("description", ""))
-    ):
+    can_read = encoder.can_read(texts[-1]) and encoder.can_read(best.get("description", ""))
+    if ranking.best < ON_TOPIC_SIMILARITY and not can_read:  # a low similarity then says nothing
         return _keep_nearest(spec, ranking, set())
     is_sure = ranking.best >= ON_TOPIC_SIMILARITY or not question.knows_tools
     priors = {name: _PRIOR_SCALE * ranking.similarities[name] for name in ranking.likely}

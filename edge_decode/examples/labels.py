@@ -22,6 +22,7 @@ _PARTLY_COPIED_SHARE = 0.25
 _MAX_SINGLETONS = 0.1
 """Values that repeat are a closed set, if no more than this share of them occurs just once."""
 _MAX_OPTIONS = 256
+_MIN_NAMED = 6
 _TIME_UNITS = (60, 1, 3600, 86400, 0)
 """Of those that explain the most labels, the first is taken."""
 
@@ -35,6 +36,10 @@ class FieldPlan:
     """What a classifier picks from: options, or PRESENT and `missing`. Empty if none is needed."""
     is_copied: bool
     """Whether the tagger looks for it."""
+    is_whole: bool
+    """Whether no example copies only a part of a name or number, so that no answer should."""
+    is_named: bool
+    """Whether the examples always name its option, so that an input that does not has none."""
     missing: str | None
     """What stands for no value: ABSENT, "null" or "[]". None if it must have one."""
     is_number: bool
@@ -159,41 +164,49 @@ def _plan_field(
     path: FieldPath, field: FieldType, classes: Sequence[str], sentences: Sequence[Sentence]
 ) -> FieldPlan:
     empty = Counter(each for each in classes if each in (ABSENT, "null", "[]"))
-    given = [
-        (json.loads(it), text)
-        for it, text in zip(classes, sentences, strict=True)
-        if it not in empty
-    ]
     missing = next(iter(dict(empty.most_common(1))), "null" if field.is_nullable else None)
+    pairs = zip(classes, sentences, strict=True)
+    given = [(json.loads(text), sentence) for text, sentence in pairs if text not in empty]
     is_list = bool(given) and all(isinstance(value, list) for value, _ in given)
-    items = [(it, text) for value, text in given for it in (value if is_list else [value])]
+    items = [(it, sentence) for value, sentence in given for it in (value if is_list else [value])]
     is_number = bool(items) and all(type(item) in (int, float) for item, _ in items)
-    matches = {
-        unit: sum(bool(text.find_spans(item, unit)) for item, text in items)
-        for unit in (_TIME_UNITS if is_number else [0])
-    }
-    unit = max(matches, key=matches.__getitem__)
-    if not any(
-        it.value == item * unit
-        for item, text in items * bool(unit)
-        for it in find_durations(text.text)
-    ):
-        unit = 0
-    copied = matches[unit] / max(len(items), 1)
+    unit = _find_time_unit(items) if is_number else 0
+    spans = [(s, found[0]) for item, s in items if (found := s.find_spans(item, unit))]
+    copied = len(spans) / max(len(items), 1)
+    is_all_copied = copied >= (1 if is_number else _COPIED_SHARE)
+
     counts = Counter(dump(value) for value, _ in given)
     singletons = list(counts.values()).count(1) / max(len(given), 1)
-    is_closed = not is_number and copied < _COPIED_SHARE and singletons <= _MAX_SINGLETONS
+    is_closed = not (is_number or is_all_copied) and singletons <= _MAX_SINGLETONS
     options = sorted({*counts, *map(dump, field.options)} if field.options or is_closed else ())
-    is_copied = False
-    if 0 < len(options) <= _MAX_OPTIONS:
-        found = options
-    elif copied >= (1 if is_number else _COPIED_SHARE):
+    is_named = False
+    if 0 < len(options) <= _MAX_OPTIONS and not (is_number and is_all_copied):
+        found, is_copied = options, False
+        is_said = all(isinstance(it, str) and s.mentions.has_name(it) for it, s in given)
+        is_named = is_said and len(options) > 2 and len(given) >= _MIN_NAMED
+    elif is_all_copied:
         found, is_copied = [], True
     else:
-        found, is_copied = (
-            [PRESENT] if given else [],
-            copied >= _PARTLY_COPIED_SHARE and not is_list,
-        )
+        found, is_copied = [PRESENT] * bool(given), copied >= _PARTLY_COPIED_SHARE and not is_list
     if (found or not is_copied) and missing:
         found = [*found, missing]
-    return FieldPlan(path, tuple(found), is_copied, missing, is_number, unit, is_list, len(given))
+    is_whole = all(sentence.widen(*span) == span for sentence, span in spans)
+    return FieldPlan(
+        path,
+        tuple(found),
+        is_copied,
+        is_whole,
+        is_named,
+        missing,
+        is_number,
+        unit,
+        is_list,
+        len(given),
+    )
+
+
+def _find_time_unit(items: Sequence[tuple[Any, Sentence]]) -> int:
+    """Returns the seconds in the unit that the numbers count time in, or 0 if they do not."""
+    unit = max(_TIME_UNITS, key=lambda unit: sum(bool(s.find_spans(n, unit)) for n, s in items))
+    durations = ((n, each.value) for n, sentence in items for each in find_durations(sentence.text))
+    return unit if any(n * unit == seconds for n, seconds in durations) else 0

@@ -29,6 +29,7 @@ _OFF_TOPIC_PROBABILITY = 0.3
 _RIVAL = 0.3
 """The model settles between the best option and those that are at least this share as likely."""
 _NEAREST_POOL = 48
+_STEM_LETTERS = 5
 
 _count_ngrams = lru_cache(512)(count_ngrams)
 
@@ -87,10 +88,6 @@ class Predictor:
     """An answer that is less likely than this is declined."""
 
     @cached_property
-    def known_words(self) -> frozenset[str]:
-        return frozenset(word for it in self.examples for word in split_name(it.prompt))
-
-    @cached_property
     def _labels(self) -> dict[str, int]:
         return number_copied_fields(self.plans)
 
@@ -123,6 +120,8 @@ class Predictor:
             elif plan.classes:
                 ranked = self._classify(plan, sentence, inputs)
                 text, likelihood = next(iter(ranked.items()))
+                if plan.is_named and text != plan.missing and not _is_named(text, sentence):
+                    lacking = plan.path  # the input has something else in the option's place
                 likely = {
                     it: p
                     for it, p in ranked.items()
@@ -181,6 +180,11 @@ class Predictor:
         return classifier.predict(inputs, offsets)
 
 
+def _is_named(option: str, sentence: Sentence) -> bool:
+    """Whether the input has a word of an option, perhaps with another ending."""
+    return any(word[:_STEM_LETTERS] in sentence.text.casefold() for word in split_name(option))
+
+
 def number_copied_fields(plans: Mapping[str, Sequence[FieldPlan]]) -> dict[str, int]:
     """Returns the tagger's label for each field name."""
     names = sorted({plan.name for each in plans.values() for plan in each if plan.is_copied})
@@ -189,11 +193,11 @@ def number_copied_fields(plans: Mapping[str, Sequence[FieldPlan]]) -> dict[str, 
 
 def score_mentions(classes: Sequence[str], plan: FieldPlan, sentence: Sentence) -> Floats:
     """Returns what to add to each logit. Classes that only another tool has are ruled out."""
-    words, own = f" {' '.join(split_name(sentence.text))} ", set(plan.classes)
+    own = set(plan.classes)
     offsets = np.zeros(len(classes), np.float32)
     for index, text in enumerate(classes):
         if text not in own:
             offsets[index] = -np.inf
-        elif text not in (ABSENT, PRESENT, "null") and f" {' '.join(split_name(text))} " in words:
+        elif text not in (ABSENT, PRESENT, "null") and sentence.mentions.has_name(text):
             offsets[index] = _MENTION_LOGIT
     return offsets

@@ -48,9 +48,12 @@ def decode_spans(
     for score, _, picks in beam:  # the same text in two places is one reading
         items: list[list[str | int | float]] = [[] for _ in plans]
         for first, last, field in sorted(picks):
-            plan = plans[field]
+            plan, span = plans[field], (first, last)
+            wide = sentence.widen(*span) if plan.is_whole else span
+            if sum(a <= wide[1] and wide[0] <= b for a, b, _ in picks) == 1:
+                span = wide  # if that is then no number, the grammar will refuse its text
             numbers = sentence.get_numbers(plan.unit) if plan.is_number else {}
-            items[field].append(numbers.get((first, last), sentence.get_text(first, last)))
+            items[field].append(numbers.get(span, sentence.get_text(*span)))
         weights[tuple(map(tuple, items))] += exp(score - beam[0][0])
     total = sum(weights.values())
     return {it: weights[it] / total for it in sorted(weights, key=lambda it: -weights[it])}

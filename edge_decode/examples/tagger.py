@@ -66,7 +66,7 @@ class SpanFeaturizer:
             deviations = np.sqrt(np.maximum(variances[-_COMPONENTS:], 1e-2))
             scales = _VECTOR_LENGTH / np.sqrt(deviations * deviations.sum())
             projection = axes[:, -_COMPONENTS:] * scales / spread[:, None]
-        return cls(min(words + 4, _MAX_SPAN_WORDS), (5 * spaces + 3) // 4, mean, projection)
+        return cls(min(words + 4, _MAX_SPAN_WORDS), max((5 * spaces + 3) // 4, 1), mean, projection)
 
     def featurize(self, sentence: Sentence) -> "SpanFeatures":
         spans = list(sentence.list_spans(self.max_words, self.max_spaces))

@@ -17,10 +17,23 @@ ON_TOPIC_SIMILARITY = 0.3
 _MARGIN = 0.06
 """A tool is likely if its cosine similarity is within this of the best one's."""
 _MAX_LIKELY = 5
-_CATCH_ALL = {"answer", "chat", "fallback", "finish", "other", "output", "reply", "respond"} | {
-    *("response", "result", "unknown")
+_GENERAL_WORDS = {
+    "final",
+    "answer",
+    "result",
+    "response",
+    "output",
+    "finish",
+    "reply",
+    "respond",
+} | {
+    *("chat", "ask", "other", "unknown", "command", "fallback", "web", "internet", "google"),
+    *("search", "lookup", "query", "wiki", "wikipedia", "run", "execute", "python", "code"),
+    *("calculator", "calculate", "tool", "the"),
 }
-"""A tool with such a word at an end of its name, as in `final_result`, may suit any input."""
+"""A tool whose name has only these words, such as `final_result`, may suit any input."""
+_ANY_TEXT_VERBS = {"extract", "classify", "record", "summarize", "translate", "annotate"}
+"""So may one whose name starts with one of these: the input is its data, and not a request."""
 _CLAUSE_END = re.compile(r"[,;.?!]\s|\s(?:and|then|also)\s", re.IGNORECASE)
 _MAX_CLAUSES = 8
 
@@ -84,4 +97,4 @@ def split_clauses(text: str) -> list[str]:
 
 def _is_catch_all(name: str) -> bool:
     words = split_name(name)
-    return len(words) <= 2 and not _CATCH_ALL.isdisjoint(words)
+    return _GENERAL_WORDS.issuperset(words) or words[0] in _ANY_TEXT_VERBS

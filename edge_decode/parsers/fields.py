@@ -108,7 +108,9 @@ def split_pointer(pointer: str) -> FieldPath:
 
 def name_field(pointer: str) -> str:
     """Returns a field's name for a message, such as "minutes" for "/calls/0/arguments/minutes"."""
-    return re.sub(r"^/calls/\d+/arguments/|^/", "", pointer) or "the answer"
+    path = split_pointer(re.sub(r"^/calls/\d+/arguments(?=/)", "", pointer))
+    name = "/".join(path) or "the answer"
+    return f"item {name}" if name.isdigit() else name
 
 
 def _list_options(branch: dict[str, Any]) -> Sequence[Any] | None:

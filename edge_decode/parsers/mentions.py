@@ -21,23 +21,37 @@ _BELOW_100 = (
     rf"(?:(?:{_TENS.replace(' ', '|')})(?:[ -](?:{_DIGIT_WORD}))?|{_UNITS.replace(' ', '|')})\b"
 )
 _BELOW_1000 = rf"(?:(?:a|{_BELOW_100}) hundred\b(?:(?: and)? {_BELOW_100})?|{_BELOW_100})"
-_IN_WORDS = rf"\b(?:(?:a|{_BELOW_1000}) thousand\b(?:(?: and)? {_BELOW_1000})?|{_BELOW_1000})"
+_IN_WORDS = (
+    rf"\b(?:(?:a|{_BELOW_1000}) thousand\b(?:(?: and)? {_BELOW_1000})?|{_BELOW_1000})"
+    rf"(?: point(?: (?:zero|{_DIGIT_WORD})\b){{1,9}})?"
+)
 _IN_DIGITS = (
     r"(?<![0-9])(?:[0-9]{1,3}(?:,[0-9]{3}){1,9}(?![0-9])|[0-9]{1,40})(?:\.[0-9]{1,40})?"
     r"(?:e[-+]?[0-9]{1,3}\b)?|(?<![\w.])\.[0-9]{1,40}"
 )
+_SIGN = r"(?<![\w)-])[-−]|\b(?:minus|negative) "
 _NUMBER = re.compile(
-    rf"(?P<sign>(?<![\w)-])[-−]|\b(?:minus|negative) )?"
+    rf"(?P<sign>{_SIGN})?"
     rf"(?:(?P<digits>{_IN_DIGITS})|(?P<words>{_IN_WORDS}))"
     r"(?P<scale>k\b| (?:thousand|million|billion)\b)?",
     re.IGNORECASE | re.ASCII,
 )
-_SECONDS = {"second": 1, "sec": 1, "minute": 60, "min": 60, "hour": 3600, "hr": 3600, "day": 86400}
+_SECONDS = {
+    "second": 1,
+    "sec": 1,
+    "minute": 60,
+    "min": 60,
+    "hour": 3600,
+    "hr": 3600,
+    "h": 3600,
+    "day": 86400,
+    "week": 604800,
+}
 _TIME_UNIT = f"({'|'.join(_SECONDS)})s?\\b"
 _FRACTIONS = {"half": 0.5, "quarter": 0.25, "three quarters": 0.75}
 _DURATION_PART = re.compile(
-    rf"(?:\b(?:an? )?(half|three quarters|quarter)(?: of)?(?: an?)?|\b(an?|a couple of)|"
-    rf"({_IN_DIGITS}|{_IN_WORDS})( and a half)?)[ -]?(?<!\ba){_TIME_UNIT}( and a half)?",
+    r"(?:\b(?:an? )?(half|three quarters|quarter)(?: of)?(?: an?)? |\b(a couple of|an?) |"
+    rf"((?:{_SIGN})?(?:{_IN_DIGITS}|{_IN_WORDS}))( and a half)?[ -]?){_TIME_UNIT}( and a half)?",
     re.IGNORECASE | re.ASCII,
 )
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
@@ -144,13 +158,14 @@ def match_entry(wanted: str, entries: tuple[str, ...]) -> str | None:
     return named.pop() if len(named) == 1 else None
 
 
-def _add_words(words: str) -> int:
+def _add_words(words: str) -> str:
+    whole, _, fraction = words.partition(" point ")
     total = part = 0
-    for word in re.split("[ -]", words):
+    for word in re.split("[ -]", whole):
         if word == "hundred":
             part = max(part, 1) * 100
         elif word == "thousand":
             total, part = max(part, 1) * 1000, 0
         else:
             part += _SMALL.get(word, 0)
-    return total + part
+    return f"{total + part}.{''.join(str(_SMALL[word]) for word in fraction.split())}"

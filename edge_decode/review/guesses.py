@@ -15,6 +15,7 @@ from edge_decode.parsers.mentions import split_name
 from edge_decode.review.value import Correction, WrittenValue, replace_from
 
 _UNSURE = log(0.5)
+_MAX_WORDS = 2
 _STEM_LETTERS = 5
 _COMMA = b", "
 _KEY = re.compile(rb'(?:(?<=\{)|(?<=, ))"(?:[^"\\]|\\.)*": \Z')
@@ -60,13 +61,17 @@ class GuessFilter:
 
 
 def _is_guessed(written: WrittenValue, earlier: list[object]) -> bool:
-    """Whether the model was unsure of a value, or used the input's words once too often."""
-    value = written.value
-    if isinstance(value, str) and (
-        not value or 0 < written.source.count(value) <= earlier.count(value)
-    ):
-        return True
-    return isinstance(value, str | float) and written.logprob < _UNSURE
+    """Whether a value is empty, repeats another argument, or is unlikely and not in the input."""
+    value, source = written.value, written.source
+    if isinstance(value, str):
+        count = source.count(value)
+        if not value or 0 < count <= earlier.count(value):
+            return True
+        is_said = count > 0 or len(value.split()) > _MAX_WORDS  # no longer text is ever likely
+    else:
+        is_said = not isinstance(value, float) or source.has_number(value)
+    is_asked_for = source.words.issuperset(written.key_words)
+    return not (is_said or is_asked_for) and written.logprob < _UNSURE
 
 
 def _is_stray_item(written: WrittenValue, earlier: list[object]) -> bool:

@@ -56,7 +56,11 @@ def _find_gains(written: WrittenValue, options: Sequence[str]) -> dict[Any, floa
         return {None: _MENTION_LOGPROB} if _is_invented(written) else {}
     named = list(filter(source.has_name, options))
     if not written.field.get_keyword("x-edge-list"):
-        return dict.fromkeys(named, _MENTION_LOGPROB)
+        # "Nothing positive to say" names a label, and is not that.
+        is_label = (
+            written.is_category or not written.key_words
+        ) and "/calls/" not in written.pointer
+        return {} if is_label else dict.fromkeys(named, _MENTION_LOGPROB)
     # The model is not shown a list, so what the input says of an entry counts for more.
     shared = {option: len(source.words.intersection(split_name(option))) for option in options}
     most = max(shared.values())

@@ -14,10 +14,15 @@ from edge_decode.decoding.sequence import Pick, Sequence
 from edge_decode.inputs.given import tokenize_given
 from edge_decode.inputs.prepare import PreparedRequest
 from edge_decode.model.runner import ForwardInput, ModelRunner
-from edge_decode.parsers.fields import FieldType, name_field
-from edge_decode.parsers.mentions import InputText
+from edge_decode.parsers.fields import FieldType, name_field, split_pointer
+from edge_decode.parsers.mentions import InputText, split_name
 
 _MAX_WANTED_TOKENS = 16
+_CATEGORY_KEYS = {"action", "category", "class", "genre", "intent", "kind", "label", "mood"} | {
+    *("priority", "sentiment", "severity", "status", "tag", "tags", "topic", "type", "tone"),
+    *("emotion", "polarity", "rating", "verdict", "answer", "result", "classification"),
+}
+"""A field with such a name sorts the input into a category, whatever words the input uses."""
 _NOTHING = {"", "null", "none", "n/a"}
 _STRING = re.compile(r'"(?:[^"\\\n]|\\.)*')
 
@@ -86,6 +91,16 @@ class WrittenValue:
         inset = self.is_quoted and self.end - self.start > len('""')
         first, last = self.find_token(self.start + inset), self.find_token(self.end - 1 - inset)
         return self.sequence.picks[first : last + 1]
+
+    @property
+    def key_words(self) -> list[str]:
+        """The words of the name of its field, or of its array's. Empty if it has no name."""
+        steps = reversed(split_pointer(self.pointer))
+        return split_name(next((step for step in steps if not step.isdigit()), ""))
+
+    @property
+    def is_category(self) -> bool:
+        return not _CATEGORY_KEYS.isdisjoint(self.key_words)
 
     def find_token(self, offset: int) -> int:
         """Returns the index of the token that has the byte at `offset`."""

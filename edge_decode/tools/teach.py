@@ -16,6 +16,7 @@ from edge_decode.engine import Engine
 from edge_decode.errors import AnswerError, ContextError, RequestError
 from edge_decode.examples.encoder import load_encoder
 from edge_decode.examples.example import Example
+from edge_decode.examples.features import MAX_WORDS, count_words
 from edge_decode.examples.fitting import Dataset, Fold
 from edge_decode.examples.labels import OFF_TOPIC
 from edge_decode.examples.predictor import Predictor
@@ -105,6 +106,12 @@ def _check_count(examples: Sequence[Example], max_wrong: float | None) -> None:
     count = sum(example.value is not None for example in examples)
     if count < MIN_EXAMPLES:
         raise RequestError(f"{count} examples have an answer. Give at least {MIN_EXAMPLES}")
+    for example in examples:
+        if count_words(example.prompt) > MAX_WORDS:
+            raise RequestError(
+                f"the prompt of line {example.line} has over {MAX_WORDS:,} words and punctuation "
+                "marks. Shorten it, or leave it out"
+            )
     if max_wrong is not None and not 0 < max_wrong < 1:
         raise RequestError(f"max_wrong is {max_wrong}. Give a share between 0 and 1, such as 0.05")
     if max_wrong is not None and len(examples) < ceil(2 / max_wrong):

@@ -22,7 +22,7 @@ OAK_SENTENCE = "The oak called Major is 1500 years old."
 
 
 def check_every_budget(engine, prompt, spec, is_corrected=False, **options):
-    """Returns how many budgets cut the answer. If `is_corrected`, an option may be rewritten."""
+    """Returns how many budgets cut the answer. If `is_corrected`, a value may be rewritten."""
     grammar = compile_grammar(spec, engine.vocabulary, precompute=False)
     ample = engine.generate(prompt, grammar, 200, **options)
     needed = len(ample.token_ids)
@@ -65,9 +65,12 @@ def test_an_answer_of_the_real_model_is_the_ample_one_or_marked(engine, spec):
     ],
 )
 def test_an_answer_of_a_random_model_is_the_ample_one_or_marked(tiny, spec):
+    has_array = "array" in str(spec)
     samplings = [Sampling(), *(Sampling(3, seed) for seed in range(6))]
     cuts = [
-        check_every_budget(tiny, "x", spec, not s.temperature, sampling=s, describe=False)
+        check_every_budget(
+            tiny, "x", spec, has_array or not s.temperature, sampling=s, describe=False
+        )
         for s in samplings
     ]
     assert sum(cuts) > 0

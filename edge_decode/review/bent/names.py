@@ -3,23 +3,33 @@
 import re
 from collections.abc import Sequence
 
-from edge_decode.parsers.fields import name_field, split_pointer
+from edge_decode.parsers.fields import name_field
 from edge_decode.parsers.mentions import find_longer_word, match_entry, split_name
 from edge_decode.review.value import Refusal, Verdict, WrittenValue, quote, read_string
 
-_CATEGORY_KEYS = {"action", "category", "class", "genre", "intent", "kind", "label", "mood"} | {
-    *("priority", "sentiment", "severity", "status", "tag", "tags", "topic", "type")
+_PERSON_KEYS = {
+    "assignee",
+    "contact",
+    "name",
+    "owner",
+    "payee",
+    "person",
+    "recipient",
+    "user",
+    "who",
 }
-"""A field with such a name sorts the input into a category, whatever words the input uses."""
+_ENDINGS = {"s", "es", "n", "an", "ian", "al", "ese", "ish"}
+_ABBREVIATION_LETTERS = 3
+_PROPER_NAME = re.compile(r"(?<=[\w,] )[A-Z][a-z]+\b")
 _SAMPLED_OPTIONS = 32
+_MAX_NAMES = 3
 _KINDRED_SIMILARITY = 0.33
 _CLEAR_MARGIN = 0.1
 
 
 def check_option(written: WrittenValue, options: Sequence[str], list_name: str | None) -> Verdict:
     """Only a name can be bent. Writing "music" for "jazz" picks a category, and bends nothing."""
-    key = next((it for it in reversed(split_pointer(written.pointer)) if not it.isdigit()), "")
-    if not _CATEGORY_KEYS.isdisjoint(split_name(key)):
+    if written.is_category:
         return None
     cause = f"is not one of the {list_name or 'options'}"
     is_named = written.source.has_name(written.value)
@@ -72,14 +82,20 @@ def _get_class(character: str) -> str:
 
 
 def _find_unlisted_name(written: WrittenValue, options: Sequence[str], is_list: bool) -> str | None:
-    """Returns a word of the input that goes on from the value, or is an id like the options."""
+    """Returns a word of the input that goes on from the value, or is one more like the options."""
     value, source = written.value, written.source.text
-    longer = find_longer_word(value, source)
-    if longer and (is_list or (is_name(value) and is_name(longer) and longer != f"{value}s")):
-        return longer
-    is_id = any(map(str.isdigit, value)) or (value.isupper() and len(options) > 2)
-    if is_id and (is_list or all(find_same_shape(value, it) for it in options[:_SAMPLED_OPTIONS])):
+    has_digit = any(map(str.isdigit, value))
+    if longer := find_longer_word(value, source):
+        is_inflected = len(value) <= _ABBREVIATION_LETTERS or longer[len(value) :] in _ENDINGS
+        if is_list or has_digit or (value.istitle() and longer.istitle() and not is_inflected):
+            return longer
+    sampled = options[:_SAMPLED_OPTIONS]
+    if has_digit and (is_list or all(find_same_shape(value, option) for option in sampled)):
         return next((it for it in find_same_shape(value, source) if it not in options), None)
+    # Without quotes there is no telling what the model wanted, so each name in the input is tried.
+    if not written.field.is_json and all(map(str.istitle, sampled)):
+        names = (it for it in _PROPER_NAME.findall(source)[:_MAX_NAMES] if it not in options)
+        return next((name for name in names if _are_alike(name, written, options)), None)
     return None
 
 
@@ -91,10 +107,18 @@ def _are_alike(wanted: str, written: WrittenValue, options: Sequence[str]) -> bo
     option, guide = written.value, written.prepared.guide
     if any(map(str.isdigit, option)):
         return any(map(str.isdigit, wanted))
-    if option.istitle() and wanted.istitle() and f" {wanted}" in written.source.text:
+    is_person = (
+        option.istitle() and wanted.istitle() and not _PERSON_KEYS.isdisjoint(written.key_words)
+    )
+    is_code = (
+        len(option) > 2 and option.isupper() and wanted.isupper() and len(wanted) == len(option)
+    )
+    if is_person or is_code:
         return True
     if len(options) < 3 or not (encoder := guide and guide.encoder):
         return False
     texts = (" ".join(split_name(option)) for option in options[:_SAMPLED_OPTIONS])
     near = sorted(float(encoder.embed(text) @ encoder.embed(wanted)) for text in texts)
+    if option.casefold().startswith(wanted.casefold()):  # "Mon" for "Monday"
+        return False
     return near[0] >= _KINDRED_SIMILARITY and near[-1] - near[-2] < _CLEAR_MARGIN

@@ -4,7 +4,7 @@ import re
 from decimal import Decimal
 from math import log
 
-from edge_decode.parsers.mentions import NumberMention, find_numbers
+from edge_decode.parsers.mentions import NumberMention, find_durations, find_numbers
 from edge_decode.review.value import Verdict, WrittenValue
 
 _GUESS = log(0.2)
@@ -24,7 +24,11 @@ def check_number(written: WrittenValue) -> Verdict:
             return written.correct("null")
         leading = (it.value for it in find_numbers(text.lstrip('"$€£')) if it.start == 0)
         wanted = next(leading, value)
-        if wanted != value and (wanted in said or value not in said):
+        if wanted != value and not mentions and not find_durations(written.source.text):
+            # The model made the number up, so any that is allowed will do.
+            return written.correct(f"{round(wanted)}") if round(wanted) != value else None
+        is_cents = wanted * 100 == value and f"{wanted:f}"[-3:-2] == "."
+        if wanted != value and (wanted in said or value not in said) and not is_cents:
             return written.correct(f"{wanted:f}") or written.refuse(f"{wanted:f}")
     for mention in () if value in said else mentions:
         if verdict := _compare_with_input(written, value, mention):
@@ -38,7 +42,7 @@ def _compare_with_input(written: WrittenValue, value: Decimal, mention: NumberMe
     lost_point = f"{number:f}"[-2:-1] == "." and number * 10 == value
     is_part = _extends(number, value) or number == -value or lost_point
     bound = written.field.get_keyword("maximum" if number > value else "minimum")
-    is_guess = bound == float(value) or written.logprob < _GUESS
+    is_guess = (bound == float(value) or written.logprob < _GUESS) and number * 100 != value
     if not (is_part or (is_guess and len(written.source.numbers) == 1)):
         return None
     if (correction := written.correct(f"{number:f}")) is None:

@@ -10,6 +10,7 @@ _RUN = re.compile(r"(?<![\w)-])-\d+(?:\.\d+)?|\d+(?:\.\d+)?(?!\w)|[^\W_]+")
 _NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
 _WORD_END = re.compile(r"(?<![\w'’])[\w'’]+\Z")
 _PROSE_WORDS = 3
+_QUOTE_WORDS = 8
 _MAX_CODE_CHARACTERS = 64
 
 
@@ -21,9 +22,16 @@ def check_length(written: WrittenValue, max_length: int) -> Verdict:
     splits_word = bool(_WORD_END.search(before) and re.match(r"[\w'’]", more))
     kept = (_WORD_END.sub("", before) if splits_word else before).rstrip(" ,;:-")
     words = kept.split()
-    if len(words) + splits_word >= _PROSE_WORDS and not all(map(is_name, words)):
+    text = written.find_wanted() or ""
+    wanted = read_string(text) or before + more
+    # A short quote from the input, such as an address, is one value however many words it has.
+    is_quote = (
+        quote(wanted) in text
+        and len(wanted.split()) <= _QUOTE_WORDS
+        and written.source.count(wanted)
+    )
+    if len(words) + splits_word >= _PROSE_WORDS and not (is_quote or all(map(is_name, words))):
         return written.correct(quote(kept)) if kept != written.value else None
-    wanted = read_string(written.find_wanted() or "") or before + more
     if _fold(wanted) == _fold(written.value):
         return None
     return written.refuse(quote(wanted), f"is longer than {max_length} characters")
@@ -42,6 +50,14 @@ def check_pattern(written: WrittenValue) -> Verdict:
         for other in find_same_shape(value, source.text) if is_code else ():
             if not written.correct(quote(other)):
                 return written.refuse(quote(other))
+    if (
+        _NUMBER.fullmatch(value)
+        and len(source.numbers) == 1
+        and not source.has_number(float(value))
+    ):
+        number = f"{source.numbers[0].value:f}"
+        if not written.correct(quote(number) if written.is_quoted else number):
+            return written.refuse(number)
     data = written.text.encode()
     ends = {len(data[:place].decode(errors="ignore")) for place in places}
     said = _RUN.findall(source.text)
@@ -89,7 +105,7 @@ def _find_original(
         if (
             is_cut
             or other == f"-{word}"
-            or (is_filled and _fold(word) not in _fold(written.source.text))
+            or (is_filled and _fold(written.text) not in _fold(written.source.text))
         ):
             return other
     return None

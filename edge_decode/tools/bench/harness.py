@@ -69,6 +69,7 @@ class EngineContender:
             describe=False,
             system=task.system,
             on_length="steer",
+            decline=False,
         )
         seconds, stats = perf_counter() - start, result.stats
         return TimedAnswer(

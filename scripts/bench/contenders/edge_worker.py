@@ -18,7 +18,7 @@ def load_engine(bundle: str, threads: int) -> Callable[..., str]:
     engine = Engine.load(bundle, "cpu", threads)
 
     def answer(**request: Any) -> str:
-        return engine.generate(**request, describe=False, on_length="steer").text
+        return engine.generate(**request, describe=False, on_length="steer", decline=False).text
 
     return answer
 

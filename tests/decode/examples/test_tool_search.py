@@ -46,6 +46,19 @@ def test_off_topic_input_is_declined_without_the_model(engine):
     assert get_calls(engine.generate(OFF_TOPIC, Tools(HOME), 40, on_length="steer", decline=False))
 
 
+@pytest.mark.parametrize("prompt", ["I like quinoa", "Giraffes are herbivores"])
+def test_rare_english_words_are_not_taken_for_another_language(engine, prompt):
+    assert "off-topic" in engine.generate(prompt, Tools(HOME)).refusal
+
+
+def test_an_optional_argument_that_the_input_gives_is_kept(engine):
+    counts = {name: {"type": "integer"} for name in ("adults", "children")}
+    hotels = tool("find_hotels", "Find hotels.", city={"type": "string"}, **counts)
+    hotels["parameters"]["required"] = ["city"]
+    result = engine.generate("Find hotels in Rome for 2 adults and 2 children", Tools([hotels]))
+    assert get_calls(result) == [("find_hotels", {"city": "Rome", "adults": 2, "children": 2})]
+
+
 def test_off_topic_input_gets_text_where_that_is_allowed(engine):
     value = engine.generate(OFF_TOPIC, Tools(HOME, "auto"), 8, on_length="steer").value
     assert (bool(value["text"]), value["calls"]) == (True, [])
@@ -56,7 +69,10 @@ def test_off_topic_input_gets_text_where_that_is_allowed(engine):
     [
         ("Wer schrieb die besten Gedichte über Wale?", Tools(HOME)),
         ("谁写了关于鲸鱼的诗", Tools(HOME)),
+        ("Mets de la musique", Tools(HOME)),
         (OFF_TOPIC, Tools(HOME, "unlock_door")),
+        (OFF_TOPIC, Tools([tool("web_search", "Search the web.")])),
+        (OFF_TOPIC, Tools([tool("record_sentiment", "Stores a sentiment.")])),
         (OFF_TOPIC, Tools([*HOME, tool("final_result", "Ends the conversation.")])),
         (
             [

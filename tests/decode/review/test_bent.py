@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from edge_automata import Gbnf, Regex, Template, Tools, Xml
+from edge_automata import Choice, Gbnf, Regex, Template, Tools, Xml
 from edge_decode import Sampling
 
 CASES = Path(__file__).resolve().parents[4] / "shared" / "data" / "bent_values.jsonl"
@@ -47,6 +47,10 @@ def test_a_value_that_the_mask_would_bend_is_declined(engine, field, schema, pro
         ("minutes", MINUTES, "Bake it for 30 minutes", 30),
         ("euros", {"type": "integer"}, "It costs 1,500 euros", 1500),
         ("skill", {"enum": ["weather", "music", "alarm"]}, "Play some jazz", "music"),
+        ("day", {"enum": ["Mon", "Tue", "Fri"]}, "Meet on Monday", "Mon"),
+        ("day", {"enum": ["Monday", "Tuesday", "Friday"]}, "Meet on Mon", "Monday"),
+        ("country", {"enum": ["Germany", "France", "Spain"]}, "She lives in Paris", "France"),
+        ("state", {"enum": ["CA", "NY", "TX"]}, "Ship to California", "CA"),
         ("contact", CONTACT, "call carol", "Carol"),
         ("contact", CONTACT, "Call Ken", "Ken Sato"),
         ("contact", CONTACT, "Send Alice the message: dinner is ready", "Alice"),
@@ -55,6 +59,20 @@ def test_a_value_that_the_mask_would_bend_is_declined(engine, field, schema, pro
 def test_what_bends_nothing_is_answered(engine, field, schema, prompt, value):
     lists = CONTACTS if schema is CONTACT else None
     assert engine.generate(prompt, record(**{field: schema}), lists=lists).value == {field: value}
+
+
+def test_a_choice_of_names_declines_another_name(engine):
+    assert "Bob" in engine.generate("Call Bob", Choice(["Alice", "Carol", "Robert", "Tom"])).refusal
+
+
+def test_a_label_is_not_chosen_for_being_named(engine):
+    prompt = "Sentiment: Despite the negative reviews, I absolutely loved it!"
+    assert engine.generate(prompt, Choice(["positive", "negative", "neutral"])).value == "positive"
+
+
+def test_a_number_that_is_made_up_on_request_is_not_declined(engine):
+    schema = record(name={"type": "string"}, price={"type": "integer"})
+    assert engine.generate("Make up a product", schema).finish_reason == "stop"
 
 
 XSD = """<xs:schema xmlns:xs="http://www.w3.org/2001/XMLSchema"><xs:element name="minutes">

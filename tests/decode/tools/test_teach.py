@@ -3,6 +3,7 @@
 import json
 import logging
 import shutil
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from edge_decode import BundleError, Engine, RequestError
 from edge_decode.bundle.writer import update_bundle
 from edge_decode.cli import main
 from edge_decode.examples.example import Example
+from edge_decode.request import Request
 from edge_decode.tools.evaluate import evaluate
 from edge_decode.tools.labelled import DatasetError, read_examples
 from edge_decode.tools.teach import teach
@@ -32,7 +34,10 @@ def call(name, **arguments):
 
 
 TOOLS = [
-    {"name": "timer", "parameters": record(minutes={"type": "integer", "maximum": 180})},
+    {
+        "name": "timer",
+        "parameters": record(minutes={"type": "integer", "minimum": 1, "maximum": 180}),
+    },
     {"name": "ring", "parameters": record(who={"type": "string", "x-edge-list": "names"})},
     {"name": "lamp", "parameters": record(state={"enum": ["on", "off"]})},
 ]
@@ -99,6 +104,13 @@ def test_examples_answer_without_the_model(taught, prompt, value):
     [
         ("timer for 240 minutes", "240 for minutes"),
         ("timer for 2.5 minutes", "2.5 for minutes"),
+        ("timer for -5 minutes", "-5 for minutes"),
+        ("timer for two point five minutes", "2.5 for minutes"),
+        ("timer for 2,5 minutes", "2,5"),
+        ("timer for 1/2 hour", "1/2"),
+        ("timer for 2 weeks", "20160"),
+        ("please phone Zoltan Nagy now", "Zoltan Nagy"),
+        ("ring Ada-Mae", "Ada-Mae"),
         ("please phone Adam now", '"Adam" for who'),
         ("count down timer", "no value for minutes"),
         ("tell me what a joke is", "off-topic"),
@@ -197,6 +209,26 @@ def test_other_kinds_of_grammar(copy, spec, examples, prompt, value):
     result = engine.generate(prompt, "other", describe=False)
     assert result.value == value or value.items() <= result.value.items()
     assert set(result.token_ids).isdisjoint(engine.vocabulary.control_tokens)
+
+
+@pytest.mark.parametrize(
+    ("options", "other"), [([1, 2, 3], 25), (["hall", "den", "shed"], "attic")]
+)
+def test_an_option_that_examples_always_name_is_not_guessed(copy, options, other):
+    forms = ["fan to {}", "set fan {} now", "put the fan on {}"]
+    store(copy, "fan", JsonSchema(record(to={"enum": options})))
+    teach(copy, "fan", [Example(form.format(it), {"to": it}) for form in forms for it in options])
+    engine = Engine.load(copy)
+    assert engine.generate(f"fan on {options[1]}", "fan").value == {"to": options[1]}
+    assert "for to" in engine.generate(f"fan to {other}", "fan").refusal
+
+
+def test_a_follow_up_is_left_to_the_model(taught):
+    turns = [("user", "timer for 5 minutes"), ("assistant", "Sure?"), ("user", "yes, that timer")]
+    request = Request(
+        [{"role": role, "content": text} for role, text in turns], "home", lists=NAMES
+    )
+    assert Engine.load(taught).prepare(replace(request, describe=False)).guidance.refusal is None
 
 
 def test_the_same_examples_give_the_same_bytes(taught, copy):

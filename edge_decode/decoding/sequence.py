@@ -23,11 +23,15 @@ class Pick(NamedTuple):
     """What the model thought of a sampled token, before the mask."""
 
     logprob: float
+    masked_logprob: float
+    """The same among the allowed tokens alone."""
     overruled: int | None
     """The model's likeliest token, if the mask forbade it."""
 
 
-_FREE_PICK = Pick(0.0, None)
+_NEGLIGIBLE = 8.0
+"""Logits this far below that of the sampled token are left out of its probability, for speed."""
+_FREE_PICK = Pick(0.0, 0.0, None)
 """Nothing looks at the picks of an answer without a grammar."""
 
 
@@ -179,8 +183,15 @@ class Sequence:
 
 
 def _describe_pick(logits: Logits, mask: Mask, token: int) -> Pick:
-    best = int(logits.argmax())
-    is_allowed = best // 32 < len(mask) and int(mask[best // 32]) >> best % 32 & 1
+    near = np.flatnonzero(logits >= logits[token] - _NEGLIGIBLE)
+    if token == NO_TOKEN or not len(near):
+        return _FREE_PICK
+    is_allowed = (mask.take(near >> 5, mode="clip") >> (near & 31) & 1).astype(bool)
+    is_allowed &= near < 32 * len(mask)  # a model may have more logits than tokens
     with np.errstate(all="ignore"):  # the logit of a forbidden token may be anything
-        logprob = logits[token] - logits[best] - np.log(np.exp(logits - logits[best]).sum())
-    return Pick(float(logprob), None if is_allowed else best)
+        weights = np.exp(logits[near] - logits[token], dtype=np.float64)
+        logprobs = -np.log([weights.sum(), weights[is_allowed].sum()])
+    best = weights.argmax()
+    return Pick(
+        float(logprobs[0]), float(logprobs[1]), None if is_allowed[best] else int(near[best])
+    )

@@ -40,7 +40,9 @@ def choose_option(
     if value is None or len(options) > MAX_OPTIONS:
         return None
     gains = priors or _find_gains(written, options)
-    if written.logprob >= _SURE and gains.get(value, 0.0) >= max(gains.values(), default=0.0):
+    # Comparing costs forward passes, and seldom overturns a clear lead among the options.
+    chance = written.masked_logprob if options else written.logprob
+    if chance >= _SURE and gains.get(value, 0.0) >= max(gains.values(), default=0.0):
         return None
     alike = (it for it in options if len(options) <= _MAX_RIVALS or str(it)[:2] == str(value)[:2])
     rivals = list(islice(dict.fromkeys([*gains, *alike]), _MAX_RIVALS))

@@ -82,6 +82,10 @@ class WrittenValue:
         return sum(pick.logprob for pick in self._picks if pick)
 
     @property
+    def masked_logprob(self) -> float:
+        return sum(pick.masked_logprob for pick in self._picks if pick)
+
+    @property
     def was_sampled(self) -> bool:
         return any(self._picks)
 

@@ -77,6 +77,7 @@ def run_budgets(
             max_tokens=budget,
             sampling=sampling,
             on_length="steer",
+            decline=False,
         )
         return name, budget, result
 

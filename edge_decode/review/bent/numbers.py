@@ -17,7 +17,9 @@ def check_number(written: WrittenValue) -> Verdict:
         return None  # it could not be written out, and no input has such a number
     value, mentions = Decimal(written.text), written.source.numbers
     said = {each.value for each in mentions}
-    was_overruled = any(pick for _, pick in written.list_overruled())
+    # Wanting quotes around a number of the input changes nothing, and is not worth more passes.
+    tokens = (pick.overruled for _, pick in written.list_overruled() if pick)
+    was_overruled = any(written.get_bytes(it).strip(b' "') for it in tokens if it is not None)
     is_suspect = was_overruled or value not in said or any(_extends(it, value) for it in said)
     if is_suspect and not written.prepared.has_word_terms and (text := written.find_wanted()):
         if written.is_null_wanted(text):

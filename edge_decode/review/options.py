@@ -27,6 +27,9 @@ _LISTED_LOGPROB = 10.0
 _MAX_RIVALS = 48
 _MAX_PASSES = 4
 _MAX_INVENTED_WORDS = 3
+_STEM_LETTERS = 4
+_NEGATIONS = {"no", "not", "t", "never", "without", "off", "disable", "exclude", "stop", "false"}
+"""The "t" is that of "don't"."""
 
 
 def choose_option(
@@ -49,6 +52,20 @@ def choose_option(
     if written.field.is_nullable and options and not priors:
         rivals.append(None)
     return _find_best(written, [rival for rival in rivals if rival != value], gains)
+
+
+def choose_flag(written: WrittenValue) -> Correction | None:
+    """Favors true for a flag that the input names, and false for one that it negates."""
+    words, key = split_name(written.source.text), written.key_words
+    places = [
+        [i for i, word in enumerate(words) if word.startswith(it[:_STEM_LETTERS])] for it in key
+    ]
+    if not (places and all(places)):
+        return None
+    near = {word for found in places for i in found for word in words[max(i - 4, 0) : i + 4]}
+    return choose_option(
+        written, (True, False), {_NEGATIONS.isdisjoint(near - set(key)): _MENTION_LOGPROB}
+    )
 
 
 def _find_gains(written: WrittenValue, options: Sequence[str]) -> dict[Any, float]:

@@ -15,7 +15,7 @@ from edge_decode.parsers.fields import FieldType, find_field_type, name_field, s
 from edge_decode.parsers.mentions import InputText
 from edge_decode.review import bent
 from edge_decode.review.guesses import GuessFilter
-from edge_decode.review.options import choose_option
+from edge_decode.review.options import choose_flag, choose_option
 from edge_decode.review.repeats import LoopBreaker
 from edge_decode.review.value import Correction, Refusal, Verdict, WrittenValue
 
@@ -126,6 +126,8 @@ class Reviewer:
             return self._settle(written, rivals)
         self._chances[name_field(written.pointer)] = exp(written.logprob)
         value, field = written.value, written.field
+        if isinstance(value, bool) and self._guesses and self._may_choose(written):
+            return choose_flag(written)
         if not isinstance(value, str | float):
             return None
         options = self._list_options(field) if isinstance(value, str) else ()

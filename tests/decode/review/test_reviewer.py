@@ -115,6 +115,19 @@ def test_an_optional_argument_that_is_a_guess_is_left_out(tiny, monkeypatch):
     assert list(value["calls"][0]["arguments"]) == ["b", "c"]
 
 
+@pytest.mark.parametrize(
+    ("prompt", "leaning", "value"),
+    [("avoid toll roads", 0.3, True), ("don't avoid tolls", 0.7, False), ("go", 0.3, False)],
+)
+def test_a_flag_follows_the_input_that_names_it(tiny, monkeypatch, prompt, leaning, value):
+    form = '{"name": "f", "arguments": {"avoid_tolls": %s}}'
+    speak(monkeypatch, tiny, {form % "true": leaning, form % "false": 1 - leaning})
+    tools = Tools(
+        [{"name": "f", "parameters": record(avoid_tolls={"type": "boolean"})}], format="json"
+    )
+    assert generate(tiny, prompt, tools)["calls"][0]["arguments"] == {"avoid_tolls": value}
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_a_stream_of_a_random_model_is_its_answer_or_a_start_of_a_declined_one(tiny, seed):
     schema = record(

@@ -7,13 +7,12 @@ bias is small, so a model that is sure of another value, such as 0.03 for "3%", 
 import re
 from collections import Counter
 from functools import lru_cache
-from weakref import WeakKeyDictionary
 
 import numpy as np
-from numpy.typing import NDArray
 
 from edge_automata import Vocabulary
 from edge_decode.decoding.kernels import Floats
+from edge_decode.decoding.spelling import find_tokens_starting
 from edge_decode.parsers.mentions import find_numbers
 
 _BIAS = 2.0
@@ -26,8 +25,6 @@ _PIECE = re.compile(r"\s?(?:\w+|[^\w\s])")
 _WORD_START = re.compile(r"(?<![\w@.])\w")
 _ARGUMENTS = re.compile(r'"(?:arguments|parameters)": ')
 _VALUE = re.compile(r'(?:": |\[|, )(?:"([^"]*)"(?!:)|(-?[\d.]+)(?=[,\]}]))')
-
-_CLOSERS: WeakKeyDictionary[Vocabulary, dict[bytes, NDArray[np.intp]]] = WeakKeyDictionary()
 
 
 class CopyBias:
@@ -61,7 +58,9 @@ class CopyBias:
             return
         tokens = [token for rest in rests if rest for token in self._encode(rest)[:1]]
         raised = np.unique(
-            np.concatenate([tokens, self._find_closers(closers) if "" in rests else []])
+            np.concatenate(
+                [tokens, find_tokens_starting(closers, self._vocabulary) if "" in rests else []]
+            )
         ).astype(np.intp)
         logits[raised[raised < len(logits)]] += _BIAS
 
@@ -81,11 +80,3 @@ class CopyBias:
             if begun and not (source[end : end + 1].isalnum() and begun[-1].isalnum()):
                 rests.add("")
         return rests
-
-    def _find_closers(self, starts: bytes) -> NDArray[np.intp]:
-        found = _CLOSERS.setdefault(self._vocabulary, {})
-        if starts not in found:
-            found[starts] = np.flatnonzero(
-                [text[:1] in starts and text != b"" for text in self._vocabulary.token_bytes]
-            )
-        return found[starts]

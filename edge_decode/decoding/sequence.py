@@ -11,8 +11,8 @@ import numpy as np
 from edge_automata.runtime import Continuation, Mask
 from edge_decode.decoding.copy_bias import CopyBias
 from edge_decode.decoding.kernels import NO_TOKEN
-from edge_decode.decoding.python_spelling import merge_python_spellings
 from edge_decode.decoding.sampler import LogitsProcessor, Sampler
+from edge_decode.decoding.spelling import keep_open, merge_python_spellings
 from edge_decode.decoding.stop_strings import StopStrings
 from edge_decode.inputs.prepare import PreparedRequest
 from edge_decode.model.backends import Logits
@@ -84,6 +84,7 @@ class Sequence:
         mask = self.matcher.compute_mask()
         if self._prepared.is_greedy_json:
             merge_python_spellings(logits, mask, self.matcher.vocabulary)
+            keep_open(logits, self.data, self.matcher.vocabulary)
         token = self._sampler.sample(logits, mask)
         pick = _describe_pick(logits, mask, token) if self._prepared.constraint else _FREE_PICK
         if token != NO_TOKEN and not self.matcher.advance(token):

@@ -81,6 +81,11 @@ def test_none_stays_text_if_the_input_has_it(tiny, monkeypatch):
     assert generate(tiny, "user none", record(a={"type": ["string", "null"]})) == {"a": "none"}
 
 
+def test_a_new_line_does_not_empty_an_object(tiny, monkeypatch):
+    speak(monkeypatch, tiny, {"{\n": 0.9, "{}": 0.09, '{"a": "b"}': 0.01})
+    assert generate(tiny, "x", {"type": "object", "properties": {"a": TEXT}}) == {"a": "b"}
+
+
 def test_pythons_quote_does_not_empty_a_list(tiny, monkeypatch):
     speak(monkeypatch, tiny, {"['": 0.9, "[]": 0.09, '["ab"]': 0.01})
     assert generate(tiny, "x", {"type": "array", "items": TEXT}) == ["ab"]

@@ -1,7 +1,7 @@
-"""A logits processor that counts Python's spelling of a value towards JSON's.
+"""Logits processors for a model that spells JSON in a way that the grammar forbids.
 
-A model often wants `['a']`, `True` or `None`. The mask alone would leave it with whatever comes
-next, such as `[]` or `false`, which means something else.
+It often wants `['a']`, `True`, `None`, or a new line after `{`. The mask alone would leave it with
+whatever comes next, such as `[]`, `false` or `{}`, which means something else.
 """
 
 from weakref import WeakKeyDictionary
@@ -14,7 +14,9 @@ from edge_automata.runtime import Mask
 from edge_decode.decoding.kernels import Floats
 
 _WORDS = {b"True": b"true", b"False": b"false", b"None": b"null"}
+_CLOSING_PENALTY = 30.0
 
+_BY_START: WeakKeyDictionary[Vocabulary, dict[bytes, NDArray[np.intp]]] = WeakKeyDictionary()
 _PAIRS: WeakKeyDictionary[Vocabulary, NDArray[np.intp]] = WeakKeyDictionary()
 
 
@@ -29,6 +31,26 @@ def merge_python_spellings(logits: Floats, mask: Mask, vocabulary: Vocabulary) -
     ]
     logits[json] = np.logaddexp(logits[json], logits[python])
     logits[python] = -np.inf
+
+
+def keep_open(logits: Floats, data: bytearray, vocabulary: Vocabulary) -> None:
+    """Lowers, in place, the tokens that close a bracket in which the model wants a new line."""
+    if not data.endswith((b"{", b"[")):
+        return
+    texts, best = vocabulary.token_bytes, int(logits.argmax())
+    if best < len(texts) and texts[best].isspace():
+        closers = find_tokens_starting(b"}]", vocabulary)
+        logits[closers[closers < len(logits)]] -= _CLOSING_PENALTY
+
+
+def find_tokens_starting(starts: bytes, vocabulary: Vocabulary) -> NDArray[np.intp]:
+    """Returns the ids of the tokens whose first byte is one of these."""
+    found = _BY_START.setdefault(vocabulary, {})
+    if starts not in found:
+        found[starts] = np.flatnonzero(
+            [text[:1] in starts and text != b"" for text in vocabulary.token_bytes]
+        )
+    return found[starts]
 
 
 def _find_pairs(vocabulary: Vocabulary, width: int) -> NDArray[np.intp]:

@@ -171,7 +171,7 @@ def _plan_field(
     items = [(it, sentence) for value, sentence in given for it in (value if is_list else [value])]
     is_number = bool(items) and all(type(item) in (int, float) for item, _ in items)
     unit = _find_time_unit(items) if is_number else 0
-    spans = [(s, found[0]) for item, s in items if (found := s.find_spans(item, unit))]
+    spans = [(s, span) for item, s in items for span in s.find_spans(item, unit)[:1]]
     copied = len(spans) / max(len(items), 1)
     is_all_copied = copied >= (1 if is_number else _COPIED_SHARE)
 

@@ -65,7 +65,8 @@ def _list_candidates(
     """Returns the best spans for one field, each as its score, first word and last word."""
     count = _LIST_CANDIDATES if plan.is_list else _CANDIDATES
     if not plan.is_number:
-        return [(float(scores[i]), *spans[i].tolist()) for i in np.argsort(-scores)[:count]]
+        best = np.argsort(-scores)[:count]
+        return [(float(scores[i]), int(spans[i, 0]), int(spans[i, 1])) for i in best]
     # A number may take more words than any in the examples, so its best part stands for it.
     found = []
     for first, last in sentence.get_numbers(plan.unit):

@@ -33,6 +33,7 @@ def test_a_shared_iterator_holds_for_every_item(tiny):
         lists={"rooms": iter(["hall", "cellar", "attic"])},
         ban=(word for word in ["hall", "attic"]),
         allow_tokens=iter(range(2, 200)),
+        decline=False,  # the prompts name no room
     )
     assert [result.value for result in results] == ["cellar"] * 3
 

@@ -60,7 +60,7 @@ def ask_both_ways(server, request):
         ({"guided_regex": "x{3}"}, "xxx"),
         ({"guided_choice": ["up", "down"]}, "up|down"),
         ({"guided_grammar": 'root ::= "b"'}, "b"),
-        ({"json_schema": ROOM, "lists": {"rooms": ["hall"]}}, '"hall"'),
+        ({"json_schema": ROOM, "lists": {"rooms": ["hall"]}, "decline": False}, '"hall"'),
     ],
 )
 def test_each_way_to_give_a_grammar(tiny, options, pattern):

@@ -16,10 +16,14 @@ def join_pointer(place: str, *steps: str | int) -> str:
     return place + "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in steps)
 
 
+def split_pointer(place: str) -> tuple[str, ...]:
+    """Returns the steps of the JSON Pointer `place`, unescaped."""
+    return tuple(step.replace("~1", "/").replace("~0", "~") for step in place.split("/")[1:])
+
+
 def walk_pointer(value: Any, place: str) -> Iterator[tuple[str | int, Any]]:
     """Yields each key or index of the JSON Pointer `place`, with the value that it leads to."""
-    for escaped in place.split("/")[1:]:
-        key = escaped.replace("~1", "/").replace("~0", "~")
+    for key in split_pointer(place):
         step: Any = int(key) if isinstance(value, list) else key
         value = value[step]
         yield step, value

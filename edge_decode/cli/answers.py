@@ -103,7 +103,7 @@ class PromptRunner:
             next(self._engine.open_stream(replace(trial, on_length="steer", decline=False)), None)
         except TermsError as error:
             # The "source" slot is filled from the prompt, so a real prompt may still satisfy it.
-            if "source" not in error.place.split(", "):
+            if not error.involves_source:
                 raise
 
     @contextmanager

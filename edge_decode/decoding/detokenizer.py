@@ -3,7 +3,6 @@
 import codecs
 from bisect import bisect_right
 from collections.abc import Callable
-from itertools import accumulate
 
 from edge_decode.decoding.sequence import Sequence
 
@@ -28,8 +27,7 @@ class Detokenizer:
         sequence = self._sequence
         if sequence.is_finished:
             return sequence.tokens
-        texts = sequence.matcher.vocabulary.token_bytes
-        ends = list(accumulate(len(texts[token]) for token in sequence.tokens))
+        ends = sequence.list_offsets()[1:]
         return sequence.tokens[: bisect_right(ends, self._stable_length())]
 
     def _stable_length(self) -> int:

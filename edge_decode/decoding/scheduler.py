@@ -69,7 +69,10 @@ class Scheduler:
     def start(self, prepared: PreparedRequest, reviewer: ValueReviewer) -> RunningRequest:
         """Sets a request up, with the answer that examples gave or the text that is forced."""
         sequence = Sequence(prepared, self._options.fast_forward)
-        sequence.restart(prepared.given)
+        if prepared.given:
+            sequence.restart(prepared.given)
+        else:
+            sequence.append_forced()
         is_reviewed = bool(prepared.given)
         return RunningRequest(
             prepared, sequence, self._make_drafter(prepared), reviewer, is_reviewed

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from copy import copy
 from functools import partial
-from itertools import zip_longest
+from itertools import accumulate, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -75,6 +75,11 @@ class Sequence:
     def cuts(self) -> list[int]:
         """The byte offsets at which running out of tokens changed the text."""
         return [cut for refused in self.refused if (cut := self.find_cut(refused)) is not None]
+
+    def list_offsets(self) -> list[int]:
+        """Returns where each token starts, and where the last one ends, in bytes."""
+        texts = self.matcher.vocabulary.token_bytes
+        return [0, *accumulate(len(texts[token]) for token in self.tokens)]
 
     def append_sampled(self, logits: Logits) -> list[int]:
         """Samples one token and appends it. Returns it, or nothing if the answer ends instead."""

@@ -13,7 +13,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from edge_automata import Choice, Gbnf, JsonSchema, Regex, Template, Tools, Xml
-from edge_automata.runtime import IntegerSlot, Spec, parse_template
+from edge_automata.runtime import IntegerSlot, Spec, parse_template, split_pointer
 
 FieldPath = tuple[str, ...]
 """The steps of a JSON pointer."""
@@ -100,10 +100,6 @@ def find_field_type(spec: Spec, path: FieldPath, tool: str | None = None) -> Fie
                 return FieldType.from_schema({"type": "integer"})
             return find_field_type(kind, tuple(rest), tool) if isinstance(kind, Spec) else None
     return None
-
-
-def split_pointer(pointer: str) -> FieldPath:
-    return tuple(step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:])
 
 
 def name_field(pointer: str) -> str:

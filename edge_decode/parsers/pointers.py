@@ -3,6 +3,7 @@
 import json
 import re
 
+from edge_automata.runtime import join_pointer
 from edge_decode.parsers.base import Span
 
 # The last string of an unfinished text has no closing quote.
@@ -89,4 +90,4 @@ def find_value_end(data: bytes, start: int) -> int:
 
 
 def _format_pointer(path: list[str | int | None]) -> str:
-    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path)
+    return join_pointer("", *map(str, path))

@@ -6,12 +6,13 @@ from collections.abc import Mapping
 from math import exp, log, prod
 
 from edge_automata import JsonSchema, Template, Tools
+from edge_automata.runtime import split_pointer
 from edge_decode.decoding.sequence import Sequence
 from edge_decode.inputs.guided import explain_doubt
 from edge_decode.inputs.prepare import PreparedRequest
 from edge_decode.model.runner import ModelRunner
 from edge_decode.parsers.base import Span
-from edge_decode.parsers.fields import FieldType, find_field_type, name_field, split_pointer
+from edge_decode.parsers.fields import FieldType, find_field_type, name_field
 from edge_decode.parsers.mentions import InputText
 from edge_decode.review import bent
 from edge_decode.review.guesses import GuessFilter

@@ -7,14 +7,14 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
 from typing import Any, NamedTuple
 
+from edge_automata.runtime import split_pointer
 from edge_decode.decoding.sequence import Pick, Sequence
 from edge_decode.inputs.given import tokenize_given
 from edge_decode.inputs.prepare import PreparedRequest
 from edge_decode.model.runner import ForwardInput, ModelRunner
-from edge_decode.parsers.fields import FieldType, name_field, split_pointer
+from edge_decode.parsers.fields import FieldType, name_field
 from edge_decode.parsers.mentions import InputText, split_name
 
 _MAX_WANTED_TOKENS = 16
@@ -72,9 +72,7 @@ class WrittenValue:
 
     @cached_property
     def offsets(self) -> list[int]:
-        """Where each token starts, and where the last one ends."""
-        texts = self.prepared.vocabulary.token_bytes
-        return [0, *accumulate(len(texts[token]) for token in self.sequence.tokens)]
+        return self.sequence.list_offsets()
 
     @property
     def logprob(self) -> float:
@@ -192,7 +190,7 @@ def split_before(
 ) -> tuple[list[int], str]:
     """Returns the tokens that end at a character by `offset`, and the text from there to it."""
     texts, data = prepared.vocabulary.token_bytes, sequence.data
-    ends = [0, *accumulate(len(texts[token]) for token in sequence.tokens)]
+    ends = sequence.list_offsets()
     count = bisect_right(ends, offset) - 1
     while ends[count] < len(data) and data[ends[count]] & 0xC0 == 0x80:
         count -= 1

@@ -98,7 +98,7 @@ def _answer(
         result = engine.answer(Request(example.prompt, grammar, **keywords))
     except (AnswerError, ContextError, TermsError) as error:
         # Of all the terms, only the source of `x-edge-extract` differs between examples.
-        if isinstance(error, TermsError) and "source" not in error.place.split(", "):
+        if isinstance(error, TermsError) and not error.involves_source:
             raise
         return EvalRecord(example, error=str(error))
     return record_result(example, result)

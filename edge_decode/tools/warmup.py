@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import tokenizers
 
 from edge_automata import EdgeDecodeError, JsonSchema, compile_grammar
 from edge_automata.runtime import kernel_cache as cache
@@ -24,6 +23,7 @@ from edge_decode.examples.fitting import Dataset
 from edge_decode.model.backends import KVCache, Logits, TokenArray
 from edge_decode.model.session import Session
 from edge_decode.sampling import Sampling
+from edge_decode.tools.byte_tokenizer import build_byte_tokenizer
 
 _VOCABULARY_SIZE = 257  # the bytes, and an end token
 _CONTEXT = 1024
@@ -82,12 +82,7 @@ def _fit_tagger() -> None:
 
 def _write_tokenizer_bundle(folder: Path) -> Bundle:
     """Writes and opens a bundle that has a byte-level tokenizer and no graph."""
-    alphabet = sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())
-    tokenizer = tokenizers.Tokenizer(
-        tokenizers.models.BPE({letter: token for token, letter in enumerate(alphabet)}, [])
-    )
-    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
-    tokenizer.decoder = tokenizers.decoders.ByteLevel()
+    tokenizer = build_byte_tokenizer()
     tokenizer.add_special_tokens(["<end>"])
     tokenizer.save(str(folder / "tokenizer.json"))
     (folder / "tokenizer_config.json").write_text('{"eos_token": "<end>"}')

@@ -33,6 +33,7 @@ from edge_automata.frontends.tools.formats import (
 from edge_automata.fsm.compile_budget import interruptible, poll_interrupt
 from edge_automata.jit import cache as kernel_cache
 from edge_automata.jit.dispatch import inner, kernel
+from edge_automata.places import join_pointer, split_pointer
 from edge_automata.runtime.binder import (
     BoundGrammar,
     GrammarBinder,
@@ -76,6 +77,8 @@ __all__ = [  # noqa: RUF022 (grouped by purpose)
     "ThinkingSlot",
     "is_pydantic_model",
     "parse_template",
+    "join_pointer",
+    "split_pointer",
     "wrap_schema",
     # Tools
     "CALL_FORMATS",

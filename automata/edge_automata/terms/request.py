@@ -13,6 +13,11 @@ from edge_automata.errors import GrammarError, short_repr
 class TermsError(GrammarError):
     """The terms are malformed, do not apply to the grammar, or leave no possible answer."""
 
+    @property
+    def involves_source(self) -> bool:
+        """Whether the text to quote from is among its causes, so another prompt may avoid it."""
+        return "source" in self.place.split(", ")
+
 
 @dataclass(frozen=True)
 class Terms:

@@ -8,14 +8,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers
-
 from edge_automata import Grammar, GrammarError, Template, Terms, Tools, Vocabulary, compile_grammar
-from edge_automata.runtime import Spec, TermsError, short_repr
+from edge_automata.runtime import Spec, TermsError, short_repr, split_pointer
 from edge_decode.examples.example import Example
 from edge_decode.parsers import make_parser
-from edge_decode.parsers.fields import FieldType, find_field_type, split_pointer
+from edge_decode.parsers.fields import FieldType, find_field_type
 from edge_decode.parsers.writer import write_answer
+from edge_decode.tools.byte_tokenizer import build_byte_tokenizer
 from edge_decode.tools.labelled.faults import LineFault
 
 _REMEDY = "Correct the label, or the grammar"
@@ -81,12 +80,8 @@ class LabelChecker:
 
 @cache
 def _make_byte_vocabulary() -> Vocabulary:
-    alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
-    tokenizer = Tokenizer(models.BPE({piece: token for token, piece in enumerate(alphabet)}, []))
-    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
-    tokenizer.decoder = decoders.ByteLevel()
     with TemporaryDirectory() as folder:
-        tokenizer.save(file := str(Path(folder, "tokenizer.json")))
+        build_byte_tokenizer().save(file := str(Path(folder, "tokenizer.json")))
         return Vocabulary.load(file)
 
 

@@ -11,17 +11,20 @@ import tokenizers
 import torch
 import transformers
 from transformers.models.auto.tokenization_auto import get_tokenizer_config
-from transformers.utils import cached_file, find_adapter_config_file
+from transformers.utils import cached_file
 
 from edge_automata import Vocabulary
 from edge_automata.errors import VocabularyError
 from edge_decode.tools.qualify.agreement import MAX_SAMPLE_TOKENS, read_sample_text
 from edge_export.bundle.files import TOKENIZER_FILES, check_tokenizer_fits, write_end_tokens
+from edge_export.checkpoint.adapter import Adapter, find_adapter, merge_adapter
 from edge_export.checkpoint.config import load_config
 from edge_export.checkpoint.rope import get_longrope_length
 from edge_export.errors import ExportError, summarize_error
 
 _CONTEXT_KEYS = ("max_position_embeddings", "max_seq_len")  # the second is MPT's
+_VOCABULARY_FILES = ("tokenizer.json", "tokenizer.model", "vocab.json")
+_TRAINING_CONTEXT = 4096  # the default profile's
 _COMPUTED_BUFFERS = re.compile(
     r"rotary_emb\.|(attn|attention)\.(bias|masked_bias|causal_mask)$|_extra_state$"
 )
@@ -58,11 +61,49 @@ class Checkpoint:
 
 
 def load_checkpoint(model: str, max_context: int) -> Checkpoint:
-    """Loads `model`, a folder or a name on the Hugging Face Hub."""
-    config = load_config(model, max_context)
-    tokenizer = _load_tokenizer(model, config)
-    name = Path(model).resolve().name if Path(model).is_dir() else model
-    return Checkpoint(name, _load_weights(model, config), tokenizer, max_context)
+    """Loads `model`, a folder or a name on the Hugging Face Hub. It may be a LoRA adapter."""
+    adapter = find_adapter(model)
+    base = model if adapter is None else adapter.base
+    config = _load_base_config(model, base, max_context)
+    has_own = adapter is not None and any(_find_file(model, name) for name in _VOCABULARY_FILES)
+    tokenizer = _load_tokenizer(model if has_own else base, config)
+    if adapter is not None and (template := _find_file(model, "chat_template.jinja")):
+        tokenizer.chat_template = Path(template).read_text(encoding="utf-8-sig")
+    name = Path(base).resolve().name if Path(base).is_dir() else base
+    return Checkpoint(name, _load_merged(base, config, adapter), tokenizer, max_context)
+
+
+def load_transformers_model(model: str) -> Any:
+    """Returns the transformers causal LM that export would read, in float32 and frozen."""
+    adapter = find_adapter(model)
+    base = model if adapter is None else adapter.base
+    return _load_merged(base, _load_base_config(model, base, _TRAINING_CONTEXT), adapter)
+
+
+def _load_base_config(model: str, base: str, max_context: int) -> Any:
+    try:
+        return load_config(base, max_context)
+    except ExportError as error:
+        if base == model:
+            raise
+        raise ExportError(
+            f"{model}: its base model cannot be used. {error} To name another copy of the base, "
+            "unquantized, set base_model_name_or_path in adapter_config.json."
+        ) from error
+
+
+def _find_file(model: str, name: str) -> str | None:
+    path: str | None = cached_file(model, name, _raise_exceptions_for_missing_entries=False)
+    return path
+
+
+def _load_merged(base: str, config: Any, adapter: Adapter | None) -> Any:
+    loaded = _load_weights(base, config)
+    if adapter is not None:
+        loaded = merge_adapter(loaded, adapter)
+        loaded.config.tie_word_embeddings = False
+        _tie_head(loaded, set())
+    return loaded
 
 
 def save_tokenizer(checkpoint: Checkpoint, folder: Path) -> list[int]:
@@ -128,11 +169,6 @@ def _translate_extra_tokens(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _load_weights(model: str, config: Any) -> Any:
-    if find_adapter_config_file(model) is not None:
-        raise ExportError(
-            f"{model}: has an adapter_config.json, and export does not apply adapters. Merge the "
-            "adapter with PEFT's `merge_and_unload`, and save the result in a folder of its own."
-        )
     # A checkpoint may hold a head of its own whatever its config says, and tying would drop it. So
     # the head is tied after loading, unless the model's class would not report it as missing.
     kind = transformers.MODEL_FOR_CAUSAL_LM_MAPPING[type(config)]

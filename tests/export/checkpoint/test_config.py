@@ -210,13 +210,6 @@ def test_weights_that_change_no_logit_pass(folder):
     assert logit_error(exported(folder), torch_logits(model, TOKENS)) < 1e-4
 
 
-def test_an_adapter_is_not_left_out(folder):
-    tiny_model(folder)
-    (folder / "adapter_config.json").write_text("{}")
-    with pytest.raises(ExportError, match="Merge the adapter"):
-        exported(folder)
-
-
 @pytest.mark.parametrize("name", ["TokenizersBackend", "LlamaTokenizer"])
 @pytest.mark.parametrize("has_bos", [False, True])
 def test_a_tokenizer_of_release_5_is_taken_as_saved(folder, name, has_bos):

@@ -1,7 +1,7 @@
 """The ASGI application: its routes, and the endpoint that answers completion requests."""
 
 import asyncio
-from collections.abc import Callable, Collection, Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import aclosing
 from dataclasses import dataclass
 from functools import partial
@@ -21,21 +21,22 @@ from starlette.types import Receive, Scope, Send
 
 from edge_decode.bundle.reader import Bundle
 from edge_decode.engine import Engine
-from edge_decode.inputs.prepare import PreparedRequest
 from edge_decode.result import Delta
-from edge_decode.server.completions import CompletionRunner
+from edge_decode.server.completions import CompletionRunner, PreparedPrompt
 from edge_decode.server.errors import ApiError
+from edge_decode.server.events import ERROR_EVENT, EventStream
 from edge_decode.server.fields import FieldReader, parse_json
 from edge_decode.server.limits import ServerLimits
 from edge_decode.server.middleware import HEALTH_PATH, AccessPolicy, ApiMiddleware, ServerMetrics
+from edge_decode.server.model import ServedModel
 from edge_decode.server.queue import RequestQueue
 from edge_decode.server.requests import CompletionRequest, parse_chat_request, parse_text_request
 from edge_decode.server.responses import (
     ChatResponseBuilder,
-    EventStream,
     ResponseBuilder,
     TextResponseBuilder,
 )
+from edge_decode.server.responses_api import ResponsesApiBuilder, parse_responses_request
 
 
 def make_app(
@@ -43,10 +44,15 @@ def make_app(
 ) -> Starlette:
     queue = RequestQueue(limits.queue)
     metrics = ServerMetrics(lambda: queue.length)
-    name, grammars = bundle.manifest.model, bundle.list_grammars()
-    endpoint = partial(_CompletionEndpoint, name, grammars, engine, queue, metrics, limits)
-    model = {"id": name, "object": "model", "created": int(time()), "owned_by": "edge-decode"}
-    model |= {"max_model_len": engine.context, "grammars": grammars}
+    served = ServedModel.read(bundle)
+    endpoint = partial(_CompletionEndpoint, served, engine, queue, metrics, limits)
+    model = {
+        "id": served.name,
+        "object": "model",
+        "created": int(time()),
+        "owned_by": "edge-decode",
+    }
+    model |= {"max_model_len": engine.context, "grammars": served.grammar_names}
 
     async def report_metrics(request: Request) -> Response:
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
@@ -56,9 +62,13 @@ def make_app(
         message = f"no route takes this method and path. The routes are {', '.join(paths)}"
         raise ApiError(message, None, "unknown_route", error.status_code, error.headers or {})
 
+    answering = {
+        "/v1/chat/completions": endpoint(parse_chat_request, ChatResponseBuilder),
+        "/v1/responses": endpoint(parse_responses_request, ResponsesApiBuilder),
+        "/v1/completions": endpoint(parse_text_request, TextResponseBuilder),
+    }
     routes = [
-        Route("/v1/chat/completions", endpoint(parse_chat_request), methods=["POST"]),
-        Route("/v1/completions", endpoint(parse_text_request), methods=["POST"]),
+        *(Route(path, each, methods=["POST"]) for path, each in answering.items()),
         Route("/v1/models", JSONResponse({"object": "list", "data": [model]}), methods=["GET"]),
         Route("/v1/models/{name:path}", JSONResponse(model), methods=["GET"]),
         Route(HEALTH_PATH, JSONResponse({"status": "ok"}), methods=["GET"]),
@@ -76,13 +86,13 @@ def make_app(
 class _CompletionEndpoint:
     """Reads a request, queues it, and sends the answer. A client that disconnects cancels it."""
 
-    model_name: str
-    grammar_names: Collection[str]
+    model: ServedModel
     engine: Engine
     queue: RequestQueue
     metrics: ServerMetrics
     limits: ServerLimits
-    parse_request: Callable[[FieldReader, Collection[str]], CompletionRequest]
+    parse_request: Callable[[FieldReader, ServedModel], CompletionRequest]
+    builder_class: type[ResponseBuilder]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         body = await _read_body(Request(scope, receive), self.limits)
@@ -90,10 +100,10 @@ class _CompletionEndpoint:
         async def respond(cancel: Event) -> None:
             runner, prompts = await self.queue.prepare(lambda: self._prepare(body, cancel))
             request, deltas = runner.request, runner.run(prompts)
-            make_builder = ChatResponseBuilder if request.is_chat else TextResponseBuilder
-            builder = make_builder(request, self.model_name, self.engine.vocabulary)
+            builder = self.builder_class(request, self.model.name, self.engine.vocabulary)
             if request.stream:
-                await self._stream(deltas, builder, send, request.include_usage)
+                scope[ERROR_EVENT] = builder.build_error_event
+                await self._stream(deltas, builder, send)
             else:
                 response = JSONResponse(builder.build_body(await self.queue.collect(deltas)))
                 await response(scope, receive, send)
@@ -102,28 +112,21 @@ class _CompletionEndpoint:
         with self.queue.admit() as cancel:
             await _run_while_connected(respond(cancel), receive)
 
-    def _prepare(
-        self, body: bytes, cancel: Event
-    ) -> tuple[CompletionRunner, list[PreparedRequest]]:
-        request = self.parse_request(FieldReader(parse_json(body)), self.grammar_names)
+    def _prepare(self, body: bytes, cancel: Event) -> tuple[CompletionRunner, list[PreparedPrompt]]:
+        request = self.parse_request(FieldReader(parse_json(body)), self.model)
         runner = CompletionRunner(self.engine, self.limits, request, cancel)
         return runner, runner.prepare()
 
     async def _stream(
-        self,
-        deltas: Iterator[tuple[int, Delta]],
-        builder: ResponseBuilder,
-        send: Send,
-        include_usage: bool,
+        self, deltas: Iterator[tuple[int, Delta]], builder: ResponseBuilder, send: Send
     ) -> None:
         events = EventStream(send, self.limits.client_seconds)
         await events.start()
+        await events.send(builder.build_first_events())
         async with aclosing(self.queue.stream(deltas)) as ready:
             async for choice, delta in ready:
-                for chunk in builder.build_chunks(choice, delta):
-                    await events.send(chunk)
-        if include_usage:
-            await events.send(builder.build_usage_chunk())
+                await events.send(builder.build_events(choice, delta))
+        await events.send(builder.build_last_events())
         await events.finish()
 
 

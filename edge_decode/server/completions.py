@@ -1,6 +1,6 @@
 """Runs a client's request on the engine. These calls block, so the queue's threads make them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from time import monotonic
@@ -11,11 +11,12 @@ from edge_decode.engine import Engine
 from edge_decode.errors import StoppedError
 from edge_decode.inputs.prepare import PreparedRequest
 from edge_decode.request import Prompt, Request
-from edge_decode.result import Delta
+from edge_decode.result import Delta, ToolCall
 from edge_decode.server.errors import ApiError, log, translate_errors
 from edge_decode.server.grammars import AnswerFormat
 from edge_decode.server.limits import ServerLimits
 from edge_decode.server.requests import CompletionRequest
+from edge_decode.server.tools import write_custom_arguments
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,13 @@ class _TimedCancel:
 
 
 @dataclass(frozen=True)
+class PreparedPrompt:
+    answer: PreparedRequest
+    inputs: Mapping[str, PreparedRequest]
+    """For each custom tool with a grammar: the request that writes its input, once it is called."""
+
+
+@dataclass(frozen=True)
 class CompletionRunner:
     """Prepares and runs one request, within the server's time limits."""
 
@@ -42,28 +50,51 @@ class CompletionRunner:
     cancel: Cancel
     """Set when the client disconnects."""
 
-    def prepare(self) -> list[PreparedRequest]:
+    def prepare(self) -> list[PreparedPrompt]:
         """Prepares each prompt. A bad request fails here, before any response has started."""
         cancel = _TimedCancel(monotonic() + self.limits.compile_seconds, self.cancel)
+        custom = {name: it for name, it in self.request.custom_tools.items() if it.grammar}
         prepared = []
         for prompt in self.request.prompts:
             first, *rest = (self._prepare(prompt, each, cancel) for each in self.request.formats)
-            prepared.append(replace(first, fallback=rest[0]) if rest else first)
+            inputs = {name: self._prepare(prompt, each, cancel) for name, each in custom.items()}
+            answer = replace(first, fallback=rest[0]) if rest else first
+            prepared.append(PreparedPrompt(answer, inputs))
         return prepared
 
-    def run(self, prompts: Sequence[PreparedRequest]) -> Iterator[tuple[int, Delta]]:
+    def run(self, prompts: Sequence[PreparedPrompt]) -> Iterator[tuple[int, Delta]]:
         """Decodes the choices one after another, and yields each delta with its choice's index."""
         cancel = _TimedCancel(monotonic() + self.limits.answer_seconds, self.cancel)
-        for choice, (prepared, index) in enumerate(product(prompts, range(self.request.n))):
-            for delta in self.engine.run(prepared.repeat(index, Interrupt(cancel=cancel))):
+        for choice, (prompt, index) in enumerate(product(prompts, range(self.request.n))):
+            for delta in self.engine.run(prompt.answer.repeat(index, Interrupt(cancel=cancel))):
+                if delta.calls and (writer := prompt.inputs.get(delta.calls[0].name)):
+                    delta = self._write_input(delta, writer.repeat(index, Interrupt(cancel=cancel)))
                 if self.cancel.is_set():
                     return
-                yield choice, self._translate_timeout(prepared, delta)
+                yield choice, self._translate_timeout(prompt.answer, delta)
+
+    def _write_input(self, called: Delta, writer: PreparedRequest) -> Delta:
+        """Gives a custom tool's call its input. If that is cut or declined, there is no call."""
+        *_, written = self.engine.run(writer)
+        [call], first, result = called.calls, called.result, written.result
+        assert first and result
+        is_steered = result.finish_reason == "length" and writer.on_length == "steer"
+        is_whole = result.finish_reason == "stop" or is_steered
+        calls = (ToolCall(call.name, write_custom_arguments(result.text)),) if is_whole else ()
+        stats = replace(
+            result.stats,
+            prompt_tokens=first.stats.prompt_tokens + result.stats.prompt_tokens,
+            cached_tokens=first.stats.cached_tokens + result.stats.cached_tokens,
+        )
+        reason = first.finish_reason if result.finish_reason == "stop" else result.finish_reason
+        return replace(
+            called, calls=calls, result=replace(result, stats=stats, finish_reason=reason)
+        )
 
     def _prepare(self, prompt: Prompt, format: AnswerFormat, cancel: Cancel) -> PreparedRequest:
         request = self.request
         try:
-            with translate_errors(format.param, "messages" if request.is_chat else "prompt"):
+            with translate_errors(format.param, request.prompt_param):
                 engine_request = Request(
                     prompt,
                     format.grammar,

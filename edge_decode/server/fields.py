@@ -43,7 +43,7 @@ class FieldReader:
         if not isinstance(value, dict):
             raise ApiError(f"{path or 'the body'} must be a JSON object", path or None)
         self._unread = {name: each for name, each in value.items() if each is not None}
-        self._path = path
+        self.path = path
 
     def pop(self, name: str, *types: type, default: Any = None) -> Any:
         """Returns an optional field, which must have one of `types`, and marks it as read."""
@@ -70,6 +70,17 @@ class FieldReader:
         """Returns a reader for a nested object. It is empty if the field is absent."""
         return FieldReader(self.pop(name, dict, default={}), self.get_path(name))
 
+    def unwrap(self, name: str) -> "FieldReader":
+        """Returns a reader for the object `name` if there is one, and otherwise this reader.
+
+        Chat completions nest a tool's fields under its type, and the Responses API does not.
+        """
+        return self.pop_object(name) if name in self._unread else self
+
+    def peek(self, name: str, default: Any) -> Any:
+        """Returns a field as it was given, and leaves it unread."""
+        return self._unread.get(name, default)
+
     def accept_alias(self, alias: str, name: str) -> None:
         """Lets the field `name` also be given as `alias`, which is another server's name for it."""
         value = self._unread.pop(alias, None)
@@ -88,7 +99,7 @@ class FieldReader:
         return ApiError(f"{self.get_path(name)} {reason}", self.get_path(name), code)
 
     def get_path(self, name: str) -> str:
-        return f"{self._path}.{name}" if self._path else name
+        return f"{self.path}.{name}" if self.path else name
 
 
 def _describe(types: Iterable[type]) -> str:

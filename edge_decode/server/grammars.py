@@ -3,18 +3,24 @@
 A grammar is given inline or by its name in the bundle. No parameter can name a file or a URL.
 """
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
-from edge_automata import Choice, Gbnf, JsonSchema, Regex, Tools
-from edge_automata.runtime import Spec, find_tool_lists
+from edge_automata import Choice, Gbnf, JsonSchema, Regex
+from edge_automata.runtime import Spec
 from edge_decode.server.errors import ApiError, translate_errors
 from edge_decode.server.fields import FieldReader, parse_json
 
 _ANY_OBJECT = {"type": "object"}
 _VLLM_SWITCHES = ("disable_any_whitespace", "disable_additional_properties", "disable_fallback")
 """These are ignored, since each asks for what the engine does anyway."""
+_SCHEMA_MAPS = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
+_SUBSCHEMAS = (
+    *("items", "prefixItems", "additionalItems", "unevaluatedItems", "contains", "propertyNames"),
+    *("additionalProperties", "unevaluatedProperties", "allOf", "anyOf", "oneOf", "not"),
+    *("if", "then", "else"),
+)
 
 
 @dataclass(frozen=True)
@@ -30,15 +36,22 @@ class AnswerFormat:
     """The client's own description of the format, which goes into the system prompt."""
     tool_lists: frozenset[str] = frozenset()
     """The list slots of tools in the same request. This grammar need not have those slots."""
+    custom_tools: Mapping[str, "AnswerFormat"] = field(default_factory=dict)
+    """The format of the input of each tool that is a custom tool, by its name."""
 
 
-def parse_text_format(fields: FieldReader, grammar_names: Collection[str]) -> AnswerFormat:
-    """Returns the format of an answer that is no tool call. `grammar_names` are the bundle's."""
+def parse_text_format(
+    fields: FieldReader, grammar_names: Collection[str], openai_format: FieldReader
+) -> AnswerFormat:
+    """Returns the format of an answer that is no tool call.
+
+    `grammar_names` are the bundle's. `openai_format` is `response_format` or `text.format`.
+    """
     formats = [
-        *_parse_response_format(fields.pop_object("response_format")),
+        *_parse_openai_format(openai_format),
         *_parse_structured_outputs(fields.pop_object("structured_outputs")),
         *_parse_vllm_formats(fields, "guided_"),  # vLLM's older names
-        *_parse_spec(fields, "json_schema", JsonSchema, dict, bool),
+        *_parse_spec(fields, "json_schema", _make_schema, dict, bool),
         *_parse_spec(fields, "grammar", lambda source: Gbnf(source) if source else None, str),
         *_parse_grammar_name(fields, grammar_names),
     ]
@@ -48,44 +61,43 @@ def parse_text_format(fields: FieldReader, grammar_names: Collection[str]) -> An
     return formats[0] if formats else AnswerFormat()
 
 
-def parse_chat_formats(fields: FieldReader, grammar_names: Collection[str]) -> list[AnswerFormat]:
-    """Returns one format, or two: the tools, then a fallback for when the model calls none."""
-    text = parse_text_format(fields, grammar_names)
-    tools = fields.pop("tools", list)
-    choice = fields.pop("tool_choice", str, dict, default="auto")
-    # A client that names a tool expects one call of it, and instructor fails on a second.
-    parallel = fields.pop("parallel_tool_calls", bool, default=choice in ("auto", "required"))
-    if not tools:
-        if choice not in ("auto", "none"):
-            reason = "asks for a tool call, but the request has no tools. Add tools"
-            raise fields.make_error("tool_choice", reason)
-        return [text]
-    with translate_errors("tools"):
-        spec = Tools(tools, choice, parallel)
-    calls = AnswerFormat(spec, "tools", describe=True)
-    if text.grammar is not None and choice in ("auto", "none"):
-        text = replace(text, tool_lists=frozenset(find_tool_lists(spec)))
-        return [calls, text] if choice == "auto" else [text]
-    return [calls]
+def drop_null_keywords(schema: Any) -> Any:
+    """Returns a schema without the keywords that are null, which is how Go writes an unset one."""
+    if isinstance(schema, list):
+        return list(map(drop_null_keywords, schema))
+    if not isinstance(schema, dict):
+        return schema
+    kept = {key: it for key, it in schema.items() if it is not None or key in ("const", "default")}
+    for key, value in kept.items():
+        if key in _SCHEMA_MAPS and isinstance(value, dict):
+            kept[key] = {name: drop_null_keywords(each) for name, each in value.items()}
+        elif key in _SUBSCHEMAS:
+            kept[key] = drop_null_keywords(value)
+    return kept
 
 
-def _parse_response_format(fields: FieldReader) -> list[AnswerFormat]:
-    """Parses OpenAI's `response_format`. llama-server also allows a `schema` next to its `type`."""
-    kind = fields.pop("type", str, default="text")
+def _make_schema(schema: Any) -> JsonSchema:
+    return JsonSchema(drop_null_keywords(schema))
+
+
+def _parse_openai_format(fields: FieldReader) -> list[AnswerFormat]:
+    """llama-server and the Responses API have the `schema` next to the `type`."""
+    kind, param = fields.pop("type", str, default="text"), fields.path
     formats = []
-    if kind == "json_schema":
-        inner = fields.pop_object("json_schema")
-        schema = fields.pop("schema", dict)
-        spec = JsonSchema(inner.pop_required("schema", dict, bool) if schema is None else schema)
-        description = inner.pop("description", str)
-        inner.reject_unread(("name", "strict"))
-        formats = [AnswerFormat(spec, "response_format", describe=True, description=description)]
-    elif kind == "json_object":
-        schema = fields.pop("schema", dict, default=_ANY_OBJECT)
-        formats = [AnswerFormat(JsonSchema(schema), "response_format")]
-    elif kind != "text":
-        raise fields.make_error("type", "must be 'text', 'json_object' or 'json_schema'")
-    fields.reject_unread(("strict",))
+    with translate_errors(param):
+        if kind == "json_schema":
+            beside = fields.pop("schema", dict, bool)
+            inner = fields.unwrap("json_schema")
+            schema = inner.pop_required("schema", dict, bool) if beside is None else beside
+            description = inner.pop("description", str)
+            inner.reject_unread(("name", "strict"))
+            formats = [AnswerFormat(_make_schema(schema), param, True, description)]
+        elif kind == "json_object":
+            schema = fields.pop("schema", dict, default=_ANY_OBJECT)
+            formats = [AnswerFormat(_make_schema(schema), param)]
+        elif kind != "text":
+            raise fields.make_error("type", "must be 'text', 'json_object' or 'json_schema'")
+    fields.reject_unread(("name", "strict"))
     return formats
 
 
@@ -100,7 +112,7 @@ def _parse_structured_outputs(fields: FieldReader) -> list[AnswerFormat]:
 def _parse_vllm_formats(fields: FieldReader, prefix: str) -> list[AnswerFormat]:
     def make_schema(value: Any) -> JsonSchema:
         param = fields.get_path(f"{prefix}json")
-        return JsonSchema(parse_json(value.encode(), param) if isinstance(value, str) else value)
+        return _make_schema(parse_json(value.encode(), param) if isinstance(value, str) else value)
 
     return [
         *_parse_spec(fields, f"{prefix}json", make_schema, dict, str),

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from hmac import compare_digest
 from ipaddress import ip_address
+from operator import attrgetter
 from time import perf_counter
 from typing import Any
 
@@ -16,7 +17,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from edge_decode.server.errors import ApiError, log, report_internal_error
-from edge_decode.server.responses import encode_event
+from edge_decode.server.events import ERROR_EVENT, encode_event
 
 HEALTH_PATH = "/health"
 KEY_VARIABLE = "EDGE_DECODE_API_KEY"
@@ -136,7 +137,8 @@ class _TrackedResponse:
         """Sends the error as the response, or as the last event of a stream that has started."""
         has_started, self.status = bool(self.status), error.status
         if has_started:
-            await self._send({**encode_event(error.body), "more_body": False})
+            build_event = self._scope.get(ERROR_EVENT, attrgetter("body"))
+            await self._send({**encode_event(build_event(error)), "more_body": False})
         else:
             response = JSONResponse(error.body, error.status, error.headers)
             await response(self._scope, self._receive, self._send)

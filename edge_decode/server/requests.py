@@ -1,4 +1,4 @@
-"""Parses the body of a chat or text completion request.
+"""Parses the body of a chat or text completion request, and what all routes have in common.
 
 It takes OpenAI's parameters and the common ones of llama-server and vLLM. Any other is an error.
 """
@@ -6,18 +6,20 @@ It takes OpenAI's parameters and the common ones of llama-server and vLLM. Any o
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, get_args
 
 from edge_decode.arguments import is_between
-from edge_decode.inputs.messages import Message
-from edge_decode.request import OnLength, Prompt
+from edge_decode.request import GREEDY, OnLength, Prompt
 from edge_decode.sampling import MAX_ADJUSTMENT, Sampling
 from edge_decode.server.errors import translate_errors
 from edge_decode.server.fields import FieldReader
-from edge_decode.server.grammars import AnswerFormat, parse_chat_formats, parse_text_format
+from edge_decode.server.grammars import AnswerFormat, parse_text_format
 from edge_decode.server.limits import MAX_CHOICES, MAX_TOP_LOGPROBS
+from edge_decode.server.messages import parse_messages
+from edge_decode.server.model import ServedModel
+from edge_decode.server.tools import parse_tool_formats
 
 _UNLIMITED = sys.maxsize
 """A `max_tokens` that is later lowered to the server's limit and to the room in the context."""
@@ -25,17 +27,17 @@ _DEFAULT_TEXT_TOKENS = 16
 """OpenAI's default `max_tokens` for a text completion."""
 _UNSET = -1
 """How llama-server and vLLM spell "none" for `seed`, `top_k` and `max_tokens`."""
-_MAX_TOKENS_ALIASES = ("max_completion_tokens", "max_tokens", "n_predict")
+_MAX_TOKENS_ALIASES = ("max_completion_tokens", "max_output_tokens", "max_tokens", "n_predict")
 _SAMPLING_FLOATS = ("top_p", "min_p", "repetition_penalty", "presence_penalty", "frequency_penalty")
 _TOKEN_ID = re.compile(r"[0-9]{1,9}")
 
 _IGNORED = (
     *("model", "user", "metadata", "store", "service_tier", "safety_identifier", "prediction"),
-    *("prompt_cache_key", "prompt_cache_retention"),
+    *("prompt_cache_key", "prompt_cache_retention", "prompt_cache_options", "verbosity"),
     *("cache_prompt", "id_slot", "timings_per_token"),  # llama-server's
     *("request_id", "guided_decoding_backend"),  # vLLM's
 )
-"""Parameters that cannot change the answer."""
+"""Parameters that cannot change the answer, and hints that a model may pass over."""
 _NEUTRAL = {
     "best_of": 1,
     "echo": False,
@@ -43,7 +45,6 @@ _NEUTRAL = {
     "modalities": ["text"],
     "functions": [],
     "function_call": "none",
-    "verbosity": "medium",
     # llama-server's
     "chat_template_kwargs": {},
     "dry_multiplier": 0,
@@ -66,19 +67,16 @@ _NEUTRAL = {
     "use_beam_search": False,
 }
 """Unsupported parameters, each with the value at which it has no effect and so is accepted."""
-_IGNORED_IN_MESSAGE = (
-    *("name", "annotations", "parsed", "cache_control", "provider_specific_fields"),
-    *("reasoning", "reasoning_content"),
-)
-"""Fields that clients add to a message or echo back. The model does not see them."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class CompletionRequest:
-    """A parsed request to either route. Each of its prompts becomes one `Request` to the engine."""
+    """A parsed request to any route. Each of its prompts becomes one `Request` to the engine."""
 
     is_chat: bool
     prompts: Sequence[Prompt]
+    prompt_param: str
+    """The parameter that gave the prompts, which errors name."""
     formats: Sequence[AnswerFormat]
     """One format, or tools and then the fallback for an answer that does not start with a call."""
     n: int
@@ -92,54 +90,70 @@ class CompletionRequest:
     stream: bool
     include_usage: bool
     """Whether a stream ends with a chunk of token counts."""
+    echoed: Mapping[str, Any] = field(default_factory=dict)
+    """The parameters that the response repeats."""
+
+    @property
+    def custom_tools(self) -> Mapping[str, AnswerFormat]:
+        return self.formats[0].custom_tools
 
 
-def parse_chat_request(fields: FieldReader, grammar_names: Collection[str]) -> CompletionRequest:
-    """Parses the body of /v1/chat/completions. `grammar_names` are those in the bundle."""
-    messages = [
-        _parse_message(FieldReader(message, f"messages[{index}]"))
-        for index, message in enumerate(fields.pop_required("messages", list))
-    ]
+def parse_chat_request(fields: FieldReader, model: ServedModel) -> CompletionRequest:
+    """Parses the body of /v1/chat/completions."""
+    messages = parse_messages(fields)
     top_logprobs = fields.pop_int("top_logprobs", 0, MAX_TOP_LOGPROBS)
     wants_logprobs = fields.pop("logprobs", bool)
     if top_logprobs and not wants_logprobs:
         raise fields.make_error("top_logprobs", "needs logprobs to be true")
-    formats = parse_chat_formats(fields, grammar_names)
-    if (describe := fields.pop("describe", bool)) is not None:
-        formats = [replace(each, describe=describe) for each in formats]
-    return _parse_shared_fields(
+    return parse_conversation_fields(
         fields,
-        formats,
-        is_chat=True,
+        model,
+        parse_text_format(fields, model.grammar_names, fields.pop_object("response_format")),
+        fields.pop("reasoning_effort", str),
         prompts=[messages],
-        max_tokens=_parse_max_tokens(fields, _UNLIMITED),
+        prompt_param="messages",
         top_logprobs=(top_logprobs or 0) if wants_logprobs else None,
     )
 
 
-def parse_text_request(fields: FieldReader, grammar_names: Collection[str]) -> CompletionRequest:
-    """Parses the body of /v1/completions. `grammar_names` are those in the bundle."""
+def parse_conversation_fields(
+    fields: FieldReader, model: ServedModel, text: AnswerFormat, effort: str | None, **parsed: Any
+) -> CompletionRequest:
+    """Parses the rest of a chat or a Responses request. `effort` is that of reasoning."""
+    formats = parse_tool_formats(fields, text)
+    if (describe := fields.pop("describe", bool)) is not None:
+        formats = [replace(each, describe=describe) for each in formats]
+    max_tokens = _parse_max_tokens(fields, _UNLIMITED)
+    return _parse_shared_fields(
+        fields, model, formats, is_chat=True, max_tokens=max_tokens, **parsed
+    )
+
+
+def parse_text_request(fields: FieldReader, model: ServedModel) -> CompletionRequest:
+    """Parses the body of /v1/completions."""
     value = fields.pop_required("prompt", str, list)
     prompts = [value] if isinstance(value, str) else value
     if not prompts or not all(isinstance(prompt, str) for prompt in prompts):
         reason = "must be a string or an array of strings, not of token ids"
         raise fields.make_error("prompt", reason)
-    text = replace(parse_text_format(fields, grammar_names), describe=False, description=None)
+    text = parse_text_format(fields, model.grammar_names, fields.pop_object("response_format"))
     default_tokens = _DEFAULT_TEXT_TOKENS if text.grammar is None else _UNLIMITED
     return _parse_shared_fields(
         fields,
-        [text],
+        model,
+        [replace(text, describe=False, description=None)],
         is_chat=False,
         prompts=prompts,
+        prompt_param="prompt",
         max_tokens=_parse_max_tokens(fields, default_tokens),
         top_logprobs=fields.pop_int("logprobs", 0, MAX_TOP_LOGPROBS),
     )
 
 
 def _parse_shared_fields(
-    fields: FieldReader, formats: Sequence[AnswerFormat], **parsed: Any
+    fields: FieldReader, model: ServedModel, formats: Sequence[AnswerFormat], **parsed: Any
 ) -> CompletionRequest:
-    """Parses the parameters that both routes take, and rejects any that are left over."""
+    """Parses the parameters that all routes take, and rejects any that are left over."""
     stream_options = fields.pop_object("stream_options")
     on_length = fields.pop("on_length", str, default="error")
     if on_length not in get_args(OnLength):
@@ -149,7 +163,8 @@ def _parse_shared_fields(
         on_length=on_length,
         decline=fields.pop("decline", bool, default=True),
         n=fields.pop_int("n", 1, MAX_CHOICES) or 1,
-        sampling=_parse_sampling(fields, has_grammar=formats[0].grammar is not None),
+        # Sampling at random, or a penalty on repeats, would spoil a value or a tool call.
+        sampling=_parse_sampling(fields, model.sampling if formats[0].grammar is None else GREEDY),
         lists=fields.pop("lists", dict),
         stream=fields.pop("stream", bool, default=False),
         include_usage=stream_options.pop("include_usage", bool, default=False),
@@ -169,15 +184,12 @@ def _parse_max_tokens(fields: FieldReader, default: int) -> int:
     return min((_UNLIMITED if n == _UNSET else n for n in given if n is not None), default=default)
 
 
-def _parse_sampling(fields: FieldReader, has_grammar: bool) -> Sampling:
+def _parse_sampling(fields: FieldReader, defaults: Sampling) -> Sampling:
     fields.accept_alias("repeat_penalty", "repetition_penalty")
-    floats = {
-        name: value for name in _SAMPLING_FLOATS if (value := fields.pop(name, float)) is not None
-    }
+    floats = {it: fields.pop(it, float, default=getattr(defaults, it)) for it in _SAMPLING_FLOATS}
     seed = fields.pop_int("seed", -(2**63), 2**64 - 1)
-    top_k = fields.pop("top_k", int, default=0)
-    # Free text has OpenAI's default. Sampling at random would spoil a value or a tool call.
-    temperature = fields.pop("temperature", float, default=0.0 if has_grammar else 1.0)
+    top_k = fields.pop("top_k", int, default=defaults.top_k)
+    temperature = fields.pop("temperature", float, default=defaults.temperature)
     with translate_errors(None):
         return Sampling(
             temperature,
@@ -207,35 +219,3 @@ def _parse_logit_bias(fields: FieldReader) -> dict[int, float]:
 
 def _is_bias(value: object) -> bool:
     return value is not True and is_between(value, -MAX_ADJUSTMENT, MAX_ADJUSTMENT)
-
-
-def _parse_message(fields: FieldReader) -> Message:
-    """Returns a chat message with plain text as its content. The engine checks the rest."""
-    role = fields.pop_required("role", str)
-    # Chat templates know OpenAI's "developer" role by its older name.
-    message = {"role": "system" if role == "developer" else role}
-    if role == "assistant":
-        content = fields.pop("content", str, list, default=fields.pop("refusal", str, default=""))
-        message["tool_calls"] = fields.pop("tool_calls", list)
-    else:
-        content = fields.pop_required("content", str, list)
-    if role == "tool":
-        message["tool_call_id"] = fields.pop("tool_call_id", str)
-        message["name"] = fields.pop("name", str)
-    fields.reject_unread(_IGNORED_IN_MESSAGE, {"tool_calls": []})
-    if isinstance(content, list):
-        path = fields.get_path("content")
-        content = "\n".join(_parse_part(part, f"{path}[{i}]") for i, part in enumerate(content))
-    return message | {"content": content}
-
-
-def _parse_part(part: object, path: str) -> str:
-    """Returns the text of one part of a message's content."""
-    if isinstance(part, str):
-        return part
-    fields = FieldReader(part, path)
-    kind = fields.pop_required("type", str)
-    if kind not in ("text", "refusal"):
-        raise fields.make_error("type", f"is {kind!r:.80}, but the model reads only 'text'")
-    text: str = fields.pop_required(kind, str)
-    return text

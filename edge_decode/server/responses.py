@@ -1,6 +1,5 @@
 """Turns the engine's deltas into OpenAI's responses: one JSON body, or server-sent events."""
 
-import json
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
@@ -9,53 +8,39 @@ from secrets import token_hex
 from time import time
 from typing import Any
 
-from anyio import fail_after
-from starlette.requests import ClientDisconnect
-from starlette.types import Message, Send
-
 from edge_automata import Vocabulary
 from edge_decode.result import Delta, Stats, TokenLogprob, ToolCall
+from edge_decode.server.errors import ApiError
 from edge_decode.server.requests import CompletionRequest
+from edge_decode.server.tools import read_custom_input
 
 Json = dict[str, Any]
-
-_EVENT_HEADERS = [
-    (b"content-type", b"text/event-stream; charset=utf-8"),
-    (b"cache-control", b"no-store"),
-    (b"x-accel-buffering", b"no"),  # or nginx would buffer the events
-]
 
 
 class ResponseBuilder(ABC):
     """Builds the JSON for one request. It keeps counts, so give it each delta once, in order."""
 
-    _ID_PREFIX: str
-    _OBJECT: str
-    _CHUNK_OBJECT: str
-
     def __init__(self, request: CompletionRequest, model: str, vocabulary: Vocabulary) -> None:
         self._request = request
         self._token_bytes = vocabulary.token_bytes
-        self._header = {
-            "id": f"{self._ID_PREFIX}-{token_hex(12)}",
-            "object": self._CHUNK_OBJECT if request.stream else self._OBJECT,
-            "created": int(time()),
-            "model": model,
-        }
         self._stats: list[Stats] = []  # one for each finished choice
 
+    @abstractmethod
     def build_body(self, deltas: Sequence[tuple[int, Delta]]) -> Json:
         """Returns a response that is not streamed, from the one delta of each choice."""
-        choices = [self._build_choice(choice, delta) for choice, delta in deltas]
-        return self._header | {"choices": choices, "usage": self.usage}
 
-    def build_chunks(self, choice: int, delta: Delta) -> list[Json]:
-        """Returns the chunks of a streamed response that carry one delta."""
-        parts = self._split(delta)
-        return [self._header | {"choices": [self._build_choice(choice, part)]} for part in parts]
+    def build_first_events(self) -> list[Json]:
+        return []
 
-    def build_usage_chunk(self) -> Json:
-        return self._header | {"choices": [], "usage": self.usage}
+    @abstractmethod
+    def build_events(self, choice: int, delta: Delta) -> list[Json]:
+        """Returns the events of a streamed response that carry one delta."""
+
+    def build_last_events(self) -> list[Json]:
+        return []
+
+    def build_error_event(self, error: ApiError) -> Json:
+        return error.body
 
     @property
     def usage(self) -> Json:
@@ -70,6 +55,50 @@ class ResponseBuilder(ABC):
             "prompt_tokens_details": {"cached_tokens": sum(each.cached_tokens for each in firsts)},
         }
 
+    def _build_logprob(self, score: TokenLogprob) -> Json:
+        top = [self._build_token(token, logprob) for token, logprob in score.top]
+        return self._build_token(score.token, score.logprob) | {"top_logprobs": top}
+
+    def _build_token(self, token: int, logprob: float) -> Json:
+        data = list(self._get_bytes(token))
+        return {"token": self._get_text(token), "bytes": data, "logprob": logprob}
+
+    def _get_bytes(self, token: int) -> bytes:
+        # A model may have more logits than its tokenizer has tokens.
+        return self._token_bytes[token] if token < len(self._token_bytes) else b""
+
+    def _get_text(self, token: int) -> str:
+        return self._get_bytes(token).decode(errors="backslashreplace")
+
+
+class _CompletionBuilder(ResponseBuilder):
+    """Builds a response that has `choices`, and is streamed as chunks of the same shape."""
+
+    _ID_PREFIX: str
+    _OBJECT: str
+    _CHUNK_OBJECT: str
+
+    def __init__(self, request: CompletionRequest, model: str, vocabulary: Vocabulary) -> None:
+        super().__init__(request, model, vocabulary)
+        self._header = {
+            "id": f"{self._ID_PREFIX}-{token_hex(12)}",
+            "object": self._CHUNK_OBJECT if request.stream else self._OBJECT,
+            "created": int(time()),
+            "model": model,
+        }
+
+    def build_body(self, deltas: Sequence[tuple[int, Delta]]) -> Json:
+        choices = [self._build_choice(choice, delta) for choice, delta in deltas]
+        return self._header | {"choices": choices, "usage": self.usage}
+
+    def build_events(self, choice: int, delta: Delta) -> list[Json]:
+        parts = self._split(delta)
+        return [self._header | {"choices": [self._build_choice(choice, part)]} for part in parts]
+
+    def build_last_events(self) -> list[Json]:
+        chunk = self._header | {"choices": [], "usage": self.usage}
+        return [chunk] if self._request.include_usage else []
+
     def _build_choice(self, choice: int, delta: Delta) -> Json:
         dropped = {}
         if delta.result:
@@ -83,13 +112,6 @@ class ResponseBuilder(ABC):
             **dropped,
         } | self._build_content(choice, delta)
 
-    def _get_bytes(self, token: int) -> bytes:
-        # A model may have more logits than its tokenizer has tokens.
-        return self._token_bytes[token] if token < len(self._token_bytes) else b""
-
-    def _get_text(self, token: int) -> str:
-        return self._get_bytes(token).decode(errors="backslashreplace")
-
     @abstractmethod
     def _split(self, delta: Delta) -> list[Delta]:
         """Splits a delta into one for each chunk that it is streamed as."""
@@ -101,7 +123,7 @@ class ResponseBuilder(ABC):
     def _build_logprobs(self, choice: int, delta: Delta) -> Json: ...
 
 
-class ChatResponseBuilder(ResponseBuilder):
+class ChatResponseBuilder(_CompletionBuilder):
     """Builds the response of /v1/chat/completions."""
 
     _ID_PREFIX, _OBJECT, _CHUNK_OBJECT = "chatcmpl", "chat.completion", "chat.completion.chunk"
@@ -141,22 +163,16 @@ class ChatResponseBuilder(ResponseBuilder):
     def _build_call(self, choice: int, call: ToolCall) -> Json:
         index: Json = {"index": self._calls_sent[choice]} if self._request.stream else {}
         self._calls_sent[choice] += 1
-        function = {"name": call.name, "arguments": call.arguments}
-        return index | {"id": f"call_{token_hex(12)}", "type": "function", "function": function}
+        kind, body = "function", {"name": call.name, "arguments": call.arguments}
+        if call.name in self._request.custom_tools:
+            kind, body = "custom", {"name": call.name, "input": read_custom_input(call)}
+        return index | {"id": f"call_{token_hex(12)}", "type": kind, kind: body}
 
     def _build_logprobs(self, choice: int, delta: Delta) -> Json:
         return {"content": list(map(self._build_logprob, delta.logprobs)), "refusal": None}
 
-    def _build_logprob(self, score: TokenLogprob) -> Json:
-        top = [self._build_token(token, logprob) for token, logprob in score.top]
-        return self._build_token(score.token, score.logprob) | {"top_logprobs": top}
 
-    def _build_token(self, token: int, logprob: float) -> Json:
-        data = list(self._get_bytes(token))
-        return {"token": self._get_text(token), "bytes": data, "logprob": logprob}
-
-
-class TextResponseBuilder(ResponseBuilder):
+class TextResponseBuilder(_CompletionBuilder):
     """Builds the response of /v1/completions."""
 
     _ID_PREFIX, _OBJECT, _CHUNK_OBJECT = "cmpl", "text_completion", "text_completion"
@@ -193,33 +209,3 @@ class TextResponseBuilder(ResponseBuilder):
         # UTF-8 continuation bytes start no character.
         self._characters_sent[choice] += sum(not 0x80 <= b < 0xC0 for b in self._get_bytes(token))
         return offset
-
-
-class EventStream:
-    """Sends server-sent events. Raises ClientDisconnect if a send blocks for `timeout` seconds."""
-
-    def __init__(self, send: Send, timeout: float) -> None:
-        self._asgi_send = send
-        self._timeout = timeout
-
-    async def start(self) -> None:
-        await self._send({"type": "http.response.start", "status": 200, "headers": _EVENT_HEADERS})
-
-    async def send(self, data: Json) -> None:
-        await self._send(encode_event(data))
-
-    async def finish(self) -> None:
-        await self._send({"type": "http.response.body", "body": b"data: [DONE]\n\n"})
-
-    async def _send(self, message: Message) -> None:
-        try:
-            with fail_after(self._timeout):
-                await self._asgi_send(message)
-        except TimeoutError:
-            raise ClientDisconnect from None
-
-
-def encode_event(data: Json) -> Message:
-    """Returns an event's ASGI message. It is ASCII, as some clients split lines at U+2028 too."""
-    body = f"data: {json.dumps(data, separators=(',', ':'))}\n\n".encode()
-    return {"type": "http.response.body", "body": body, "more_body": True}

@@ -11,6 +11,8 @@ from http.client import HTTPConnection
 from threading import Lock, Thread
 from time import monotonic, sleep
 
+import numpy as np
+import openai
 from prometheus_client.parser import text_string_to_metric_families
 
 from edge_decode import Engine
@@ -19,14 +21,21 @@ from edge_decode.server.app import make_app
 from edge_decode.server.launcher import make_http_server, open_listener
 from edge_decode.server.limits import ServerLimits
 from edge_decode.server.middleware import KEY_VARIABLE, AccessPolicy
+from tests.decode.fake_backend import fake_engine
 
-CHAT, TEXT = "/v1/chat/completions", "/v1/completions"
+CHAT, TEXT, RESPONSES = "/v1/chat/completions", "/v1/completions", "/v1/responses"
 JSON_TYPE = {"Content-Type": "application/json"}
 TIMEOUT = 120
 
 
 def chat(text="Hi", **options):
     return {"model": "any", "messages": [{"role": "user", "content": text}], **options}
+
+
+def write_calls(*calls):
+    """Returns the text of calls, each a name and its arguments, for a model without a format."""
+    objects = ({"name": name, "arguments": arguments} for name, arguments in calls)
+    return "\n".join(json.dumps(each, ensure_ascii=False) for each in objects)
 
 
 def wait_until(condition):
@@ -69,7 +78,7 @@ class Answer:
     def chunks(self):
         *events, done, nothing = self.text.split("\n\n")
         assert (done, nothing) == ("data: [DONE]", "")
-        return [json.loads(event.removeprefix("data: ")) for event in events]
+        return [json.loads(event.partition("data: ")[2]) for event in events]
 
     @property
     def error(self):
@@ -117,8 +126,8 @@ def read_answer(connection):
 
 
 @contextmanager
-def serve_on_thread(bundle, access=None, **limits):
-    engine, limits = PausableEngine.load(bundle, "cpu", 1), ServerLimits(**limits)
+def serve_on_thread(bundle, access=None, engine=None, **limits):
+    engine, limits = engine or PausableEngine.load(bundle, "cpu", 1), ServerLimits(**limits)
     app = make_app(Bundle.open(bundle), engine, access or AccessPolicy(), limits)
     server = make_http_server(app, limits)
     with open_listener("127.0.0.1", 0, AccessPolicy()) as listener:
@@ -129,6 +138,49 @@ def serve_on_thread(bundle, access=None, **limits):
         finally:
             server.should_exit = True
             thread.join()
+
+
+class ScriptedServer(Server):
+    """Its model is a fake backend that writes what `say` last gave it."""
+
+    def __init__(self, bundle, context):
+        super().__init__(0, fake_engine(bundle, self._logits_after, context=context))
+        self._width = Bundle.open(bundle).manifest.logits_width
+        self.prompt = ""
+        """The last one that the model saw."""
+        self.say("")
+
+    def say(self, answer, by_words=None):
+        """`by_words` has other answers, each for a prompt that contains its key."""
+        self._answers = (by_words or {}) | {"": answer}
+
+    def _logits_after(self, tokens):
+        vocabulary = self.engine.vocabulary
+        seen = b"".join(vocabulary.token_bytes[token] for token in tokens)
+        prompt, _, written = seen.rpartition(b"assistant\n")
+        self.prompt = prompt.decode()
+        answer = next(it for words, it in self._answers.items() if words in self.prompt).encode()
+        logits = np.zeros(self._width, np.float32)
+        logits[list(vocabulary.end_tokens)] = 20
+        if answer.startswith(written) and (rest := answer[len(written) :]):
+            text = rest.decode(errors="ignore")
+            is_whole = text.encode() == rest
+            token = (
+                vocabulary.encode(text)[0] if is_whole else vocabulary.token_bytes.index(rest[:1])
+            )
+            logits[token] = 40
+        return logits
+
+
+@contextmanager
+def serve_scripted(bundle, context=None):
+    scripted = ScriptedServer(bundle, context)
+    with (
+        serve_on_thread(bundle, engine=scripted.engine) as server,
+        openai.OpenAI(base_url=server.url, api_key="none", max_retries=0) as scripted.client,
+    ):
+        scripted.port = server.port
+        yield scripted
 
 
 @contextmanager

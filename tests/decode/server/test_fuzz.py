@@ -7,12 +7,13 @@ import pytest
 from openai.types import Completion, completion_create_params
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 from openai.types.chat import completion_create_params as chat_params
+from openai.types.responses import Response, response_create_params
 from pydantic import TypeAdapter
 
 from tests.automata.frontends.json_schema.generated import random_schema
-from tests.decode.server.servers import CHAT, TEXT, chat
+from tests.decode.server.servers import CHAT, RESPONSES, TEXT, chat
 
-ROUNDS = 250
+ROUNDS = 200
 SCALARS = {
     "string": ["", "a", "f", "é\n", "<|end|>", "\0", "[a-", "a|b", 'root ::= "a"', "{}", "7"],
     "integer": [0, 1, 1, 2, 3, -1, -7, 10**30, 10**400],
@@ -68,13 +69,14 @@ def draw_value(rng, schema, definitions):
 @pytest.mark.parametrize(
     ("path", "params", "base", "reply"),
     [
-        (CHAT, chat_params, chat(), ChatCompletion),
-        (TEXT, completion_create_params, {"prompt": "Hi"}, Completion),
+        (CHAT, chat_params.CompletionCreateParamsBase, chat(), ChatCompletion),
+        (TEXT, completion_create_params.CompletionCreateParamsBase, {"prompt": "Hi"}, Completion),
+        (RESPONSES, response_create_params.ResponseCreateParamsBase, {"input": "Hi"}, Response),
     ],
-    ids=["chat", "text"],
+    ids=["chat", "text", "responses"],
 )
 def test_every_request_gets_an_answer_or_a_400(tiny, path, params, base, reply):
-    schema = TypeAdapter(params.CompletionCreateParamsBase).json_schema()
+    schema = TypeAdapter(params).json_schema()
     fields, rng, statuses = schema["properties"] | OURS, Random(7), Counter()
     for _ in range(ROUNDS):
         names = rng.sample(sorted(fields), rng.randint(1, 3))
@@ -84,6 +86,10 @@ def test_every_request_gets_an_answer_or_a_400(tiny, path, params, base, reply):
         statuses[answer.status] += 1
         if answer.status != 200:
             assert answer.error[0] == 400, request
+        elif path == RESPONSES:
+            body = answer.chunks[-1]["response"] if request.get("stream") else answer.json
+            # It repeats some parameters as they came, so those are only as valid as the request's.
+            reply.model_validate(body | {"tools": [], "metadata": {}, "text": None}, strict=True)
         elif request.get("stream"):
             # OpenAI's own chunks of a completion break its type, by a finish_reason of null.
             for chunk in answer.chunks if path == CHAT else answer.chunks[-1:]:

@@ -13,8 +13,8 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 20
     steps:
-      - uses: actions/checkout@v5
-      - uses: actions/setup-python@v6
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - name: Install edge-decode
@@ -24,7 +24,7 @@ jobs:
       - name: List the sources
         # Part of the cache's key, so that the tables of a removed source are not restored.
         run: ls grammars > sources.txt
-      - uses: actions/cache@v4
+      - uses: actions/cache@v6
         with:
           path: tables
           key: tables-${{ hashFiles('sources.txt') }}-${{ github.sha }}
@@ -33,7 +33,7 @@ jobs:
         run: edge-decode compile grammars --tokenizer tokenizer -o tables --jobs "$(nproc)"
       - name: Check
         run: edge-decode check grammars --tokenizer tokenizer -o tables
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: tables
           path: tables

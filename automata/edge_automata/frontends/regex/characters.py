@@ -1,39 +1,62 @@
 """Parses the parts of a regex that match one character: escapes and bracketed classes."""
 
 import re
+import string
+import unicodedata
+from contextlib import suppress
+from dataclasses import dataclass
 
 from edge_automata.frontends.regex.dialects import CharMode, Dialect
 from edge_automata.frontends.regex.scanner import PatternScanner, make_error
 from edge_automata.frontends.regex.unicode import get_property_ranges
-from edge_automata.ranges import SCALARS, Ranges, complement, intersect, merge
+from edge_automata.limits import LIMITS
+from edge_automata.ranges import SCALARS, Ranges, complement, from_chars, intersect, merge
 
 BACK_REFERENCE = "a back-reference cannot be enforced; list the alternatives instead"
 
-_CONTROLS = {"t": 0x09, "n": 0x0A, "v": 0x0B, "f": 0x0C, "r": 0x0D}
+_CONTROLS = {"a": 0x07, "t": 0x09, "n": 0x0A, "v": 0x0B, "f": 0x0C, "r": 0x0D}
 _REMEDIES = {
-    "0": "write an octal code as \\xHH",
     "c": "write \\c with a letter, as in \\cJ",
     "h": "write [ \\t] for a space or tab, or [0-9a-fA-F] for a hex digit",
+    "N": "write \\N{...} with the Unicode name of one character",
     "p": "write a property as \\p{Letter}",
     "P": "write a property as \\P{Letter}",
     "Q": "escape each special character",
     "u": "write \\uHHHH, or \\u{H} up to 10FFFF",
-    "U": "write \\u{H}",
-    "x": "write \\xHH, or \\u{H} for a larger code",
-    "Z": "write $ for the end of the text",
+    "U": "write \\UHHHHHHHH, up to 0010FFFF",
+    "x": "write \\xHH, or \\x{H} up to 10FFFF",
+}
+_POSIX_CLASSES = {
+    "alnum": string.ascii_letters + string.digits,
+    "alpha": string.ascii_letters,
+    "ascii": bytes(range(0x80)).decode(),
+    "blank": " \t",
+    "cntrl": bytes([*range(0x20), 0x7F]).decode(),
+    "digit": string.digits,
+    "graph": bytes(range(0x21, 0x7F)).decode(),
+    "lower": string.ascii_lowercase,
+    "print": bytes(range(0x20, 0x7F)).decode(),
+    "punct": string.punctuation,
+    "space": string.whitespace,
+    "upper": string.ascii_uppercase,
+    "word": string.ascii_letters + string.digits + "_",
+    "xdigit": string.hexdigits,
 }
 
 _PAIR = re.compile(r"u([dD][89abAB][0-9a-fA-F]{2})\\u([dD][c-fC-F][0-9a-fA-F]{2})")
 _HEX = re.compile(
-    r"x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|u\{0*((?:10|[0-9a-fA-F])?[0-9a-fA-F]{1,4})\}"
+    r"x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|U00((?:10|0[0-9a-fA-F])[0-9a-fA-F]{4})"
+    r"|[xuU]\{0*((?:10|[0-9a-fA-F])?[0-9a-fA-F]{1,4})\}"
 )
-_NUL = re.compile(r"0(?![0-9])")
+_OCTAL = re.compile(r"0[0-7]{0,2}|[1-3][0-7]{2}")
 _CONTROL_LETTER = re.compile(r"c([a-zA-Z])")
-_PROPERTY = re.compile(r"([pP])\{([^}]{1,80})\}")
-_SET_OPERATION = re.compile(r"\[|&&|--|~~")
-_POSIX_CLASS = re.compile(
-    r"\[:\^?(?:alnum|alpha|ascii|blank|cntrl|digit|graph|lower|print|punct|space|upper|word|xdigit):\]"
-)
+_CHARACTER_NAME = re.compile(r"N\{([ -|]{1,100})\}")
+_PROPERTY = re.compile(r"([pP])(?:\{(\^?)([^}]{1,80})\}|([A-Za-z]))")
+_POSIX_CLASS = re.compile(rf"\[:(\^?)({'|'.join(_POSIX_CLASSES)}):\]")
+_SET_OPERATOR = re.compile("&&|--|~~")
+_COMBINED_CLASS = re.compile(r"(?:\\.|[^\]\\])*?(?:&&\[|--\[(?:\\.|[^\[\]\\])+\]\])", re.DOTALL)
+"""The rest of a class that only Rust's syntax can have meant, such as `[a-z&&[^b]]`."""
+_BLANKS = re.compile(r"(?:\s|#[^\n]*)+")
 
 
 def expand_member(member: int | Ranges, mode: CharMode) -> Ranges:
@@ -49,27 +72,33 @@ def read_escape(scanner: PatternScanner, mode: CharMode) -> int | Ranges:
     if found := scanner.scan(_PAIR):
         return 0x10000 + ((int(found[1], 16) & 0x3FF) << 10 | int(found[2], 16) & 0x3FF)
     if found := scanner.scan(_HEX):
-        return int(found[1] or found[2] or found[3], 16)
-    if scanner.scan(_NUL):
-        return 0
+        return int("".join(found.groups("")), 16)
+    if found := scanner.scan(_OCTAL):
+        return int(found[0], 8)
     if found := scanner.scan(_CONTROL_LETTER):
         return ord(found[1]) % 32
+    if found := scanner.scan(_CHARACTER_NAME):
+        with suppress(KeyError, TypeError):  # no such name, or that of several characters
+            return ord(unicodedata.lookup(found[1]))
+        scanner.at = found.start()
     if found := scanner.scan(_PROPERTY):
-        ranges = get_property_ranges(found[2])
+        name = found[3] or found[4]
+        ranges = get_property_ranges(name.replace("!=", "="))
         if ranges is None:
             raise make_error(
                 start,
-                f"{found[2]!r} is not a Unicode property in ECMA-262; names are case-sensitive, "
-                "as in \\p{Lu}, \\p{Alphabetic} and \\p{Script=Greek}",
+                f"{name!r} is not a known Unicode property; name a category, a binary property "
+                "or a script, as in \\p{Lu}, \\p{Alphabetic} and \\p{Greek}",
             )
-        return mode.expand_property(ranges, negated=found[1] == "P")
+        negations = (found[1] == "P") + bool(found[2]) + ("!=" in name)
+        return mode.expand_property(ranges, negated=negations % 2 == 1)
 
     letter = scanner.next()
     if not letter:
         raise make_error(start, "the pattern ends in a backslash; write \\\\ for a literal one")
     if letter in "dDsSwW":
         return mode.expand_shorthand(letter)
-    if letter in "<>" and mode.dialect is Dialect.RUST:
+    if letter in "<>" and mode.syntax is Dialect.RUST:
         reason = (
             f"Pydantic's releases disagree on \\{letter}; write {letter}, or \\b for a boundary"
         )
@@ -80,64 +109,114 @@ def read_escape(scanner: PatternScanner, mode: CharMode) -> int | Ranges:
         raise make_error(start, BACK_REFERENCE)
     if letter.isascii() and letter.isalnum():
         remedy = _REMEDIES.get(letter, "remove the backslash, or write out what it stands for")
-        raise make_error(start, f"\\{letter} is not a valid escape in ECMA-262; {remedy}")
+        raise make_error(start, f"\\{letter} is not a valid escape; {remedy}")
     return ord(letter)
 
 
-def read_class(scanner: PatternScanner, mode: CharMode) -> Ranges:
-    """Parses what follows an opening bracket, and returns the characters of the class."""
-    start = scanner.at - 1
-    _refuse_other_dialects(scanner.pattern, start)
-    negated = scanner.take("^")
-    mode = mode.negated if negated else mode
-    members: set[int | Ranges] = set()
-    spans: set[tuple[int, int]] = set()
-    while not scanner.take("]"):
-        if scanner.done:
-            raise make_error(start, "this class is never closed; add ], or write \\[ for a bracket")
-        low_at = scanner.at
-        low = _read_member(scanner, mode)
-        _refuse_set_operation(scanner, mode)
-        if scanner.sees("-]") or not scanner.take("-") or scanner.done:
-            members.add(low)
-            continue
-        high = _read_member(scanner, mode)
-        if not isinstance(low, int) or not isinstance(high, int):
-            members.update((low, ord("-"), high))  # Annex B: [\w-.] includes a hyphen
-        elif low <= high:
-            spans.add((low, high))
+def read_class(scanner: PatternScanner, mode: CharMode, literal_bracket: bool) -> Ranges:
+    """Parses what follows an opening bracket, and returns the characters of the class.
+
+    With `literal_bracket`, a `]` that comes first is a member, as in Python and Rust.
+    """
+    if found := _POSIX_CLASS.match(scanner.pattern, scanner.at - 1):
+        reason = f"a POSIX class goes within brackets; write [{found[0]}]"
+        raise make_error(scanner.at - 1, reason)
+    combines = mode.syntax is Dialect.RUST or (
+        mode.syntax is None and bool(_COMBINED_CLASS.match(scanner.pattern, scanner.at))
+    )
+    return _ClassReader(scanner, combines, literal_bracket).read(mode, 0)
+
+
+@dataclass(frozen=True)
+class _ClassReader:
+    scanner: PatternScanner
+    combines: bool
+    """Whether `[`, `&&` and `--` nest and combine classes, as in Rust, or are plain characters."""
+    literal_bracket: bool
+
+    def read(self, mode: CharMode, depth: int) -> Ranges:
+        scanner, start = self.scanner, self.scanner.at - 1
+        if depth > LIMITS.nesting:
+            raise make_error(start, f"classes nest more than {LIMITS.nesting} deep; flatten them")
+        self._skip_blanks(mode)
+        negated = scanner.take("^")
+        mode = mode.negated if negated else mode
+        ranges = self._read_union(mode, depth, is_first=True)
+        while not scanner.take("]"):
+            if scanner.take("&&"):
+                ranges = intersect(ranges, self._read_union(mode, depth))
+            elif scanner.take("--"):
+                ranges = intersect(ranges, complement(self._read_union(mode.negated, depth)))
+            elif scanner.done:
+                reason = "this class is never closed; add ], or write \\[ for a bracket"
+                raise make_error(start, reason)
+            else:
+                reason = "~~ between classes is not supported; write [[A--B][B--A]], or \\~"
+                raise make_error(scanner.at, reason)
+        return complement(ranges) if negated else ranges
+
+    def _read_union(self, mode: CharMode, depth: int, is_first: bool = False) -> Ranges:
+        """Reads members and ranges, up to the end of the class or an operator."""
+        scanner = self.scanner
+        members: set[int | Ranges] = set()
+        spans: set[tuple[int, int]] = set()
+        self._skip_blanks(mode)
+        while is_first and self.combines and scanner.take("-"):
+            members.add(ord("-"))
+        opening = scanner.at if is_first and self.literal_bracket and not members else None
+        while not (self._sees_end() and not (scanner.at == opening and scanner.sees("]"))):
+            low_at = scanner.at
+            low = self._read_member(mode, depth)
+            if self._sees_end() or not scanner.take("-"):
+                members.add(low)
+                continue
+            self._skip_blanks(mode)
+            if scanner.done or scanner.sees("]"):
+                members.update((low, ord("-")))
+                continue
+            high = self._read_member(mode, depth)
+            if not isinstance(low, int) or not isinstance(high, int):
+                members.update((low, ord("-"), high))  # Annex B: [\w-.] includes a hyphen
+            elif low <= high:
+                spans.add((low, high))
+            else:
+                raise make_error(low_at, "this range is backwards; swap its ends, or write \\-")
+        spans.update((member, member) for member in members if isinstance(member, int))
+        escaped = (span for member in members if not isinstance(member, int) for span in member)
+        ranges = merge([*_expand_literals(merge(spans), mode), *escaped])
+        return scanner.count_ranges(ranges, scanner.at) if self.combines else ranges
+
+    def _read_member(self, mode: CharMode, depth: int) -> int | Ranges:
+        scanner, start = self.scanner, self.scanner.at
+        member: int | Ranges
+        if found := scanner.scan(_POSIX_CLASS):
+            if mode.syntax is Dialect.PYTHON:
+                reason = f"Python's re, which checks this pattern, has no POSIX class {found[0]}"
+                raise make_error(start, f"{reason}; write its ranges")
+            ranges = from_chars(_POSIX_CLASSES[found[2]])
+            member = (
+                complement(mode.negated.apply_case(ranges)) if found[1] else mode.apply_case(ranges)
+            )
+        elif self.combines and scanner.take("["):
+            member = self.read(mode, depth + 1)
+        elif scanner.take("\\b"):
+            member = 0x08
         else:
-            raise make_error(low_at, "this range is backwards; swap its ends, or write \\-")
-    spans.update((member, member) for member in members if isinstance(member, int))
-    escaped = (span for member in members if not isinstance(member, int) for span in member)
-    ranges = merge([*_expand_literals(merge(spans), mode), *escaped])
-    return complement(ranges) if negated else ranges
+            char = scanner.next()
+            member = read_escape(scanner, mode) if char == "\\" else ord(char)
+        self._skip_blanks(mode)
+        return member
+
+    def _sees_end(self) -> bool:
+        scanner = self.scanner
+        is_operator = self.combines and _SET_OPERATOR.match(scanner.pattern, scanner.at)
+        return scanner.done or scanner.sees("]") or bool(is_operator)
+
+    def _skip_blanks(self, mode: CharMode) -> None:
+        """Rust's verbose mode also holds within a class. Python's does not."""
+        if mode.verbose and mode.syntax is Dialect.RUST:
+            self.scanner.scan(_BLANKS)
 
 
 def _expand_literals(ranges: Ranges, mode: CharMode) -> Ranges:
     return mode.apply_case(intersect(ranges, SCALARS))
-
-
-def _read_member(scanner: PatternScanner, mode: CharMode) -> int | Ranges:
-    _refuse_other_dialects(scanner.pattern, scanner.at)
-    _refuse_set_operation(scanner, mode)
-    if scanner.take("\\b"):
-        return 0x08
-    char = scanner.next()
-    return read_escape(scanner, mode) if char == "\\" else ord(char)
-
-
-def _refuse_set_operation(scanner: PatternScanner, mode: CharMode) -> None:
-    """Rejects Rust's nested and combined classes, whose operators ECMA-262 reads as literals."""
-    if mode.dialect is Dialect.RUST:
-        _refuse_other_dialects(scanner.pattern, scanner.at)
-        if found := _SET_OPERATION.match(scanner.pattern, scanner.at):
-            reason = f"{found[0]} within a class combines classes, which is not supported"
-            raise make_error(scanner.at, f"{reason}; list the ranges, or escape the character")
-
-
-def _refuse_other_dialects(pattern: str, at: int) -> None:
-    if found := _POSIX_CLASS.match(pattern, at):
-        raise make_error(at, f"ECMA-262 has no POSIX class {found[0]}; write ranges or \\p{{...}}")
-    if pattern.startswith("&&[", at):
-        raise make_error(at, "ECMA-262 does not intersect classes with &&; write (?=[...])[...]")

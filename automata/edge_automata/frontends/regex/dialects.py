@@ -54,6 +54,9 @@ class CharMode:
     ignore_case: bool = False
     wide: bool = False
     """Whether classes take their wide version, because they are under a negation."""
+    syntax: Dialect | None = None
+    """The engine that will check the answer, if the pattern names one. Its syntax then holds."""
+    verbose: bool = False
 
     @property
     def negated(self) -> "CharMode":

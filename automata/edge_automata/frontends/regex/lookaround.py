@@ -77,7 +77,7 @@ class _AssertionNfa:
         self._readers: dict[CharClass, list[tuple[int, int]]] = defaultdict(list)
         self.start = self._build(tree, _MATCHED)
 
-        self.classes, bits = _partition_alphabet({chars.ranges for chars in self._readers}, budget)
+        self.classes, bits = partition_alphabet({chars.ranges for chars in self._readers}, budget)
         self.reads = {_MATCHED: (-1, _MATCHED)}
         """For each node that reads: the bitmask of the classes it accepts, and the next node."""
         for chars, moves in self._readers.items():
@@ -125,7 +125,7 @@ class _AssertionNfa:
         return node
 
 
-def _partition_alphabet(
+def partition_alphabet(
     sets: set[Ranges], budget: CompileBudget
 ) -> tuple[list[Ranges], dict[Ranges, int]]:
     """Returns the fewest disjoint classes that make up `sets`, and each set's bitmask of them."""

@@ -1,8 +1,8 @@
-"""Parses an ECMA-262 regex into a syntax tree, by code points as with the `u` flag.
+"""Parses a regex into a syntax tree, by code points.
 
-Syntax that the `u` flag forbids is accepted only if the common dialects agree on its meaning. All
-dialects share this syntax, and `dialects.py` defines what their classes match. Open groups are kept
-on an explicit stack, so deep nesting needs no recursion here.
+The syntax is ECMA-262's with the `u` flag. What that forbids is read as Python or Rust reads it,
+and `dialects.py` defines what the classes match. Open groups are kept on an explicit stack, so deep
+nesting needs no recursion here.
 """
 
 import re
@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 from edge_automata.frontends.regex import characters
 from edge_automata.frontends.regex.dialects import CharMode, Dialect
 from edge_automata.frontends.regex.scanner import (
-    QUANTIFIER,
+    OPERATORS,
     PatternScanner,
     make_error,
-    parse_quantifier,
+    parse_repeat_bounds,
 )
 from edge_automata.frontends.regex.syntax import (
     ANY,
@@ -31,17 +31,27 @@ from edge_automata.frontends.regex.syntax import (
 from edge_automata.fsm.compile_budget import poll_interrupt
 from edge_automata.limits import LIMITS
 
-_LEADING_FLAGS = re.compile(r"\(\?([aimsu]+)\)")
-_MODIFIERS = re.compile(r"\?([ims]*)(?:-([ims]+|(?<=[ims]-)))?:")
+_LEADING_FLAGS = re.compile(r"(?:\(\?[aimsuxU]+\))+")
+_FLAGS = re.compile(r"\?([aimsuxU]*)(?:-([imsuxU]+|(?<=[aimsuxU]-)))?(:|(?<!\?)\))")
 _LOOK = re.compile(r"\?(<?)([=!])")
 _NAME = re.compile(r"\?P?<(?!\d)[\w$]+>")
-_QUANTIFIER = re.compile(rf"(?:{QUANTIFIER.pattern})\??")
-_NO_LOWER_BOUND = re.compile(r"\{,[0-9]+\}")
+_QUANTIFIER = re.compile(r"(?:([*+?])|\{(?=,?[0-9]|,\})([0-9]*)(,([0-9]*))?\})(\??)")
+_RUST_QUANTIFIER = re.compile(r"(?:([*+?])|\{\s*([0-9]+)\s*(,\s*(?:([0-9]+)\s*)?)?\})(\??)")
+_COMMENTS = re.compile(r"(?:\(\?#[^)]*\))+")
+_BLANKS_AND_COMMENTS = re.compile(r"(?:[ \t-\r]|#[^\n]*|\(\?#[^)]*\))+")
+_WORD_EDGE = re.compile(r"\\b\{(start|end)(-half)?\}")
 
 
 def parse_pattern(pattern: str, dialect: Dialect) -> Node:
     """Returns the syntax tree of a pattern. A prefix of the pattern can override `dialect`."""
-    return _RegexParser(pattern, dialect).parse()
+    try:
+        return _RegexParser(pattern, dialect, literal_bracket=False).parse()
+    except _StrayBracket:
+        return _RegexParser(pattern, dialect, literal_bracket=True).parse()
+
+
+class _StrayBracket(Exception):
+    """A `]` follows ECMA-262's `[]` or `[^]`. So that was the start of a class, as in `[^]x]`."""
 
 
 @dataclass
@@ -64,60 +74,76 @@ class _OpenGroup:
 
 
 class _RegexParser:
-    def __init__(self, pattern: str, dialect: Dialect) -> None:
+    def __init__(self, pattern: str, dialect: Dialect, literal_bracket: bool) -> None:
         self._scanner = scanner = PatternScanner(pattern)
+        self._syntax: Dialect | None = None
         if scanner.take(Dialect.PYTHON.value):
-            dialect = Dialect.PYTHON
-        flags = ""
-        while leading := scanner.scan(_LEADING_FLAGS):
-            flags += leading[1]
-        self._dialect = Dialect.PYTHON_ASCII if "a" in flags else dialect
-        if "u" in flags and dialect is Dialect.ECMA:
-            self._dialect = Dialect.RUST
-        self._groups = [_OpenGroup(0, frozenset(flags))]
-        self._empty_class_at: int | None = None
+            self._syntax = dialect = Dialect.PYTHON
+        elif dialect is Dialect.ECMA and (leading := _LEADING_FLAGS.match(pattern)):
+            if "a" in leading[0]:
+                self._syntax = dialect = Dialect.PYTHON
+            elif "u" in leading[0]:
+                dialect = Dialect.RUST
+        if dialect is Dialect.RUST:
+            self._syntax = dialect
+        self._dialect = dialect
+        self._quantifier = _RUST_QUANTIFIER if dialect is Dialect.RUST else _QUANTIFIER
+        self._literal_bracket = literal_bracket or self._syntax is not None
+        self._has_empty_class = False
+        self._groups = [_OpenGroup(0, frozenset())]
 
     @property
     def _mode(self) -> CharMode:
-        group = self._groups[-1]
-        return CharMode(self._dialect, "i" in group.flags, group.wide)
+        flags, wide = self._groups[-1].flags, self._groups[-1].wide
+        dialect = Dialect.PYTHON_ASCII if "a" in flags else self._dialect
+        if "u" in flags and dialect is Dialect.ECMA:
+            dialect = Dialect.RUST
+        return CharMode(dialect, "i" in flags, wide, self._syntax, "x" in flags)
 
     def parse(self) -> Node:
         scanner, groups = self._scanner, self._groups
+        self._skip_comments()
         while not scanner.done:
             poll_interrupt(20)
             if scanner.take("|"):
                 groups[-1].branches.append([])
             elif scanner.take("("):
-                groups.append(self._open_group())
+                self._open_group()
             else:
                 term = self._parse_term()
                 groups[-1].branches[-1].append(term)
+            self._skip_comments()
         if len(groups) > 1:
             raise make_error(groups[-1].start, "this group is never closed; add ), or write \\(")
         return groups[0].to_node()
 
-    def _open_group(self) -> _OpenGroup:
-        scanner, flags, wide = self._scanner, self._groups[-1].flags, self._groups[-1].wide
-        start = scanner.at - 1
+    def _skip_comments(self) -> None:
+        self._scanner.scan(_BLANKS_AND_COMMENTS if "x" in self._groups[-1].flags else _COMMENTS)
+
+    def _open_group(self) -> None:
+        """Parses what follows a `(`. Bare flags, as in `(?i)`, hold for the rest of their group."""
+        scanner, outer = self._scanner, self._groups[-1]
+        group = _OpenGroup(start := scanner.at - 1, outer.flags, outer.wide)
+        if look := scanner.scan(_LOOK):
+            group.look, group.wide = look, outer.wide != (look[2] == "!")
+        elif found := scanner.scan(_FLAGS):
+            group.flags = _change_flags(outer.flags, set(found[1]), set(found[2] or ""), start)
+            if found[3] == ")":
+                outer.flags = group.flags
+                return
+        elif scanner.sees("?P="):
+            raise make_error(start, characters.BACK_REFERENCE)
+        elif scanner.sees("?#"):
+            raise make_error(start, "this comment is never closed; add )")
+        elif scanner.sees("?") and not scanner.scan(_NAME):
+            raise make_error(
+                start,
+                "this kind of group is not supported; use (?:...), (?<name>...), a lookahead, a "
+                "lookbehind, or the flags a, i, m, s, u and x as in (?i) and (?i:...)",
+            )
         if len(self._groups) > LIMITS.nesting:
             raise make_error(start, f"groups nest more than {LIMITS.nesting} deep; flatten them")
-        if not scanner.sees("?") or scanner.scan(_NAME):
-            return _OpenGroup(start, flags, wide)
-        if look := scanner.scan(_LOOK):
-            return _OpenGroup(start, flags, wide != (look[2] == "!"), look)
-        if found := scanner.scan(_MODIFIERS):
-            added, removed = set(found[1]), set(found[2] or "")
-            if added & removed:
-                raise make_error(start, "this group turns a flag both on and off; choose one")
-            return _OpenGroup(start, (flags | added) - removed, wide)
-        if scanner.sees("?P="):
-            raise make_error(start, characters.BACK_REFERENCE)
-        raise make_error(
-            start,
-            "this kind of group is not supported; use (?:...), (?<name>...), a lookahead, a "
-            "lookbehind, the flags i, m and s as in (?i:...), or (?i) at the very start",
-        )
+        self._groups.append(group)
 
     def _parse_term(self) -> Node:
         scanner = self._scanner
@@ -142,8 +168,10 @@ class _RegexParser:
             return None
         if scanner.take("\\A"):
             return START
-        if scanner.take("\\z"):
+        if scanner.take("\\z") or scanner.take("\\Z"):
             return END
+        if self._syntax is not Dialect.PYTHON and (edge := scanner.scan(_WORD_EDGE)):
+            return _make_word_edge(self._mode, edge[1] == "start", is_half=bool(edge[2]))
         if scanner.take("\\b"):
             return _make_word_boundary(self._mode, wanted=True)
         if scanner.take("\\B"):
@@ -153,33 +181,46 @@ class _RegexParser:
     def _parse_character(self) -> CharClass:
         scanner, flags = self._scanner, self._groups[-1].flags
         start, mode = scanner.at, self._mode
-        if found := scanner.scan(_QUANTIFIER):
+        if found := scanner.scan(self._quantifier):
             raise make_error(
                 start,
                 f"{found[0][:20]} has nothing to repeat; put what it repeats in a group, "
                 f"or write \\{found[0][0]} for the character",
             )
-        if scanner.scan(_NO_LOWER_BOUND):
-            raise make_error(start, "dialects disagree on {,n}; write {0,n}, or \\{ for a brace")
-        if scanner.sees("[]") or scanner.sees("[^]"):
-            self._empty_class_at = start
+        if not self._literal_bracket and (scanner.sees("[]") or scanner.sees("[^]")):
+            self._has_empty_class = True
         char = scanner.next()
         if char == ".":
             return ANY if "s" in flags else CharClass(mode.dot)
-        if char == "]" and self._empty_class_at is not None:
-            raise make_error(
-                self._empty_class_at, "dialects disagree on a ] at the start of a class; write \\]"
-            )
+        if char == "]" and self._has_empty_class:
+            raise _StrayBracket
         if char == "[":
-            ranges = characters.read_class(scanner, mode)
+            ranges = characters.read_class(scanner, mode, self._literal_bracket)
         else:
             member = characters.read_escape(scanner, mode) if char == "\\" else ord(char)
             ranges = characters.expand_member(member, mode)
         return CharClass(scanner.count_ranges(ranges, start))
 
     def _parse_quantifier(self, item: Node) -> Node:
-        found = self._scanner.scan(_QUANTIFIER)
-        return Quantified(item, *parse_quantifier(found)) if found else item
+        self._skip_comments()
+        if not (found := self._scanner.scan(self._quantifier)):
+            return item
+        operator, least, comma, most, mark = found.groups("")
+        place = f"column {found.start() + 1}"
+        bounds = OPERATORS.get(operator) or parse_repeat_bounds(
+            least or "0", most if comma else least, place
+        )
+        return Quantified(item, *bounds, lazy=bool(mark) != ("U" in self._groups[-1].flags))
+
+
+def _change_flags(flags: frozenset[str], on: set[str], off: set[str], at: int) -> frozenset[str]:
+    if on & off:
+        raise make_error(at, "this group turns a flag both on and off; choose one")
+    if "u" in off:  # Rust's spelling of Python's `a`
+        on = on | {"a"}
+    elif "u" in on:
+        off = off | {"a"}
+    return (flags - off) | on
 
 
 def _make_line_anchor(mode: CharMode, behind: bool) -> Node:
@@ -195,16 +236,11 @@ def _make_end_anchor(mode: CharMode) -> Node:
 
 def _make_word_boundary(mode: CharMode, wanted: bool) -> Node:
     r"""Returns `\b` (exactly one side is a word character) if `wanted`, and otherwise `\B`."""
-    word, not_other = (
-        CharClass(mode.expand_shorthand("w")),
-        CharClass(mode.negated.expand_shorthand("w")),
-    )
-
-    def look_at(behind: bool, is_word: bool) -> Lookaround:
-        return Lookaround(word if is_word else not_other, behind, negated=not is_word)
-
     edge = Alternation(
-        tuple(Concat((look_at(True, it), look_at(False, it != wanted))) for it in (True, False))
+        tuple(
+            Concat((_look_for_word(mode, True, it), _look_for_word(mode, False, it != wanted)))
+            for it in (True, False)
+        )
     )
     if wanted or mode.wide or not mode.is_python:
         return edge
@@ -212,3 +248,14 @@ def _make_word_boundary(mode: CharMode, wanted: bool) -> Node:
     return Concat(
         (edge, Alternation((Lookaround(ANY, True, False), Lookaround(ANY, False, False))))
     )
+
+
+def _make_word_edge(mode: CharMode, is_start: bool, is_half: bool) -> Node:
+    r"""Returns Rust's `\b{start}` or `\b{end}`. A half checks only the side outside the word."""
+    outside = _look_for_word(mode, behind=is_start, is_word=False)
+    return outside if is_half else Concat((outside, _look_for_word(mode, not is_start, True)))
+
+
+def _look_for_word(mode: CharMode, behind: bool, is_word: bool) -> Lookaround:
+    word = (mode if is_word else mode.negated).expand_shorthand("w")
+    return Lookaround(CharClass(word), behind, negated=not is_word)

@@ -1,10 +1,11 @@
-"""The syntax tree of a regex. It records no flags, capture groups or lazy quantifiers.
+"""The syntax tree of a regex. It records no flags or capture groups.
 
 Every assertion is a `Lookaround`. For example, `^` is a negative lookbehind for any character.
 """
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from edge_automata.ranges import SCALARS, Ranges
@@ -38,6 +39,8 @@ class Quantified:
     item: Node
     least: int
     most: int | None
+    lazy: bool = False
+    """Which texts match is the same either way. Only a lexer, which picks one match, needs this."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,13 +72,16 @@ def get_sequence(node: Node) -> tuple[Node, ...]:
 
 
 def has_assertion(node: Node) -> bool:
+    return any(isinstance(part, Lookaround) for part in walk(node))
+
+
+def walk(node: Node) -> Iterator[Node]:
+    """Yields a node and those below it, but not what is inside an assertion."""
     pending = [node]
     while pending:
-        match pending.pop():
-            case Lookaround():
-                return True
+        yield (part := pending.pop())
+        match part:
             case Concat(items) | Alternation(items):
                 pending.extend(items)
             case Quantified(item):
                 pending.append(item)
-    return False

@@ -1,10 +1,11 @@
-"""Looks up Unicode properties, by their ECMA-262 names, and case folding.
+"""Looks up Unicode properties, by name, and case folding.
 
 The data is a table in this package, written by scripts/unicode_table.py. `unicodedata` is not used
 because it changes with the Python version, and a source must always compile to the same bytes.
 """
 
 import json
+import re
 from bisect import bisect_left, bisect_right
 from functools import cache, lru_cache
 from importlib.resources import files
@@ -14,13 +15,15 @@ from typing import Any
 from edge_automata.ranges import SCALARS, Ranges, intersect, merge
 
 _FAMILIES = {
-    "General_Category": "gc",
+    "generalcategory": "gc",
     "gc": "gc",
-    "Script": "sc",
+    "script": "sc",
     "sc": "sc",
-    "Script_Extensions": "scx",
+    "scriptextensions": "scx",
     "scx": "scx",
 }
+_BARE_FAMILIES = ("gc", "binary", "sc")
+"""Where a name without a family is looked up, in this order."""
 
 
 @cache
@@ -31,18 +34,26 @@ def _load_table() -> Any:
 @cache
 def _index_family(family: str) -> dict[str, str]:
     """Returns the encoded ranges of each value of one property, under each of the value's names."""
-    return {name: gaps for names, gaps in _load_table()[family].items() for name in names.split()}
+    values = _load_table()[family].items()
+    return {_normalize(name): gaps for names, gaps in values for name in names.split()}
+
+
+def _normalize(name: str) -> str:
+    """Drops what Unicode's loose matching of names ignores: case, spaces, hyphens, underscores."""
+    return re.sub("[ _-]", "", name).lower()
 
 
 @lru_cache(maxsize=256)
 def get_property_ranges(name: str) -> Ranges | None:
     r"""Returns the code points of `\p{name}`, or None if there is no such property."""
-    family, equals, value = name.partition("=")
-    if equals:
-        gaps = _index_family(_FAMILIES[family]).get(value) if family in _FAMILIES else None
-    else:
-        gaps = _index_family("gc").get(name, _index_family("binary").get(name))
-    return None if gaps is None else _decode_ranges(gaps)
+    family, equals, value = _normalize(name).replace(":", "=").rpartition("=")
+    if equals and family not in _FAMILIES:
+        return None
+    for spelling in (value, value.removeprefix("is")):
+        for each in [_FAMILIES[family]] if equals else _BARE_FAMILIES:
+            if spelling in _index_family(each):
+                return _decode_ranges(_index_family(each)[spelling])
+    return None
 
 
 @cache

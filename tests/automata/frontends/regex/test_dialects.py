@@ -83,7 +83,69 @@ def test_a_word_slot_may_not_run_into_a_letter_of_any_script():
         compiled(Template(r"{word:/\w+/}ö{rest}"))
 
 
-@pytest.mark.parametrize("pattern", ["[a-z--b]", "[a&&b]", "[a~~b]", "[a[b]]", r"\<a"])
-def test_what_pydantic_would_read_as_something_else_is_refused(pattern):
-    with pytest.raises(GrammarError, match=r"combines classes|disagree"):
-        parse(pattern, search=True, dialect=Dialect.RUST)
+PYTHON_FORMS = [r"\Aa\Z", "a{,2}b{,}", "a(?#x)+", "(?x) a + \\  [ #] # b\n b?", "a(?x: b ) (?-x: )"]
+PYTHON_FORMS += [r"\141\040?\N{LATIN SMALL LETTER B}", r"\U00000061\a?", "[]a]+", "[^]a]", "[^][]"]
+PYTHON_FORMS += [r"(?a:\w)\w", r"(?a)\w(?u:\w)", "(?x)a{1, 2}|b", "[a&&b]", "[a-]", "[--a]"]
+RUST_FORMS = ["a(?i)b|a", "(a(?i)a)a", "(?i)a(?-i)a", "(?U)a+", r"(?-u:\w)\w", "(?x)[a #]\n b] b"]
+RUST_FORMS += [
+    "a{ 1, 2 }",
+    r"\x{61}\U{62}",
+    r"\pL\PL",
+    r"\p{Han}",
+    r"\p{ is_LATIN }",
+    r"\p{sc:Hani}",
+]
+RUST_FORMS += [
+    r"\p{lowercase letter}",
+    "[a-z--b]",
+    r"[\w&&[^a]]",
+    "[^a[b#]]",
+    "[]a]",
+    "[-a]",
+    "[a-]",
+]
+RUST_FORMS += [
+    r"[\w--a&&[ab]]",
+    "(?i)[[:^lower:]]",
+    r".\b{start}.",
+    r".\b{end}.?",
+    r".\b{end-half}.",
+]
+POSIX = "alnum alpha ascii blank cntrl digit graph lower print punct space upper word xdigit"
+TEXTS = ["".join(t) for n in range(4) for t in itertools.product("aAb #]-北", repeat=n)]
+
+
+def matching(pattern):
+    return list(filter(build_minimal_dfa(parse(pattern, search=False)).matches, TEXTS))
+
+
+@pytest.mark.filterwarnings("ignore:Possible")
+@pytest.mark.parametrize("pattern", PYTHON_FORMS)
+def test_the_forms_of_python(pattern):
+    assert matching(f"(?#re){pattern}") == list(filter(re.compile(pattern).fullmatch, TEXTS))
+
+
+@pytest.mark.parametrize("pattern", RUST_FORMS)
+def test_the_forms_of_rust(pattern):
+    validator = SchemaValidator({"type": "str", "pattern": f"^(?:{pattern})$"})
+    assert matching(f"(?u){pattern}") == list(filter(validator.isinstance_python, TEXTS))
+
+
+@pytest.mark.parametrize("name", POSIX.split())
+def test_posix_classes(name):
+    validator = SchemaValidator({"type": "str", "pattern": f"[[:{name}:]]"})
+    expected = "".join(filter(validator.isinstance_python, map(chr, range(0x100))))
+    assert characters(f"[[:{name}:]]", Dialect.ECMA) == expected
+
+
+@pytest.mark.parametrize(
+    ("pattern", "same"),
+    [
+        (r"\A(?i)a{,2}(?#x)\Z", "[aA]?[aA]?"),
+        (r"[^]a]\p{Han}", r"[^\]a]北"),
+        ("[a-z&&[^b]][a-z--[a]]", "ab"),
+        ("[a&&b][a[b][^]", "[ab][ab]."),  # valid in ECMA-262, so it keeps that meaning
+    ],
+)
+def test_a_schema_takes_what_ecma_262_forbids(pattern, same):
+    assert matching(pattern) == matching(same)

@@ -1,7 +1,7 @@
 import pytest
 
 from edge_automata.errors import GrammarError
-from edge_automata.frontends.regex import parse
+from edge_automata.frontends.regex import lower_regex, parse
 from edge_automata.fsm.conversion import build_minimal_dfa
 from edge_automata.limits import LIMITS
 
@@ -12,22 +12,23 @@ from edge_automata.limits import LIMITS
         (r"(a)\1", 4, "back-reference"),
         (r"(?<x>a)\k<x>", 8, "back-reference"),
         (r"(?P<x>a)(?P=x)", 9, "back-reference"),
-        (r"🦊\Z", 2, r"write \$"),
+        (r"🦊\G", 2, "not a valid escape"),
         (r"[\h]", 2, "not a valid escape"),
         (r"[\B]", 2, "not a valid escape"),
         (r"\Qa\E", 1, "not a valid escape"),
-        (r"\pL", 1, "property"),
-        (r"\012", 1, "octal"),
-        (r"\x{41}", 1, "not a valid escape"),
+        (r"\pQ", 1, "property"),
+        (r"\N{NO SUCH NAME}", 1, "Unicode name"),
+        (r"\x{110000}", 1, "not a valid escape"),
         (r"\u12", 1, "not a valid escape"),
         (r"\u{110000}", 1, "10FFFF"),
-        (r"a\p{Greek}", 2, "Script=Greek"),
+        (r"a\p{Greeks}", 2, "not a known Unicode property"),
         ("a\\", 2, "backslash"),
-        ("[a[:digit:]]", 3, "POSIX"),
+        ("(?#re)[a[:digit:]]", 9, "POSIX"),
         ("[:alpha:]", 1, "POSIX"),
-        ("[a-z&&[^b]]", 5, "intersect"),
-        ("x[^]a]", 2, "dialects disagree"),
-        ("a{,3}", 2, "dialects disagree"),
+        ("(?u)[a~~b]", 7, "not supported"),
+        (r"(?u)\<a", 5, "disagree"),
+        ("(?u)" + "[" * 200, 106, "nest"),
+        ("a(?#b", 2, "never closed"),
         ("[az-b]", 3, "backwards"),
         ("a[b", 2, "never closed"),
         ("[a-", 1, "never closed"),
@@ -41,8 +42,8 @@ from edge_automata.limits import LIMITS
         ("a{3,2}", 2, "above its maximum"),
         ("a{1000000001}", 2, "1,000,000,000"),
         ("(?>a)", 1, "not supported"),
-        ("(?x)a", 1, "not supported"),
-        ("a(?i)b", 2, "very start"),
+        ("(?L)a", 1, "not supported"),
+        ("a(?i)*", 6, "nothing to repeat"),
         ("(?i-i:a)", 1, "both on and off"),
     ],
 )
@@ -50,6 +51,11 @@ def test_refusal_names_column_and_cause(pattern, column, cause):
     with pytest.raises(GrammarError, match=cause) as refusal:
         parse(pattern, search=True)
     assert refusal.value.place == f"column {column}"
+
+
+def test_a_pattern_of_several_lines_has_errors_by_line():
+    with pytest.raises(GrammarError, match="line 2, column 3"):
+        lower_regex("(?x)\n  (a")
 
 
 def test_a_count_too_long_for_int():

@@ -1,7 +1,16 @@
 """Compiles grammars to flat tables for one vocabulary, and computes token masks from them."""
 
 from edge_automata.errors import EdgeDecodeError, GrammarError, VocabularyError
-from edge_automata.frontends.specs import Choice, Gbnf, JsonSchema, Regex, Template, Tools, Xml
+from edge_automata.frontends.specs import (
+    Choice,
+    Gbnf,
+    JsonSchema,
+    Lark,
+    Regex,
+    Template,
+    Tools,
+    Xml,
+)
 from edge_automata.grammar import Grammar, compile_grammar
 from edge_automata.terms import Terms
 from edge_automata.vocabulary import Vocabulary
@@ -13,6 +22,7 @@ __all__ = [
     "Grammar",
     "GrammarError",
     "JsonSchema",
+    "Lark",
     "Regex",
     "Template",
     "Terms",

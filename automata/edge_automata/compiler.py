@@ -13,6 +13,7 @@ from edge_automata.frontends.specs import (
     Choice,
     Gbnf,
     JsonSchema,
+    Lark,
     Regex,
     Spec,
     Template,
@@ -111,6 +112,10 @@ def lower_spec(spec: Spec, vocabulary: Vocabulary) -> ir.Rule:
             from edge_automata.frontends.gbnf import lower_gbnf
 
             return lower_gbnf(source)
+        case Lark(source):
+            from edge_automata.frontends.lark import lower_lark
+
+            return lower_lark(source)
         case Choice(options):
             return lower_choice(options)
         case Xml():

@@ -26,11 +26,13 @@ from edge_automata.errors import GrammarError
 from edge_automata.forks import delaying_forks
 from edge_automata.frontends.specs import (
     JsonSchema,
+    Lark,
     Spec,
     Template,
     Tools,
     get_validators,
     set_validators,
+    wrap_schema,
 )
 from edge_automata.frontends.specs.serialization import dump_spec, load_spec
 from edge_automata.frontends.tools.formats import resolve_tool_formats
@@ -56,15 +58,19 @@ _OTHER_TOKENIZER = "was compiled for another tokenizer; compile its source for t
 
 
 @delaying_forks()
-def compile_grammar(spec: Spec, vocabulary: Vocabulary, precompute: bool = True) -> Grammar:
+def compile_grammar(
+    spec: Spec | dict[str, Any] | bool | type, vocabulary: Vocabulary, precompute: bool = True
+) -> Grammar:
     """Compiles a spec for one vocabulary. Raises GrammarError if the spec cannot be enforced.
 
-    Without `precompute`, compiling is faster and each token mask is computed when first needed.
+    A plain schema or a Pydantic class stands for its `JsonSchema`. Without `precompute`, compiling
+    is faster and each token mask is computed when first needed.
     """
+    spec = wrap_schema(spec)
     if not isinstance(spec, Spec):
         raise GrammarError(
-            "a grammar is a spec such as JsonSchema, Regex, Choice or Tools, "
-            f"not {type(spec).__name__}"
+            "a grammar is a spec such as JsonSchema, Regex, Choice or Tools, a schema as a dict, "
+            f"or a Pydantic class, not {type(spec).__name__}"
         )
     check_for_mistakes(spec)
     return _compile(spec, vocabulary, precompute)
@@ -72,7 +78,7 @@ def compile_grammar(spec: Spec, vocabulary: Vocabulary, precompute: bool = True)
 
 def check_for_mistakes(spec: Spec) -> None:
     """Raises GrammarError for a schema that would compile but not do what was plainly meant."""
-    if isinstance(spec, JsonSchema | Tools | Template):
+    if isinstance(spec, JsonSchema | Tools | Template | Lark):
         # Imported lazily, so that a device that only loads tables skips the front ends.
         from edge_automata.frontends.mistakes import find_mistakes
 

@@ -16,7 +16,7 @@ class GrammarLimits:
     pattern_ranges: int = 500_000
     """The characters and class ranges in one regex, with Unicode properties expanded."""
     token_references: int = 20_000
-    """The token ids that one GBNF grammar names, with ranges expanded."""
+    """The token ids that one GBNF or Lark grammar names, with ranges expanded."""
     schema_cases: int = 2_000
     """The alternatives for one value of a JSON Schema, after its combinators are expanded."""
     schema_steps: int = 300_000

@@ -1,4 +1,4 @@
-"""IR building blocks that the front ends for tools and templates share."""
+"""IR building blocks that the front ends for tools, templates, GBNF and Lark share."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,37 @@ from edge_automata import ir
 from edge_automata.errors import GrammarError
 from edge_automata.frontends.json_schema import lower_schema
 from edge_automata.frontends.specs import JsonSchema
+from edge_automata.limits import LIMITS
 from edge_automata.vocabulary import Vocabulary
+
+_ID_SPAN = re.compile(r"([0-9]{1,10})(?:-([0-9]{1,10}))?")
+
+
+class TokenReferences:
+    """Lowers one grammar's `<name>`, `<[7]>` and `<[7,10-12]>`, and limits the ids in them."""
+
+    def __init__(self) -> None:
+        self._id_count = 0
+
+    def lower(self, reference: str, place: str) -> ir.Rule:
+        """Returns a rule of its own, so that an error about an unknown token names `place`."""
+        if not reference.startswith("<["):
+            return ir.Rule(ir.Token(reference), place)
+        ids: list[int] = []
+        for span in reference[2:].removesuffix("]>").split(","):
+            found = _ID_SPAN.fullmatch(span)
+            run = range(int(found[1]), int(found[2] or found[1]) + 1) if found else range(0)
+            if not run:
+                raise GrammarError("token ids are written <[7]> or <[7,10-12]>", place)
+            self._id_count += len(run)
+            if self._id_count > LIMITS.token_references:
+                raise GrammarError(
+                    f"the grammar names over {LIMITS.token_references:,} token ids; "
+                    "describe text with classes instead",
+                    place,
+                )
+            ids.extend(run)
+        return ir.Rule(ir.alt(*map(ir.Token, ids)), place)
 
 
 def lower_fixed_text(text: str, markers: tuple[str, ...], vocabulary: Vocabulary) -> ir.Expr:

@@ -13,7 +13,8 @@ from edge_automata.frontends.json_schema.document.references import (
     iter_subschemas,
 )
 from edge_automata.frontends.json_schema.document.typos import find_intended_keyword
-from edge_automata.frontends.specs import JsonSchema, Template, Tools
+from edge_automata.frontends.lark.parser import parse_lark
+from edge_automata.frontends.specs import JsonSchema, Lark, Template, Tools
 from edge_automata.frontends.specs.tool_definitions import select_tools
 from edge_automata.frontends.template.syntax import parse_template
 from edge_automata.limits import LIMITS
@@ -21,7 +22,7 @@ from edge_automata.places import join_pointer
 
 
 def find_mistakes(spec: object) -> Iterator[GrammarError]:
-    """Yields an error for each mistake in a JSON Schema, tool parameters or template slots."""
+    """Yields an error for each mistake in a JSON Schema, or in the schemas within a spec."""
     match spec:
         case JsonSchema(dict() as schema):
             yield from _check_schema(schema, schema)
@@ -35,6 +36,9 @@ def find_mistakes(spec: object) -> Iterator[GrammarError]:
         case Template():
             for slot in parse_template(spec).slots:
                 yield from prefix_places(slot.owner, find_mistakes(slot.kind))
+        case Lark(source):
+            for inline in parse_lark(source).schemas:
+                yield from prefix_places(inline.place, find_mistakes(inline.spec))
 
 
 def prefix_places(owner: str, found: Iterator[GrammarError]) -> Iterator[GrammarError]:

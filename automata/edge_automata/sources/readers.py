@@ -1,5 +1,6 @@
 """One reader for each file extension, which turns a grammar file into a spec."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from edge_automata.frontends.specs import (
     Choice,
     Gbnf,
     JsonSchema,
+    Lark,
     Regex,
     Spec,
     Template,
@@ -20,6 +22,8 @@ from edge_automata.frontends.specs.schemas import unwrap_schema
 from edge_automata.frontends.strict_json import parse_json
 from edge_automata.sources.strict_yaml import parse_yaml
 from edge_automata.sources.text import attach_file, read_text, split_lines, split_values
+
+_VERBOSE_FLAG = re.compile(r"\s*\(\?[a-zA-Z]*x[a-zA-Z]*\)")
 
 _TOOL_OPTIONS = {"tools": "tools", "tool_choice": "tool_choice", "parallel_tool_calls": "parallel"}
 """Maps the keys of an OpenAI request to the arguments of `Tools`."""
@@ -43,11 +47,15 @@ def _read_document(path: Path) -> Any:
 
 
 def _read_regex(path: Path) -> Spec:
-    numbered = enumerate(split_lines(read_text(path)), start=1)
+    text = read_text(path)
+    if _VERBOSE_FLAG.match(text):
+        return Regex(text.strip() + "\n")
+    numbered = enumerate(split_lines(text), start=1)
     (number, pattern), *others = [(number, line) for number, line in numbered if line.strip()]
     if others:
         raise GrammarError(
-            "a .regex file holds one pattern, on one line. Join alternatives with |",
+            "a .regex file holds one pattern, on one line. Join alternatives with |, or start "
+            "the file with (?x) to spread the pattern over lines",
             f"line {others[0][0]}",
         )
     if pattern != pattern.strip():
@@ -65,6 +73,10 @@ def _read_choices(path: Path) -> Spec:
 def _read_gbnf(path: Path) -> Spec:
     # Leading blank lines are kept, so that errors have the right line numbers.
     return Gbnf(read_text(path).rstrip() + "\n")
+
+
+def _read_lark(path: Path) -> Spec:
+    return Lark(read_text(path).rstrip() + "\n")
 
 
 def _read_tools(path: Path) -> Spec:
@@ -94,6 +106,7 @@ READERS: dict[str, Callable[[Path], Spec]] = {
     ".regex": _read_regex,
     ".choices": _read_choices,
     ".gbnf": _read_gbnf,
+    ".lark": _read_lark,
     ".template": _read_template,
     ".xsd": _read_xsd,
 }

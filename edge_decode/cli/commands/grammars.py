@@ -49,9 +49,9 @@ def compile_command(
 ) -> None:
     """Compile each SRC, and store it as NAME.grammar. One that is up to date is skipped.
 
-    SRC is a JSON Schema (NAME.json, .yaml, .yml), NAME.regex, NAME.choices, NAME.gbnf, NAME.xsd,
-    NAME.tools.json, NAME.template, a NAME.grammar compiled elsewhere, a folder of those, or
-    module:PydanticModel.
+    SRC is a JSON Schema (NAME.json, .yaml, .yml), NAME.regex, NAME.choices, NAME.gbnf, NAME.lark,
+    NAME.xsd, NAME.tools.json, NAME.template, a NAME.grammar compiled elsewhere, a folder of those,
+    or module:PydanticModel.
     """
     from edge_automata.sources import SourceErrors
     from edge_decode.tools.compile import compile_into

@@ -8,10 +8,10 @@ from lark import Token
 
 from edge_automata import ir
 from edge_automata.errors import GrammarError
+from edge_automata.frontends.embedded import TokenReferences
 from edge_automata.frontends.gbnf.parser import check_depth, format_place
 from edge_automata.frontends.regex.scanner import OPERATORS, RepeatBounds, parse_repeat_bounds
 from edge_automata.fsm.compile_budget import poll_interrupt
-from edge_automata.limits import LIMITS
 from edge_automata.ranges import SCALARS, complement, intersect, merge
 
 _Tree: TypeAlias = Any
@@ -19,7 +19,6 @@ _Tree: TypeAlias = Any
 
 _TERM_STEPS = 5
 _NEGATED_ID = re.compile(r"!<\[([0-9]{1,10})\]>")
-_ID_SPAN = re.compile(r"([0-9]{1,10})(?:-([0-9]{1,10}))?")
 _CHARACTER = r"\\x[0-9a-fA-F]{2}|\\u[0-9a-fA-F]{4}|\\U[0-9a-fA-F]{8}|\\.|."
 _IN_STRING = re.compile(f"({_CHARACTER})", re.DOTALL)
 _IN_CLASS = re.compile(f"({_CHARACTER})(?:-({_CHARACTER}))?", re.DOTALL)
@@ -51,7 +50,7 @@ def lower_definitions(tree: _Tree) -> ir.Rule:
 class _GbnfLowerer:
     def __init__(self, rules: dict[str, ir.Rule]) -> None:
         self._rules = rules
-        self._token_ids = 0
+        self._tokens = TokenReferences()
 
     def lower_alternatives(self, tree: _Tree, depth: int) -> ir.Expr:
         branches = []
@@ -87,32 +86,13 @@ class _GbnfLowerer:
             case "DOT":
                 return ir.ANY_CHAR
             case "TOKEN":
-                # A rule of its own, so that an error about an unknown token points here.
-                body = self._lower_token_ids(atom) if atom.startswith("<[") else ir.Token(str(atom))
-                return ir.Call(ir.Rule(body, format_place(atom)))
+                return ir.Call(self._tokens.lower(str(atom), format_place(atom)))
         if atom.value not in self._rules:
             raise GrammarError(
                 f"the rule {atom} is not defined; add {atom} ::= ..., or put text in double quotes",
                 format_place(atom),
             )
         return ir.Call(self._rules[atom.value])
-
-    def _lower_token_ids(self, atom: Token) -> ir.Expr:
-        ids: list[int] = []
-        for span in atom[2:].removesuffix("]>").split(","):
-            found = _ID_SPAN.fullmatch(span)
-            run = range(int(found[1]), int(found[2] or found[1]) + 1) if found else range(0)
-            if not run:
-                raise GrammarError("token ids are written <[7]> or <[7,10-12]>", format_place(atom))
-            self._token_ids += len(run)
-            if self._token_ids > LIMITS.token_references:
-                raise GrammarError(
-                    f"the grammar names over {LIMITS.token_references:,} token ids; "
-                    "describe text with classes instead",
-                    format_place(atom),
-                )
-            ids.extend(run)
-        return ir.alt(*map(ir.Token, ids))
 
 
 def _unwrap_negated_token(term: _Tree) -> list[_Tree] | None:

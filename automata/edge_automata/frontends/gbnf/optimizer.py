@@ -1,11 +1,11 @@
-"""Rewrites the rules of a GBNF grammar so that matching them takes fewer calls.
+"""Rewrites the rules of a GBNF or Lark grammar so that matching them takes fewer calls.
 
 Left and tail recursion become loops, and small rules are inlined. The walks over the call graph use
-no recursion, because a chain of rules can be of any length.
+no recursion, because a chain of rules can be of any length. They do not enter `opaque` rules.
 """
 
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Set
 from dataclasses import replace
 from itertools import repeat
 
@@ -30,18 +30,19 @@ _WIDE_CLASS = 64
 _Successors = Callable[[ir.Rule], Iterable[ir.Rule]]
 
 
-def convert_recursion_to_loops(root: ir.Rule) -> None:
+def convert_recursion_to_loops(root: ir.Rule, opaque: Set[ir.Rule] = frozenset()) -> None:
     """Rewrites direct left recursion and all tail recursion as loops, in place.
 
     Otherwise `ws ::= " " ws | ""` would leave one unfinished call for each character.
     """
-    rules = list_post_order(root, list_callees, set())
+    rules = list_post_order(root, list_callees, set(opaque))
     for rule in rules:
         rule.body = _remove_left_recursion(rule)
 
     bodies = {rule: rule.body for rule in rules}
     cycle_of = {}
-    for cycle in _find_cycles({rule: list(_iter_tail_calls(rule.body)) for rule in rules}):
+    tails = {rule: [it for it in _iter_tail_calls(rule.body) if it in bodies] for rule in rules}
+    for cycle in _find_cycles(tails):
         size = sum(1 for rule in cycle for _ in _walk(rule.body))
         cycle_of.update(dict.fromkeys(cycle, (cycle, size)))
 
@@ -57,7 +58,7 @@ def convert_recursion_to_loops(root: ir.Rule) -> None:
                 rule.body = _build_cycle_graph(rule, {member: bodies[member] for member in cycle})
         return list_callees(rule)
 
-    list_post_order(root, rewrite, set())
+    list_post_order(root, rewrite, set(opaque))
 
 
 def _remove_left_recursion(rule: ir.Rule) -> ir.Expr:
@@ -113,13 +114,13 @@ def _may_end_in(expr: ir.Expr, rules: Container[ir.Rule]) -> bool:
     return any(rule in rules for rule in _iter_tail_calls(expr))
 
 
-def inline_lexical_rules(root: ir.Rule) -> None:
+def inline_lexical_rules(root: ir.Rule, opaque: Set[ir.Rule] = frozenset()) -> None:
     """Copies small rules that make no calls, such as `char` and `ws`, into their callers.
 
     A rule for free text is kept if it has several callers. Each copy would need its own walks of
     the vocabulary to compute masks, and the rule is called only once for a whole run of characters.
     """
-    rules = list_post_order(root, list_callees, set())
+    rules = list_post_order(root, list_callees, set(opaque))
     uses = Counter(callee for rule in rules for callee in list_callees(rule))
     lexical: dict[ir.Rule, ir.Expr] = {}
     for rule in rules:
@@ -193,7 +194,7 @@ def _count_copies(expr: ir.Repeat) -> int:
 
 def _get_children(expr: ir.Expr) -> tuple[ir.Expr, ...]:
     match expr:
-        case ir.Seq(items) | ir.Alt(items):
+        case ir.Seq(items) | ir.Alt(items) | ir.Intersect(items):
             return items
         case ir.Repeat(item) | ir.Complement(item):
             return (item,)

@@ -48,8 +48,8 @@ class JsonSchema:
 class Regex:
     r"""Text that a regular expression matches from start to end.
 
-    The syntax is ECMA-262's. `\w`, `\b` and `\s` reach beyond ASCII, as in Python's `re`, unless
-    the pattern starts with `(?a)`. `\d` is `[0-9]`.
+    The syntax is ECMA-262's, with the regular forms of Python and Rust. `\w`, `\b` and `\s` reach
+    beyond ASCII, as in Python's `re`, unless the pattern starts with `(?a)`. `\d` is `[0-9]`.
     """
 
     pattern: str
@@ -82,6 +82,16 @@ class Gbnf:
 
     def __post_init__(self) -> None:
         _require(isinstance(self.source, str), "a GBNF grammar is a string", self.source)
+
+
+@dataclass(frozen=True)
+class Lark:
+    """Text that the `start` rule of a grammar in Lark's or llguidance's syntax matches."""
+
+    source: str
+
+    def __post_init__(self) -> None:
+        _require(isinstance(self.source, str), "a Lark grammar is a string", self.source)
 
 
 @dataclass(frozen=True)
@@ -159,7 +169,7 @@ class Template:
         object.__setattr__(self, "slots", typed)
 
 
-Spec = JsonSchema | Regex | Choice | Gbnf | Xml | Tools | Template
+Spec = JsonSchema | Regex | Choice | Gbnf | Lark | Xml | Tools | Template
 
 
 def wrap_schema(value: Any) -> Any:

@@ -92,7 +92,7 @@ RUST_FORMS += [
     r"\x{61}\U{62}",
     r"\pL\PL",
     r"\p{Han}",
-    r"\p{ is_LATIN }",
+    r"\p{Is_LATIN}",
     r"\p{sc:Hani}",
 ]
 RUST_FORMS += [

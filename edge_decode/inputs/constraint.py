@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from threading import Event, Lock
 from typing import Any
 
-from edge_automata import Gbnf, Grammar, Regex, Template, Tools, Vocabulary
+from edge_automata import Gbnf, Grammar, Lark, Regex, Template, Tools, Vocabulary
 from edge_automata.runtime import (
     END_THINK,
     THINK,
@@ -132,12 +132,12 @@ def _choose_template_options(spec: Spec, vocabulary: Vocabulary) -> TemplateOpti
 
 
 def _find_thinking_mode(spec: Spec, vocabulary: Vocabulary) -> ThinkingMode:
-    """A grammar has room to think if it names the tags, as text or by GBNF's token ids.
+    """A grammar has room to think if it names the tags, as text or by token ids.
 
     One that names only the closing tag continues a block that the chat template opens.
     """
     match spec:
-        case Gbnf(source) | Regex(source) | Template(source):
+        case Gbnf(source) | Lark(source) | Regex(source) | Template(source):
             source = source.replace("\\", "")
         case _:
             return "off"

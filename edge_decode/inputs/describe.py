@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from edge_automata import Choice, Gbnf, JsonSchema, Regex, Template, Tools, Xml
+from edge_automata import Choice, Gbnf, JsonSchema, Lark, Regex, Template, Tools, Xml
 from edge_automata.runtime import (
     CALL_FORMATS,
     END_THINK,
@@ -106,7 +106,7 @@ def _describe_spec(spec: Spec, tools_are_listed: bool) -> str:
             return "\n".join(("Answer with exactly one of these:", *options))
         case Regex(pattern):
             return f"Answer with text that matches this regex:\n{pattern}"
-        case Gbnf(source):
+        case Gbnf(source) | Lark(source):
             return f"Answer with text that follows this grammar:\n{source}"
         case Xml(schema, root):
             ask = f"Answer in XML with the element <{root}>" if root else "Answer in XML"

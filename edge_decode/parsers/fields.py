@@ -12,7 +12,7 @@ from itertools import islice, product
 from typing import Any
 from urllib.parse import unquote
 
-from edge_automata import Choice, Gbnf, JsonSchema, Regex, Template, Tools, Xml
+from edge_automata import Choice, Gbnf, JsonSchema, Lark, Regex, Template, Tools, Xml
 from edge_automata.runtime import IntegerSlot, Spec, parse_template, split_pointer
 
 FieldPath = tuple[str, ...]
@@ -87,7 +87,7 @@ def find_field_type(spec: Spec, path: FieldPath, tool: str | None = None) -> Fie
             return FieldType.from_schema(schema).get_descendant(path)
         case Choice(options), _:
             return FieldType(({"enum": options},), is_json=False)
-        case Regex() | Gbnf() | Xml(), _:
+        case Regex() | Gbnf() | Lark() | Xml(), _:
             return FieldType(is_json=False)
         case Tools(), ("calls", _, "name"):
             return FieldType(({"enum": [each["name"] for each in spec.tools]},), is_json=False)

@@ -121,7 +121,7 @@ def lower_spec(spec: Spec, vocabulary: Vocabulary) -> ir.Rule:
         case Xml():
             from edge_automata.frontends.xml import lower_xml
 
-            return lower_xml(spec)
+            return lower_xml(spec, vocabulary)
         case Tools():
             from edge_automata.frontends.tools.lowering import lower_tools
 

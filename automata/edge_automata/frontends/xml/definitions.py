@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from edge_automata.frontends.xml.document import (
     MODEL_GROUPS,
@@ -29,6 +29,8 @@ class TypeDefinition:
     mixed: bool = False
     attributes: _Attributes = field(default_factory=dict)
     """The `xs:attribute` nodes by namespace and name, in declared order."""
+    attribute_wildcards: tuple[XmlNode, ...] = ()
+    """The `xs:anyAttribute` nodes. An undeclared attribute must satisfy all of them."""
 
 
 class TypeResolver:
@@ -61,12 +63,19 @@ class TypeResolver:
         return self._types[definition]
 
     def _read_definition(self, definition: XmlNode) -> TypeDefinition:
+        if (union := find_child(definition, "union")) is not None:
+            given = [*self._document.resolve_members(union), *iter_children(union, "simpleType")]
+            members = filter(None, (self._resolve(each, union).simple for each in given))
+            return TypeDefinition(SimpleType("preserve", members=tuple(members)))
         content = next(iter_children(definition, "simpleContent", "complexContent"), definition)
         derivation = next(iter_children(content, "restriction", "extension"), definition)
         named = "anyType" if derivation is definition else self._find_definition(derivation, "base")
         base = self._resolve(named, derivation)
         attributes = _override_attributes(base.attributes, self._collect_attributes(derivation))
         extends = get_kind(derivation) == "extension"
+        wildcards = self._collect_wildcards(derivation)
+        if extends and not wildcards:
+            wildcards = base.attribute_wildcards
         if extends and named == "anyType":
             raise make_error(
                 derivation, "xs:anyType cannot be extended here; declare the content in full"
@@ -76,12 +85,18 @@ class TypeResolver:
             simple = (base if inline is None else self._resolve(inline, derivation)).simple
             if simple is None:
                 raise make_error(derivation, "its base has no simple content; use <complexContent>")
-            return TypeDefinition(simple.restrict(derivation), attributes=attributes)
+            return TypeDefinition(simple.restrict(derivation), (), False, attributes, wildcards)
         particles = tuple(iter_children(derivation, *MODEL_GROUPS))
         mixed = is_set(content if "mixed" in content.attrib else definition, "mixed")
         if extends:
-            return replace(base, particles=base.particles + particles, attributes=attributes)
-        return TypeDefinition(None, particles, mixed, attributes)
+            particles = base.particles + particles
+            return TypeDefinition(base.simple, particles, base.mixed, attributes, wildcards)
+        return TypeDefinition(None, particles, mixed, attributes, wildcards)
+
+    def _collect_wildcards(self, parent: XmlNode) -> tuple[XmlNode, ...]:
+        groups = map(self._document.resolve_ref, iter_children(parent, "attributeGroup"))
+        nested = (node for group in groups for node in self._collect_wildcards(group))
+        return (*iter_children(parent, "anyAttribute"), *nested)
 
     def _collect_attributes(self, parent: XmlNode) -> _Attributes:
         if parent not in self._groups:

@@ -18,7 +18,7 @@ XmlNode: TypeAlias = etree._Element
 
 XSD = "http://www.w3.org/2001/XMLSchema"
 MODEL_GROUPS = ("sequence", "choice", "all", "group")
-PARTICLES = ("element", *MODEL_GROUPS)
+PARTICLES = ("element", "any", *MODEL_GROUPS)
 FACETS = (
     *("enumeration", "pattern", "whiteSpace", "length", "minLength", "maxLength"),
     *("minInclusive", "maxInclusive", "minExclusive", "maxExclusive"),
@@ -27,13 +27,13 @@ FACETS = (
 
 _SUPPORTED = {
     *("element", "attribute", "attributeGroup", "complexType", "simpleType"),
+    *("any", "anyAttribute", "union"),
     *("simpleContent", "complexContent", "extension", "restriction", *MODEL_GROUPS, *FACETS),
 }
 _REMEDIES = {
     "paste its declarations here, as no other file is ever read": ("include", "import", "redefine"),
-    "declare the elements or attributes that may appear there": ("any", "anyAttribute"),
     "remove it, and check the answer afterwards": ("key", "keyref", "unique", "assert"),
-    "restrict xs:string with a pattern instead": ("list", "union"),
+    "restrict xs:string with a pattern instead": ("list",),
 }
 _MAX_DEFINITION_SIZE = 1_000
 """The elements, attributes and references in one definition, with groups and bases expanded."""
@@ -42,7 +42,7 @@ _MAX_LARGE_TYPES = 3
 
 _TYPES = ("simpleType", "complexType")
 _SIZED = (*_TYPES, "group", "attributeGroup")
-_DERIVING = ("simpleContent", "complexContent", "extension", "restriction")
+_DERIVING = ("simpleContent", "complexContent", "extension", "restriction", "union")
 _LATE_DECLARATION = re.compile(r"\A(\s+)(<\?xml\s[^>]*>)")
 
 
@@ -108,13 +108,20 @@ class XsdDocument:
         """Returns the declaration that the node's `ref` names, or the node if it has no `ref`."""
         if "ref" not in node.attrib:
             return node
-        return self._find(node, "ref", get_kind(node))
+        return self._find(node, get_attribute(node, "ref"), get_kind(node))
 
     def resolve_type(self, node: XmlNode, attribute: str) -> XmlNode | str:
         """Returns the type that `attribute` names: its definition, or a built-in type's name."""
-        namespace, name = _resolve_name(node, attribute)
+        return self._find_type(node, get_attribute(node, attribute))
+
+    def resolve_members(self, union: XmlNode) -> list[XmlNode | str]:
+        """Returns the types that the `memberTypes` of a union names."""
+        return [self._find_type(union, name) for name in union.get("memberTypes", "").split()]
+
+    def _find_type(self, node: XmlNode, reference: str) -> XmlNode | str:
+        namespace, name = _resolve_name(node, reference)
         is_own = self.namespace == XSD and any((kind, name) in self._globals for kind in _TYPES)
-        return name if namespace == XSD and not is_own else self._find(node, attribute, *_TYPES)
+        return name if namespace == XSD and not is_own else self._find(node, reference, *_TYPES)
 
     def get_namespace(self, declaration: XmlNode) -> str:
         """Returns the namespace of an element or attribute in the answer, or "" for none."""
@@ -123,14 +130,14 @@ class XsdDocument:
         is_qualified = is_global or get_attribute(declaration, "form", default) == "qualified"
         return self.namespace if is_qualified else ""
 
-    def _find(self, node: XmlNode, attribute: str, *kinds: str) -> XmlNode:
-        namespace, name = _resolve_name(node, attribute)
+    def _find(self, node: XmlNode, reference: str, *kinds: str) -> XmlNode:
+        namespace, name = _resolve_name(node, reference)
         for kind in kinds:
             if namespace == self.namespace and (kind, name) in self._globals:
                 return self._globals[kind, name]
         raise make_error(
             node,
-            f"this schema declares no {' or '.join(kinds)} {get_attribute(node, attribute)!r}; "
+            f"this schema declares no {' or '.join(kinds)} {reference!r}; "
             "declare it, or check the name and its prefix",
         )
 
@@ -156,15 +163,16 @@ class XsdDocument:
                 base := self.resolve_type(node, "base"), str
             ):
                 named.append(base)
+            named += [it for it in self.resolve_members(node) if not isinstance(it, str)]
             inner = [*iter_children(node, *_SIZED, *MODEL_GROUPS, *_DERIVING), *named]
-            own = len([*iter_children(node, "element", "attribute"), *named])
+            own = len([*iter_children(node, "element", "any", "attribute"), *named])
             sizes[node] = own + sum(self._measure(part, sizes) for part in inner)
         return sizes[node]
 
 
-def _resolve_name(node: XmlNode, attribute: str) -> tuple[str, str]:
-    """Returns the namespace and the local name of an attribute's value, such as `xs:int`."""
-    prefix, _, name = get_attribute(node, attribute).rpartition(":")
+def _resolve_name(node: XmlNode, reference: str) -> tuple[str, str]:
+    """Returns the namespace and the local name of a reference, such as `xs:int`."""
+    prefix, _, name = reference.rpartition(":")
     return node.nsmap.get(prefix or None, ""), name
 
 

@@ -34,8 +34,10 @@ from edge_automata.frontends.xml.document import (
     make_error,
 )
 from edge_automata.frontends.xml.simple_types import SimpleType, get_built_in
+from edge_automata.frontends.xml.wildcards import Wildcard, WildcardLowerer
 from edge_automata.fsm.conversion import build_minimal_dfa, dfa_to_graph
 from edge_automata.ranges import Ranges
+from edge_automata.vocabulary import Vocabulary
 
 _PREFIX = "t"
 """The prefix for attributes in the target namespace, since a default namespace skips attributes."""
@@ -61,7 +63,7 @@ class _ParentContext:
 class ElementLowerer:
     """Builds the rules of a schema. It works from a queue, so deep nesting needs no recursion."""
 
-    def __init__(self, document: XsdDocument) -> None:
+    def __init__(self, document: XsdDocument, vocabulary: Vocabulary) -> None:
         self._document = document
         self._types = TypeResolver(document)
         self._rules: dict[XmlNode, ir.Rule] = {}
@@ -72,6 +74,7 @@ class ElementLowerer:
         self._needs_prefix = False
         self._lower_xmlns = cache(_lower_xmlns)
         self._any_order = AnyOrderLowerer()
+        self._wildcards = WildcardLowerer(document, vocabulary, self._lower_string)
 
     def lower_root(self, name: str | None) -> ir.Rule:
         """Returns the rule for a document whose root is `name`, or any default root if None."""
@@ -133,6 +136,10 @@ class ElementLowerer:
                 self._attributes[kind] = ir.Call(ir.Rule(any_order, place))
             else:
                 self._attributes[kind] = ir.seq(*(_lower_in_place(item) for item in items))
+            if kind.attribute_wildcards:
+                declared = [name for _, name in kind.attributes]
+                others = self._wildcards.lower_attributes(kind.attribute_wildcards, declared)
+                self._attributes[kind] = ir.seq(self._attributes[kind], others)
         return self._attributes[kind]
 
     def _lower_attribute(self, namespace: str, name: str, use: XmlNode) -> NamedItem:
@@ -166,10 +173,11 @@ class ElementLowerer:
 
     def _lower_mixed_text(self, parent: _ParentContext) -> ir.Expr:
         """Returns the text that may come between child elements, which only mixed content has."""
-        schema = self._document.schema
-        if not parent.mixed:
-            return ir.EMPTY
-        return self._lower_value(get_built_in("string", schema), _IN_TEXT, schema).expr
+        return self._lower_string(False) if parent.mixed else ir.EMPTY
+
+    def _lower_string(self, in_quotes: bool) -> ir.Expr:
+        schema, escaping = self._document.schema, _IN_QUOTES if in_quotes else _IN_TEXT
+        return self._lower_value(get_built_in("string", schema), escaping, schema).expr
 
     def _lower_particle(self, node: XmlNode, parent: _ParentContext) -> Fragment:
         declaration = self._document.resolve_ref(node)
@@ -177,6 +185,9 @@ class ElementLowerer:
             start = self._lower_tag_start(declaration, parent.namespace)
             rest = self._call_element_rule(declaration)
             once = Fragment(ir.seq(start, rest, self._lower_mixed_text(parent)), may_be_empty=False)
+        elif get_kind(node) == "any":
+            element = self._lower_wildcard(node, parent.namespace)
+            once = Fragment(ir.seq(element, self._lower_mixed_text(parent)), may_be_empty=False)
         else:
             present = [
                 it for it in iter_children(declaration, *PARTICLES) if read_occurs(it)[1] != 0
@@ -188,6 +199,26 @@ class ElementLowerer:
                 if any_order := self._any_order.lower(items, format_place(node)):
                     once = Fragment(any_order, once.may_be_empty)
         return apply_occurs(once, node)
+
+    def _lower_wildcard(self, node: XmlNode, default: str) -> ir.Expr:
+        """Returns one element that an `xs:any` allows, within the default namespace `default`."""
+        wildcard, choices = Wildcard.read(node, self._document), []
+        if wildcard.contents != "skip" and wildcard.allows(self._document.namespace):
+            choices += [
+                ir.seq(self._lower_tag_start(element, default), self._call_element_rule(element))
+                for element in iter_children(self._document.schema, "element")
+            ]
+        if wildcard.contents != "strict":
+            named = dict.fromkeys([default, "", self._document.namespace, *wildcard.listed])
+            declarations = [
+                ir.EMPTY if namespace == default else self._lower_xmlns("", namespace)
+                for namespace in filter(wildcard.allows, named)
+            ]
+            choices.append(self._wildcards.lower_element(wildcard, declarations))
+        if not choices and read_occurs(node)[0]:
+            reason = "this requires a declared element, and none fits; add processContents='lax'"
+            raise make_error(node, reason)
+        return ir.alt(*choices)
 
     def _lower_all_child(self, node: XmlNode, parent: _ParentContext) -> NamedItem:
         element = self._document.resolve_ref(node)
@@ -227,6 +258,8 @@ class _Escaping:
             values = simple.list_values(place)
             texts = ir.Alt(tuple(ir.Text(self.escape(text)) for text in values))
             return Fragment(ir.Call(ir.Rule(texts, place)), "" in values)
+        if simple.members:
+            return alternate([self.lower_value(member, place) for member in simple.list_members()])
         dfa = build_minimal_dfa(simple.lower_texts(), place)
         graph = dfa_to_graph(
             dfa, self._lower_chars, ticks=simple.least > 0 or simple.most is not None

@@ -109,6 +109,12 @@ class SimpleType:
     enumeration: tuple[XmlNode, ...] = ()
     """The facets of the last enumeration. In a valid schema, it is a subset of earlier ones."""
     enumeration_whitespace: str = "preserve"
+    members: tuple[SimpleType, ...] = ()
+    """The types of a union. Its only facets are patterns and an enumeration."""
+
+    def list_members(self) -> list[SimpleType]:
+        """Returns the types of a union, each with the union's patterns."""
+        return [replace(it, patterns=(*it.patterns, *self.patterns)) for it in self.members]
 
     def restrict(self, restriction: XmlNode) -> SimpleType:
         """Returns this type with the facets of an `xs:restriction` applied."""

@@ -129,6 +129,48 @@ complex:
       </xs:sequence></xs:complexType></xs:element>
     accept: ["<p/>", "<p>x <b>1</b> &amp; <b>2</b>.</p>"]
     refuse: ["<p><b>x</b></p>"]
+  union:
+    schema: |
+      <xs:simpleType name="Word"><xs:restriction base="xs:string"><xs:enumeration value="a&amp;b"/><xs:enumeration value=""/></xs:restriction></xs:simpleType>
+      <xs:simpleType name="U"><xs:union memberTypes=" xs:positiveInteger Word ">
+        <xs:simpleType><xs:restriction base="xs:NCName"><xs:length value="2"/></xs:restriction></xs:simpleType>
+      </xs:union></xs:simpleType>
+      <xs:simpleType name="Outer"><xs:union memberTypes="U xs:boolean"/></xs:simpleType>
+      <xs:simpleType name="Short"><xs:restriction base="Outer"><xs:pattern value=".{0,4}"/></xs:restriction></xs:simpleType>
+      <xs:simpleType name="Few"><xs:restriction base="U"><xs:enumeration value="7"/><xs:enumeration value="up"/></xs:restriction></xs:simpleType>
+      <xs:element name="r"><xs:complexType><xs:simpleContent><xs:extension base="Short">
+        <xs:attribute name="f" type="Few"/>
+      </xs:extension></xs:simpleContent></xs:complexType></xs:element>
+    accept: ["<r/>", "<r>12</r>", "<r>a&amp;b</r>", '<r f="7">xy</r>', '<r f="up">true</r>']
+    refuse: ["<r>-1</r>", "<r>xyz</r>", "<r>false</r>", "<r>12345</r>", '<r f="8"/>']
+  skipped wildcard:
+    schema: |
+      <xs:element name="r"><xs:complexType><xs:sequence>
+        <xs:element name="a" type="xs:int"/><xs:any processContents="skip" minOccurs="0" maxOccurs="2"/>
+      </xs:sequence></xs:complexType></xs:element>
+    accept: ["<r><a>1</a></r>", '<r><a>1</a><a k="&lt;" l="">x<r>y</r></a><Other xmlns="urn:b"/></r>']
+    refuse: ["<r><b/></r>", "<r><a>1</a><b/><b/><b/></r>"]
+  lax and strict wildcards:
+    top: targetNamespace="urn:a" elementFormDefault="qualified"
+    schema: |
+      <xs:element name="n" type="xs:int"/>
+      <xs:element name="r"><xs:complexType><xs:sequence>
+        <xs:any/><xs:any processContents="lax" namespace="##targetNamespace ##local"/>
+        <xs:any processContents="lax" namespace="##other" minOccurs="0"/>
+      </xs:sequence></xs:complexType></xs:element>
+    accept: ['<r xmlns="urn:a"><n>1</n><n>2</n></r>', '<r xmlns="urn:a"><n>1</n><b xmlns=""/><c xmlns="http://b.org/c"/></r>']
+    refuse: ['<r xmlns="urn:a"><b/><b/></r>', '<r xmlns="urn:a"><n>1</n><n/></r>', '<r xmlns="urn:a"><n>1</n><b xmlns="urn:b"/></r>', '<r xmlns="urn:a"><n>1</n><b/><c xmlns="urn:a"/></r>', '<r xmlns="urn:a"><n>1</n><b/><c/></r>']
+  attribute wildcards:
+    schema: |
+      <xs:attribute name="g" type="xs:int"/>
+      <xs:attributeGroup name="G"><xs:anyAttribute namespace="##other" processContents="skip"/></xs:attributeGroup>
+      <xs:complexType name="Closed"><xs:attributeGroup ref="G"/><xs:anyAttribute processContents="skip"/></xs:complexType>
+      <xs:complexType name="Open"><xs:attribute name="k" type="xs:int"/><xs:anyAttribute processContents="lax"/></xs:complexType>
+      <xs:element name="r"><xs:complexType><xs:complexContent><xs:extension base="Open">
+        <xs:sequence><xs:element name="c" type="Closed" minOccurs="0"/></xs:sequence>
+      </xs:extension></xs:complexContent></xs:complexType></xs:element>
+    accept: ['<r k="1" kind="x" b=""><c/></r>']
+    refuse: ['<r k="x"/>', '<r g="x"/>', '<r><c b=""/></r>']
   qualified:
     top: targetNamespace="urn:a" xmlns="urn:a" elementFormDefault="qualified"
     schema: |
@@ -151,7 +193,7 @@ complex:
 refusals:
   '<xs:include schemaLocation="other.xsd"/>': <include> is not supported
   '<xs:import namespace="urn:b" schemaLocation="other.xsd"/>': no other file is ever read
-  '<xs:element name="a"><xs:complexType><xs:sequence><xs:any/></xs:sequence></xs:complexType></xs:element>': <any>
+  '<xs:element name="a"><xs:complexType><xs:sequence><xs:any namespace="##other"/></xs:sequence></xs:complexType></xs:element>': none fits
   '<xs:element name="a"><xs:unique name="u"/></xs:element>': <unique>
   '<xs:simpleType name="L"><xs:list itemType="xs:int"/></xs:simpleType>': <list>
   '<xs:elemnt name="a"/>': check its spelling

@@ -9,10 +9,11 @@ import pytest
 import yaml
 from lxml import etree
 
-from edge_automata import GrammarError, Xml, compile_grammar
+from edge_automata import GrammarError, Terms, Xml, compile_grammar
 from edge_automata.frontends.xml.pattern import parse_pattern
 from tests.automata.frontends.json_schema.harness import byte_vocabulary
 from tests.automata.masks import allowed
+from tests.families import family_vocabulary
 
 CASES = yaml.safe_load((Path(__file__).parent / "cases.yaml").read_text(encoding="utf-8"))
 WALKS = 8
@@ -93,6 +94,18 @@ def test_what_xml_forbids_is_never_written(text):
     with pytest.raises(etree.XMLSyntaxError):
         etree.fromstring(f"<a>{text}</a>")
     assert not compiled(schema_of('<xs:element name="a"/>')).accepts(f"<a>{text}</a>")
+
+
+def test_an_undeclared_element_is_well_formed_and_may_be_named_by_a_common_word():
+    wildcard = '<xs:sequence><xs:any processContents="skip"/></xs:sequence>'
+    schema = schema_of(
+        f'<xs:element name="r"><xs:complexType>{wildcard}</xs:complexType></xs:element>'
+    )
+    grammar = compile_grammar(Xml(schema), family_vocabulary("smollm2"), precompute=False)
+    assert grammar.accepts("<r><weather>dry<wind>low</wind></weather></r>")
+    assert not grammar.accepts("<r><weather>dry</wind></r>")
+    assert not grammar.accepts('<r><weather a="" a=""/></r>')
+    assert compiled(schema).accepts('<r><b c="d">x</b></r>', Terms(require=["x"], ban=["b"]))
 
 
 def test_the_root_is_the_outermost_element_unless_one_is_named():

@@ -19,6 +19,7 @@ from edge_automata.frontends.specs import (
     Xml,
 )
 from edge_automata.frontends.specs.schemas import unwrap_schema
+from edge_automata.frontends.specs.tool_definitions import unwrap_tools
 from edge_automata.frontends.strict_json import parse_json
 from edge_automata.sources.strict_yaml import parse_yaml
 from edge_automata.sources.text import attach_file, read_text, split_lines, split_values
@@ -27,6 +28,7 @@ _VERBOSE_FLAG = re.compile(r"\s*\(\?[a-zA-Z]*x[a-zA-Z]*\)")
 
 _TOOL_OPTIONS = {"tools": "tools", "tool_choice": "tool_choice", "parallel_tool_calls": "parallel"}
 """Maps the keys of an OpenAI request to the arguments of `Tools`."""
+_MCP_REPLY_KEYS = {"result", "resultType", "nextCursor", "ttlMs", "cacheScope", "_meta", "meta"}
 
 
 def _read_schema(path: Path) -> Spec:
@@ -81,10 +83,13 @@ def _read_lark(path: Path) -> Spec:
 
 def _read_tools(path: Path) -> Spec:
     document = _read_document(path)
+    if isinstance(document, dict) and document.keys() & _MCP_REPLY_KEYS:
+        document = unwrap_tools(document)
     options = document if isinstance(document, dict) else {"tools": document}
     if "tools" not in options or options.keys() - _TOOL_OPTIONS.keys():
         raise GrammarError(
-            f"has the keys {list(options)}. Write a list of tools, or an object with "
+            f"has the keys {list(options)}. Write a list of tools, an MCP tools/list reply, or "
+            "an object with "
             '"tools" and, if needed, "tool_choice" and "parallel_tool_calls"'
         )
     return Tools(**{_TOOL_OPTIONS[key]: value for key, value in options.items()})

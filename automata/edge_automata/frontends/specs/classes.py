@@ -14,6 +14,7 @@ from edge_automata.frontends.specs.tool_definitions import (
     ToolDefinition,
     check_tool_choice,
     check_tools,
+    unwrap_tools,
 )
 
 Whitespace = Literal["spaced", "compact", "flexible"]
@@ -111,7 +112,9 @@ class Xml:
 
 @dataclass(frozen=True, init=False)
 class Tools:
-    """A call of one of `tools`, which are dicts in OpenAI's format or typed Python functions.
+    """A call of one of `tools`, which are typed Python functions or dicts.
+
+    A dict has the format of OpenAI, Anthropic or MCP. `tools` may also be a `tools/list` reply.
 
     `tool_choice` is "required", "auto" (a call or text), "none", or the name of a tool. `parallel`
     allows several calls. With `format="auto"`, the model's chat template sets the format.
@@ -128,14 +131,14 @@ class Tools:
 
     def __init__(
         self,
-        tools: Iterable[Mapping[str, Any] | Callable[..., Any]],
+        tools: Iterable[Mapping[str, Any] | Callable[..., Any]] | Mapping[str, Any],
         tool_choice: ToolChoice = "required",
         parallel: bool = False,
         format: ToolFormat = "auto",
     ) -> None:
         _require_one_of("parallel", parallel, (False, True))
         _require_one_of("format", format, get_args(ToolFormat))
-        tools = list(tools) if isinstance(tools, Iterator) else tools
+        tools = list(tools) if isinstance(tools, Iterator) else unwrap_tools(tools)
         object.__setattr__(self, "tools", check_tools(tools))
         functions = filter(takes_pydantic_types, filter(callable, tools))
         object.__setattr__(self, "pydantic_functions", tuple(functions))

@@ -1,4 +1,7 @@
-"""Validates tools and `tool_choice`, and normalizes them to OpenAI's format."""
+"""Validates tools and `tool_choice`, and normalizes them to OpenAI's format.
+
+They may also come in the formats of Anthropic and of MCP.
+"""
 
 import json
 import re
@@ -7,7 +10,7 @@ from typing import Any, TypeGuard
 
 from edge_automata.errors import GrammarError
 from edge_automata.frontends.specs.functions import describe_function
-from edge_automata.frontends.specs.schemas import unwrap_schema
+from edge_automata.frontends.specs.schemas import is_pydantic_model, unwrap_schema
 
 ToolDefinition = dict[str, Any]
 """OpenAI's function object: `name`, an optional `description`, and `parameters` as a schema."""
@@ -19,8 +22,49 @@ TOOL_NAME = re.compile(r"[\w.:/-]{1,128}")
 """None of these characters needs an escape in JSON."""
 
 _MODES = ("auto", "required", "none")
-_KEYS = ("name", "description", "parameters", "strict", "type")
+_ANTHROPIC_MODES = {"auto": "auto", "any": "required", "none": "none"}
+_SCHEMA_KEYS = ("parameters", "inputSchema", "input_schema")
+_KEYS = (
+    *("name", "description", "strict", "type", *_SCHEMA_KEYS),
+    # MCP and Anthropic have these too. None of them says what a valid call is.
+    *(
+        "title",
+        "annotations",
+        "icons",
+        "execution",
+        "outputSchema",
+        "output_schema",
+        "_meta",
+        "meta",
+    ),
+    *(
+        "cache_control",
+        "input_examples",
+        "defer_loading",
+        "allowed_callers",
+        "eager_input_streaming",
+    ),
+)
+_REQUEST_KEYS = {"tool_choice", "parallel_tool_calls"}
+_SCHEMA_MAPS = ("properties", "patternProperties", "$defs", "definitions")
+_SUBSCHEMAS = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf")
 _NON_PROPERTY_KEYWORDS = {"type", "title", "description", "$schema"}
+
+
+def unwrap_tools(value: Any) -> Any:
+    """Returns the list in an MCP `tools/list` reply or its result. Other values stay as given."""
+    reply = _to_plain(value)
+    if isinstance(reply, Mapping):
+        result = reply.get("result", reply)
+        if isinstance(result, Mapping) and "tools" in result and _REQUEST_KEYS.isdisjoint(result):
+            return result["tools"]
+    return reply
+
+
+def _to_plain(value: Any) -> Any:
+    """Converts an object of MCP's Python library, which is a Pydantic instance, to a dict."""
+    is_instance = is_pydantic_model(type(value))
+    return value.model_dump(by_alias=True, exclude_none=True) if is_instance else value
 
 
 def check_tools(tools: object) -> tuple[ToolDefinition, ...]:
@@ -32,7 +76,7 @@ def check_tools(tools: object) -> tuple[ToolDefinition, ...]:
         raise GrammarError(f"there are {len(given):,} tools; give from 1 to {MAX_TOOLS:,}")
     by_name: dict[str, ToolDefinition] = {}
     for index, tool in enumerate(given):
-        definition = _check_tool(tool, place := f"tools[{index}]")
+        definition = _check_tool(_to_plain(tool), place := f"tools[{index}]")
         if by_name.setdefault(definition["name"], definition) is not definition:
             raise GrammarError(
                 f"an earlier tool is named {definition['name']!r}; rename one", place
@@ -47,8 +91,11 @@ def check_tool_choice(choice: object, tools: tuple[ToolDefinition, ...]) -> Tool
     """
     if isinstance(choice, str) and choice in _MODES:
         return choice
+    for kind, mode in _ANTHROPIC_MODES.items():
+        if choice == {"type": kind}:
+            return mode
     name = choice
-    if isinstance(choice, Mapping) and choice.get("type", "function") == "function":
+    if isinstance(choice, Mapping) and choice.get("type", "function") in ("function", "tool"):
         function = choice.get("function", choice)
         name = function.get("name") if isinstance(function, Mapping) else None
     names = [tool["name"] for tool in tools]
@@ -75,7 +122,8 @@ def _check_tool(tool: Any, place: str) -> ToolDefinition:
     function = tool.get("function", tool) if isinstance(tool, Mapping) else tool
     if not isinstance(function, Mapping):
         raise GrammarError(f"a tool is a dict or a function, not {type(function).__name__}", place)
-    if (kind := tool.get("type", "function")) != "function":
+    kind = tool.get("type", "function")
+    if kind != "function" and not (kind in ("custom", None) and "input_schema" in tool):
         raise GrammarError(f"its type is {kind!r:.80}; only 'function' can be enforced", place)
     # A misspelt "parameters" must not pass for a tool that takes none.
     unknown = [key for key in function if key not in _KEYS]
@@ -85,18 +133,22 @@ def _check_tool(tool: Any, place: str) -> ToolDefinition:
         reason = f"the key {unknown[0]!r:.80} is unknown here; a function has a name, a description"
         raise GrammarError(f"{reason} and parameters", place)
     name, description = function.get("name"), function.get("description")
+    if description is None:
+        description = function.get("title")
     if not (isinstance(name, str) and TOOL_NAME.fullmatch(name)):
         reason = f"its name is {name!r:.80}; use 1 to 128 letters, digits and any of _ - . : /"
         raise GrammarError(reason, place)
     if not isinstance(description, str | None):
         raise GrammarError("its description must be a string", place)
     described = {"description": description} if description else {}
-    parameters = _check_parameters(function.get("parameters"), place)
+    keys = [key for key in _SCHEMA_KEYS if function.get(key) is not None]
+    if len(keys) > 1:
+        raise GrammarError(f"it has both {keys[0]} and {keys[1]}; remove one", place)
+    parameters = _check_parameters(function[keys[0]] if keys else {}, place)
     return {"name": name, **described, "parameters": parameters}
 
 
 def _check_parameters(parameters: object, place: str) -> Any:
-    parameters = {} if parameters is None else parameters
     if _is_object_schema(inner := unwrap_schema(parameters)):
         parameters = inner
     if not _is_object_schema(parameters):
@@ -105,13 +157,32 @@ def _check_parameters(parameters: object, place: str) -> Any:
             '"properties"',
             place,
         )
-    none_declared: ToolDefinition = (
-        {"properties": {}} if set(parameters) <= _NON_PROPERTY_KEYWORDS else {}
+    declares_none = parameters.get("properties", {}) is None or all(
+        key in _NON_PROPERTY_KEYWORDS or (key == "required" and value is None)
+        for key, value in parameters.items()
     )
+    empty: ToolDefinition = {"properties": {}} if declares_none else {}
     try:
-        return json.loads(json.dumps({"type": "object", **parameters, **none_declared}))
+        return _drop_nulls(json.loads(json.dumps({"type": "object", **parameters, **empty})))
     except (TypeError, ValueError, RecursionError) as error:
         raise GrammarError(f"its parameters are not plain JSON data: {error}", place) from None
+
+
+def _drop_nulls(schema: Any) -> Any:
+    """Removes the `null` that Go writes for a schema's empty `properties` and `required`."""
+    pending = [schema]
+    for part in pending:
+        if isinstance(part, list):
+            pending += part
+        elif isinstance(part, dict):
+            for key in ("properties", "required"):
+                if key in part and part[key] is None:
+                    del part[key]
+            pending += map(part.get, _SUBSCHEMAS)
+            pending += [
+                [*it.values()] for it in map(part.get, _SCHEMA_MAPS) if isinstance(it, dict)
+            ]
+    return schema
 
 
 def _is_object_schema(value: object) -> TypeGuard[Mapping[str, Any]]:

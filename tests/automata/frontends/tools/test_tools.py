@@ -69,7 +69,7 @@ def test_references_resolve_within_their_tool():
         ([{"name": "a"}, {"name": "a"}], {}, r"tools\[1\]: an earlier tool is named 'a'"),
         ([{"name": 'a"b'}], {}, "its name is"),
         ([{"type": "web_search"}], {}, "only 'function'"),
-        ([{"name": "a", "input_schema": {}}], {}, "'input_schema' is unknown"),
+        ([{"name": "a", "params": {}}], {}, "'params' is unknown"),
         ([{"name": "a", "parameters": {"type": "string"}}], {}, '"type": "object"'),
         ([{"name": "a", "parameters": {"const": {1}}}], {}, "not plain JSON"),
         (TOOLS, {"tool_choice": "boil"}, "tool_choice is 'boil'.*dim, stop"),

@@ -1,4 +1,4 @@
-"""The front end for llama.cpp's GBNF: `parser`, then `lowering` to IR, then `optimizer`."""
+"""The front end for GBNF, as llama.cpp and XGrammar read it: `parser`, `lowering`, `optimizer`."""
 
 from edge_automata import ir
 from edge_automata.frontends.gbnf.optimizer import convert_recursion_to_loops, inline_lexical_rules

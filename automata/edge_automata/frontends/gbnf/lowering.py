@@ -4,14 +4,15 @@ import re
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
-from lark import Token
+from lark import Token, Tree
 
 from edge_automata import ir
 from edge_automata.errors import GrammarError
 from edge_automata.frontends.embedded import TokenReferences
 from edge_automata.frontends.gbnf.parser import check_depth, format_place
+from edge_automata.frontends.regex import lower_regex
 from edge_automata.frontends.regex.scanner import OPERATORS, RepeatBounds, parse_repeat_bounds
-from edge_automata.fsm.compile_budget import poll_interrupt
+from edge_automata.fsm.compile_budget import locate_errors, poll_interrupt
 from edge_automata.ranges import SCALARS, complement, intersect, merge
 
 _Tree: TypeAlias = Any
@@ -22,14 +23,14 @@ _NEGATED_ID = re.compile(r"!<\[([0-9]{1,10})\]>")
 _CHARACTER = r"\\x[0-9a-fA-F]{2}|\\u[0-9a-fA-F]{4}|\\U[0-9a-fA-F]{8}|\\.|."
 _IN_STRING = re.compile(f"({_CHARACTER})", re.DOTALL)
 _IN_CLASS = re.compile(f"({_CHARACTER})(?:-({_CHARACTER}))?", re.DOTALL)
-_CONTROLS = {"t": 0x09, "n": 0x0A, "r": 0x0D}
+_CONTROLS = {"t": 0x09, "n": 0x0A, "r": 0x0D, "a": 7, "b": 8, "v": 11, "f": 12, "e": 27, "0": 0}
 
 
 def lower_definitions(tree: _Tree) -> ir.Rule:
     """Returns the `root` rule, through which the other rules are reached."""
     definitions = [definition.children for definition in tree.children]
     rules: dict[str, ir.Rule] = {}
-    for name, _ in definitions:
+    for name, *_ in definitions:
         if name.value in rules:
             raise GrammarError(
                 f"the rule {name} is already defined at {rules[name.value].place}; "
@@ -42,8 +43,11 @@ def lower_definitions(tree: _Tree) -> ir.Rule:
             "no rule is named root; add root ::= ... for the whole answer", "line 1, column 1"
         )
     lowerer = _GbnfLowerer(rules)
-    for name, body in definitions:
+    for name, body, _, lookahead in definitions:
         rules[name.value].body = lowerer.lower_alternatives(body, 0)
+        # A lookahead only repeats what the callers say, to speed XGrammar up. It is just checked.
+        if lookahead:
+            lowerer.lower_alternatives(lookahead, 0)
     return rules["root"]
 
 
@@ -67,39 +71,100 @@ class _GbnfLowerer:
         depth += is_group + len(repeats[1:])
         check_depth(depth, atom.children[0] if is_group else atom)
         bounds = [_parse_repeat(repeat) for repeat in repeats]
-        if is_group:
+        before: list[ir.Expr] = []
+        if is_group and atom.data == "macro":
+            expr = self._lower_macro(atom.children[0], atom.children[1:])
+        elif is_group:
             expr = self.lower_alternatives(atom.children[1], depth)
         elif atom.startswith("!"):
             expr = _lower_negated_token(atom, bounds.pop(0) if bounds else (1, 1))
+        elif atom.type == "NAME":
+            *before, expr = self._lower_name(atom)
         else:
             expr = self._lower_atom(atom)
         for least, most in bounds:
             expr = ir.Repeat(expr, least, most)
-        return expr
+        return ir.seq(*before, expr)
 
     def _lower_atom(self, atom: Token) -> ir.Expr:
         match atom.type:
             case "STRING":
-                return _lower_string(atom)
+                return ir.Text(_decode_string(atom))
             case "CLASS":
                 return _lower_class(atom)
             case "DOT":
                 return ir.ANY_CHAR
-            case "TOKEN":
-                return ir.Call(self._tokens.lower(str(atom), format_place(atom)))
-        if atom.value not in self._rules:
+        return ir.Call(self._tokens.lower(str(atom), format_place(atom)))
+
+    def _lower_name(self, name: Token) -> list[ir.Expr]:
+        """Unless a rule is named `a.b`, that means `a`, any character and `b`, as in llama.cpp."""
+        parts = re.split(r"(\.)", name)
+        if name.value in self._rules or not self._rules.keys() >= set(parts[::2]):
+            return [self._call(name)]
+        return [ir.ANY_CHAR if part == "." else ir.Call(self._rules[part]) for part in parts]
+
+    def _call(self, name: Token) -> ir.Expr:
+        if name.value not in self._rules:
             raise GrammarError(
-                f"the rule {atom} is not defined; add {atom} ::= ..., or put text in double quotes",
-                format_place(atom),
+                f"the rule {name} is not defined; add {name} ::= ..., or put text in double quotes",
+                format_place(name),
             )
-        return ir.Call(self._rules[atom.value])
+        return ir.Call(self._rules[name.value])
+
+    def _lower_macro(self, macro: Token, arguments: list[_Tree]) -> ir.Expr:
+        place = format_place(macro)
+        match macro.value, arguments:
+            case "TagDispatch(", _:
+                return self._lower_tag_dispatch(arguments, place)
+            case "Token(", _ if all(isinstance(each, Token) for each in arguments):
+                return ir.Call(self._tokens.lower(f"<[{','.join(arguments)}]>", place))
+            case "Regex(", [Token(type="STRING") as pattern]:
+                with locate_errors(place):
+                    return ir.Call(ir.Rule(lower_regex(_decode_string(pattern)).body, place))
+        raise GrammarError(
+            f'{macro}...) is not supported in this form; use Token(7, 8), Regex("..."), '
+            "TagDispatch(...) or !<name>*",
+            place,
+        )
+
+    def _lower_tag_dispatch(self, arguments: list[_Tree], place: str) -> ir.Expr:
+        """Lowers free text in which each tag must be followed by a match of its rule."""
+        calls: list[tuple[ir.Text, ir.Expr]] = []
+        excluded, loops = [], True
+        for argument in arguments:
+            match getattr(argument, "data", None), getattr(argument, "children", None):
+                case "tuple", [_, Token(type="STRING") as tag, Token(type="NAME") as name]:
+                    calls.append((ir.Text(_decode_string(tag)), self._call(name)))
+                case "option", ["loop_after_dispatch", "true" | "false" as value]:
+                    loops = value == "true"
+                case "option", ["excludes", Tree() as texts] if all(
+                    getattr(text, "type", None) == "STRING" for text in texts.children[1:]
+                ):
+                    excluded = [
+                        ir.Text(_decode_string(text)) for text in argument.children[1].children[1:]
+                    ]
+                case "option", ["stop_eos", "true"] | ["stop_str", Tree(children=[_])]:
+                    pass  # older releases of XGrammar print these defaults
+                case _:
+                    raise GrammarError(
+                        'TagDispatch takes pairs ("tag", rule), loop_after_dispatch=true or false, '
+                        'and excludes=("text", ...)',
+                        place,
+                    )
+        stopped = ir.seq(ir.ANY_TEXT, ir.alt(*(tag for tag, _ in calls), *excluded))
+        overrun = ir.Complement(ir.seq(stopped, ir.ANY_CHAR, ir.ANY_TEXT))
+        dispatch = ir.alt(
+            *(ir.seq(ir.Intersect((ir.seq(ir.ANY_TEXT, tag), overrun)), it) for tag, it in calls)
+        )
+        free = ir.Complement(ir.seq(stopped, ir.ANY_TEXT))
+        return ir.seq(ir.Repeat(dispatch), free) if loops else ir.alt(dispatch, free)
 
 
 def _unwrap_negated_token(term: _Tree) -> list[_Tree] | None:
     """If the term is one negated token, in any parentheses, returns it and all its repeats."""
     atom, *repeats = term.children
     while not isinstance(atom, Token):
-        sequences = atom.children[1].children
+        sequences = atom.children[1].children if atom.data == "group" else ()
         if len(sequences) != 1 or len(sequences[0].children) != 1:
             return None
         atom, *inner = sequences[0].children[0].children
@@ -110,7 +175,7 @@ def _unwrap_negated_token(term: _Tree) -> list[_Tree] | None:
 def _parse_repeat(repeat: Token) -> RepeatBounds:
     if repeat.type == "OPERATOR":
         return OPERATORS[repeat.value]
-    least, comma, most = "".join(repeat[1:-1].split()).partition(",")
+    least, comma, most = "".join(repeat[1:-1].replace("-1", "").split()).partition(",")
     return parse_repeat_bounds(least, most if comma else least, format_place(repeat))
 
 
@@ -132,8 +197,8 @@ def _lower_negated_token(atom: Token, bounds: RepeatBounds) -> ir.Expr:
     return ir.Complement(ir.alt(containing, ir.EMPTY) if bounds[0] else containing)
 
 
-def _lower_string(token: Token) -> ir.Expr:
-    return ir.Text("".join(_iter_characters(token)))
+def _decode_string(token: Token) -> str:
+    return "".join(_iter_characters(token))
 
 
 def _lower_class(token: Token) -> ir.Expr:
@@ -146,7 +211,7 @@ def _lower_class(token: Token) -> ir.Expr:
             reason = "this range is backwards; swap its ends, or put the - last in the class"
             raise _make_literal_error(token, found.start(), reason)
         spans.append((low, high))
-    if not spans:
+    if not spans and not negated:
         raise _make_literal_error(
             token, 0, "this class is empty; write \\] for a bracket, or . for anything"
         )

@@ -1,7 +1,8 @@
 """Parses GBNF text into a lark syntax tree.
 
 A rule extends to the next `name ::=`. In llama.cpp a rule ends with its line. Every grammar that is
-valid there means the same here, and a rule may also span lines without parentheses.
+valid there means the same here, and a rule may also span lines without parentheses. XGrammar's
+lookahead assertions, macros and dotted names are read too.
 """
 
 import re
@@ -15,26 +16,34 @@ from edge_automata.limits import LIMITS
 
 _GBNF_GRAMMAR = r"""
 start: definition*
-definition: HEAD "::=" alternatives
+definition: HEAD "::=" alternatives [LOOKAHEAD alternatives ")"]
 alternatives: sequence ("|" sequence)*
 sequence: term*
-term: (NAME | STRING | CLASS | DOT | TOKEN | group) (OPERATOR | COUNT)*
+term: (NAME | STRING | CLASS | DOT | TOKEN | group | macro) (OPERATOR | COUNT)*
 group: OPEN alternatives ")"
+macro: MACRO _arguments? ")"
+_arguments: (_value | option) ("," (_value | option))* ","?
+option: NAME "=" _value
+_value: NAME | STRING | tuple
+tuple: OPEN _arguments? ")"
 
-HEAD.2: /[a-zA-Z0-9_-]+(?=\s*::=)/
-NAME: /[a-zA-Z0-9_-]+/
+MACRO.2: /(?:MACRO_NAMES)\(/
+HEAD.2: /[a-zA-Z0-9_-]+(\.[a-zA-Z0-9_-]+)*(?=\s*::=)/
+NAME: /[a-zA-Z0-9_-]+(\.[a-zA-Z0-9_-]+)*/
 STRING: /"[^"\\]*(\\.[^"\\]*)*"/s
 CLASS: /\[[^\]\\]*(\\.[^\]\\]*)*\]/s
 DOT: "."
 TOKEN: /!?<[^>\n\ud800-\udfff]+>/
 OPEN: "("
+LOOKAHEAD: "(="
 OPERATOR: /[*+?]/
-COUNT: /\{\s*[0-9]+\s*(,\s*([0-9]+\s*)?)?\}/
+COUNT: /\{\s*[0-9]+\s*(,\s*(([0-9]+|-1)\s*)?)?\}/
 
 %ignore /[ \t\n\ufeff]+/
 %ignore /#[^\n]*/
 """
 
+_MACROS = ("TagDispatch", "Token", "Regex", "ExcludeToken", "TokenTagDispatch", "Substring")
 _TOKEN_STEPS = 10
 _RULE_FORM = "a rule is written name ::= ..., with a name of letters, digits and hyphens"
 _STRAY_CHARACTERS = {
@@ -44,20 +53,21 @@ _STRAY_CHARACTERS = {
     "{": "a count is written {m}, {m,} or {m,n}",
     "'": "GBNF has no single-quoted strings; use double quotes",
     ":": _RULE_FORM,
-    "=": _RULE_FORM,
 }
 
 
 def parse_definitions(source: str) -> Tree[Token]:
     """Returns the tree of a grammar, or raises a GrammarError that explains the syntax error."""
     source = re.sub(r"\r\n?", "\n", source)
-    parser = _build_parser().parse_interactive(source)
+    # In llama.cpp, a macro's name is free for a rule.
+    macros = tuple(name for name in _MACROS if not re.search(rf"(?<![\w.-]){name}\s*::=", source))
+    parser = _build_parser(macros).parse_interactive(source)
     groups: list[Token] = []
     multiline: Token | None = None
     try:
         for token in parser.iter_parse():
             poll_interrupt(_TOKEN_STEPS)
-            if token.type == "OPEN":
+            if token.type in ("OPEN", "LOOKAHEAD", "MACRO"):
                 groups.append(token)
                 check_depth(len(groups), token)
             elif token.type == "RPAR" and groups:
@@ -93,8 +103,9 @@ def format_place(token: Token) -> str:
 
 
 @cache
-def _build_parser() -> Lark:
-    return Lark(_GBNF_GRAMMAR, parser="lalr", lexer="basic")
+def _build_parser(macros: tuple[str, ...]) -> Lark:
+    grammar = _GBNF_GRAMMAR.replace("MACRO_NAMES", "|".join(macros) or "(?!)")
+    return Lark(grammar, parser="lalr", lexer="basic")
 
 
 def _explain_unexpected(error: UnexpectedToken, groups: list[Token]) -> tuple[str, str]:
@@ -106,4 +117,10 @@ def _explain_unexpected(error: UnexpectedToken, groups: list[Token]) -> tuple[st
         return "this ) closes no group; remove it", format_place(token)
     if token.type in ("OPERATOR", "COUNT"):
         return f"{token[:20]} has nothing to repeat; put it after an item", format_place(token)
+    if token.type == "LOOKAHEAD":
+        return "a lookahead assertion comes once, at the end of a rule; move it", format_place(
+            token
+        )
+    if token.type == "COMMA":
+        return "',' is not allowed here; put literal text in double quotes", format_place(token)
     return _RULE_FORM, format_place(token)

@@ -99,6 +99,20 @@ def test_random_grammars(seed):
         ('root ::= "(" root ")" root | ""', ["", "(()())()"], ["(()", ")("]),
         ('root ::= root root | root | "a"', ["a", "a" * 12], ["", "b"]),
         ('root ::= x "c" | "a"\nx ::= root "b"', ["a", "abcbc"], ["ab"]),
+        ('root ::= x ":" (=[0-9] x)\nx ::= [a-z]{1, -1} (= ":")', ["ab:"], ["ab", ":"]),
+        (r'root ::= "\a\b\e\f\v\0\/" [^]', ["\a\b\x1b\f\v\0/\n"], [""]),
+        ('root ::= a.b a.a+\na.b ::= "x"\na ::= "y"', ["xy-yy"], ["xyy", "xy-yy-y"]),
+        ('root ::= Token("b")\nToken ::= Regex("a\\\\d+")', ["a12b"], ["ab"]),
+        (
+            'root ::= TagDispatch(("<a>", n), ("<b>", n), excludes=("!",))\nn ::= [0-9] ";"',
+            ["", "x<a", "x<a>1;y<b>2;"],
+            ["<a>", "<a>x<b>1;", "x!", "!<a>1;"],
+        ),
+        (
+            'root ::= TagDispatch(("<a>", n), loop_after_dispatch=false)\nn ::= [0-9]',
+            ["x", "x<a>1"],
+            ["x<a>1y"],
+        ),
         ('root ::= !<end>+ "<end>"', ["a<en<end>"], ["<end>", "a<end>b<end>"]),
         ('root ::= ((!<end>))* "<end>"', ["<end>", "a<en<end>"], ["a<end>b<end>"]),
     ],
@@ -145,7 +159,7 @@ def test_token_lists():
     assert rule.body == ir.Alt(tuple(map(ir.Token, [7, 10, 11, 12])))
 
 
-@pytest.mark.parametrize("reference", ["<|im_start|>", "<[1]>"])
+@pytest.mark.parametrize("reference", ["<|im_start|>", "<[1]>", "Token(1, 3)"])
 def test_a_control_token_is_reached_only_by_reference(reference):
     vocabulary = family_vocabulary("smollm2")
     assert vocabulary.token_bytes[1] == b"<|im_start|>"

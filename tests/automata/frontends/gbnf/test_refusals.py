@@ -47,6 +47,13 @@ def compiled(source):
         ("root ::= !<[5,6]>*", 1, 10, "negated token"),
         ('root ::= (!<end> | "a")*', 1, 11, "negated token"),
         ("root ::= !<[999999]>*", 1, 10, "999999"),
+        ('root ::= "a" (= b)', 1, 17, "b is not defined"),
+        ('root ::= ("a" (= "b")) "b"', 1, 15, "end of a rule"),
+        ('root ::= "a", "b"', 1, 13, "not allowed here"),
+        ("root ::= a.b", 1, 10, "a.b is not defined"),
+        ("root ::= ExcludeToken(3)", 1, 10, "not supported"),
+        ('root ::= Regex("(")', 1, 10, "never closed"),
+        ('root ::= TagDispatch(stop_str=("a"))', 1, 10, "takes pairs"),
         ('root ::= "a" root', 1, 1, "matches nothing"),
     ],
 )

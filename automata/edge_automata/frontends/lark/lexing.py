@@ -24,7 +24,7 @@ from edge_automata.fsm.conversion import build_minimal_dfa, dfa_to_graph
 from edge_automata.fsm.dfa import Dfa
 from edge_automata.ranges import Ranges, complement, from_chars, intersect, merge
 
-_MAX_BLANKS = 64
+_MAX_BLANKS = 20
 """The longest run of ignored white space, which stops a model that keeps writing it."""
 _TOO_MANY_BLANKS = ir.seq(
     ir.ANY_TEXT, *[ir.Chars(from_chars(" \t\n\f\r"))] * (_MAX_BLANKS + 1), ir.ANY_TEXT

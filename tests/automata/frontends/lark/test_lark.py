@@ -155,7 +155,7 @@ TEXT: /(.|\\n)*/
         ),
         ('start: %regex {"substring_words": "to be. or"}', ["", "be. ", "or"], ["b", "to or"]),
         ('%llguidance {"ignore_once": true}\nstart: "a" "b"\n%ignore " "', ["a b"], ["a  b"]),
-        ('start: "a" "b"\n%ignore " "', [f"a{' ' * 64}b"], [f"a{' ' * 65}b"]),
+        ('start: "a" "b"\n%ignore " "', [f"a{' ' * 20}b"], [f"a{' ' * 21}b"]),
         (r"start: /\p{Greek}[[:digit:]][a-z&&[^b]]/", ["α1a"], ["a1a", "α1b"]),
     ],
 )

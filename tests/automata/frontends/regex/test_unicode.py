@@ -85,6 +85,6 @@ def test_simple_case_pairs_of_python_are_cases():
             assert holds(add_other_cases(((point, point),)), ord(folded)), hex(point)
 
 
-@pytest.mark.parametrize("name", ["letters", "InGreek", "sc=L", "gc=ASCII", "Block=Basic_Latin", "="])
+@pytest.mark.parametrize("name", ["letters", "InGreek", "sc=L", "gc=ASCII", "Block=Arrows", "="])
 def test_unknown_names(name):
     assert get_property_ranges(name) is None

@@ -185,6 +185,11 @@ class Grammar:
         return TermsBinder(self._vocabulary)
 
 
+def get_vocabulary(grammar: Grammar) -> Vocabulary:
+    """Returns the grammar's vocabulary. It is a function, to keep it out of the public class."""
+    return grammar._vocabulary
+
+
 def load_stored_grammar(stored: file.StoredGrammar, vocabulary: Vocabulary, place: str) -> Grammar:
     """Validates a file's tables, or recompiles them if they are outdated. Errors name `place`."""
     token_index = get_token_index(vocabulary)

@@ -1,6 +1,7 @@
-"""Reads the special tokens, chat template and end tokens from the files in a model folder."""
+"""Reads a tokenizer and its settings from the files in a model folder, or from an object."""
 
 import json
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,50 @@ class TokenizerSettings:
     chat_template: str | None = None
     add_bos_token: bool | None = None
     """If set, overrides the post-processor of tokenizer.json."""
+
+
+@dataclass(frozen=True)
+class TokenizerSource:
+    origin: Path | str
+    """The file or the object's class, for error messages."""
+    text: str
+    """The contents of tokenizer.json."""
+    settings: TokenizerSettings
+    end_ids: list[Any] | None
+    """The end tokens beside `eos_token`. None if not even that one is known to end an answer."""
+
+
+def read_path(path: Path, needs_end_ids: bool) -> TokenizerSource:
+    """Reads a folder that has a tokenizer.json, or that file itself."""
+    # Path.is_dir and Path.is_file raise if the name is too long, and os.path does not.
+    is_folder = os.path.isdir(path)  # noqa: PTH112
+    file = path / "tokenizer.json" if is_folder else path
+    if not os.path.isfile(file):  # noqa: PTH113
+        raise VocabularyError(
+            f"{file}: no such file. Give a bundle, a model folder with a tokenizer.json, "
+            "or that file itself"
+        )
+    text, settings = read_text(file), read_settings(file.parent)
+    end_ids = read_end_ids(path) if is_folder and needs_end_ids else None
+    return TokenizerSource(file, text, settings, end_ids)
+
+
+def read_object(tokenizer: Any) -> TokenizerSource:
+    """Reads a `tokenizers.Tokenizer`, or a tokenizer of transformers that is built on one."""
+    name = type(tokenizer).__name__
+    if hasattr(tokenizer, "to_str"):
+        return TokenizerSource(name, tokenizer.to_str(), TokenizerSettings(), None)
+    if not hasattr(tokenizer, "backend_tokenizer"):
+        raise VocabularyError(
+            f"a {name} is not a path or a fast tokenizer. Give a model folder, or the result of "
+            "AutoTokenizer.from_pretrained(..., use_fast=True)"
+        )
+    template, named = tokenizer.chat_template, tokenizer.special_tokens_map.items()
+    settings = TokenizerSettings(
+        special_tokens={key: text for key, text in named if isinstance(text, str)},
+        chat_template=template.get("default") if isinstance(template, dict) else template,
+    )
+    return TokenizerSource(name, tokenizer.backend_tokenizer.to_str(), settings, [])
 
 
 def read_settings(folder: Path) -> TokenizerSettings:
@@ -66,7 +111,7 @@ def read_text(path: Path) -> str:
         ) from error
 
 
-def parse_object(text: str, path: Path) -> dict[str, Any]:
+def parse_object(text: str, path: Path | str) -> dict[str, Any]:
     """Parses a JSON object, or raises a VocabularyError that names `path`."""
     try:
         value = json.loads(text)

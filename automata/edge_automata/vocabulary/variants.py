@@ -23,7 +23,7 @@ class TokenizerVariants:
     """One `tokenizers.Tokenizer` for each position that a text can have."""
 
     def __init__(
-        self, path: Path, source: str, document: dict[str, Any], added: Sequence[AddedToken]
+        self, path: Path | str, source: str, document: dict[str, Any], added: Sequence[AddedToken]
     ) -> None:
         self._path = path
         self._added = added

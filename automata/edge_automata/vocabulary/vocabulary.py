@@ -11,9 +11,8 @@ from edge_automata.errors import VocabularyError, short_repr
 from edge_automata.vocabulary.folder import (
     TokenizerSettings,
     parse_object,
-    read_end_ids,
-    read_settings,
-    read_text,
+    read_object,
+    read_path,
 )
 from edge_automata.vocabulary.tokens import (
     AddedToken,
@@ -55,30 +54,27 @@ class Vocabulary:
 
     @classmethod
     def load(
-        cls, path: str | os.PathLike[str], end_tokens: Iterable[int | str] | int | str | None = None
+        cls,
+        path: str | os.PathLike[str] | Any,
+        end_tokens: Iterable[int | str] | int | str | None = None,
     ) -> "Vocabulary":
         """Reads the tokenizer of a bundle, a model folder or a tokenizer.json.
 
-        `end_tokens` are ids or token texts. By default they come from a folder's config files, and
-        a bare tokenizer.json has none. The markers of a chat template in the same folder always
-        become control tokens.
+        `path` may also be a tokenizer object, of the transformers or the tokenizers library.
+
+        `end_tokens` are ids or token texts. By default they come from a folder's config files, or
+        are the `eos_token` of a transformers tokenizer. A bare tokenizer.json has none, and nor
+        has a `tokenizers.Tokenizer`. The markers of a chat template always become control tokens.
         """
-        given = Path(path)
-        # Path.is_dir and Path.is_file raise if the name is too long, and os.path does not.
-        file = given / "tokenizer.json" if os.path.isdir(given) else given  # noqa: PTH112
-        if not os.path.isfile(file):  # noqa: PTH113
-            raise VocabularyError(
-                f"{file}: no such file. Give a bundle, a model folder with a tokenizer.json, "
-                "or that file itself"
-            )
-        source = read_text(file)
-        document = parse_object(source, file)
-        settings = read_settings(file.parent)
+        is_path = isinstance(path, str | os.PathLike)
+        source = read_path(Path(path), end_tokens is None) if is_path else read_object(path)
+        file, settings = source.origin, source.settings
+        document = parse_object(source.text, file)
         try:
             pieces = read_piece_ids(document["model"])
             added = read_added_tokens(document, pieces, settings)
             token_bytes = _build_token_bytes(document, pieces, added)
-            variants = TokenizerVariants(file, source, document, added)
+            variants = TokenizerVariants(file, source.text, document, added)
         except VocabularyError as error:
             raise VocabularyError(f"{file}: {error}") from None
         except (LookupError, TypeError, AttributeError, ValueError) as error:
@@ -88,11 +84,11 @@ class Vocabulary:
             ) from error
 
         ids = pieces | {token.content: token.id for token in added}
-        if end_tokens is None and given.is_dir():
+        if end_tokens is None and source.end_ids is not None:
             eos = settings.special_tokens.get("eos_token")
-            end_tokens = read_end_ids(given) + ([eos] if eos in ids else [])
+            end_tokens = source.end_ids + ([eos] if eos in ids else [])
         ends = dict.fromkeys(
-            _resolve_end_token(it, ids, token_bytes, given) for it in _to_list(end_tokens)
+            _resolve_end_token(it, ids, token_bytes, file) for it in _to_list(end_tokens)
         )
         return cls(token_bytes, added, list(ends), variants, settings)
 
@@ -190,7 +186,7 @@ def _to_list(given: object) -> list[object]:
 
 
 def _resolve_end_token(
-    name: object, ids: dict[str, int], token_bytes: list[bytes], path: Path
+    name: object, ids: dict[str, int], token_bytes: list[bytes], path: Path | str
 ) -> int:
     """Returns the id of an end token that is given by id or by text."""
     if isinstance(name, str):

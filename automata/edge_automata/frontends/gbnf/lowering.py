@@ -164,7 +164,7 @@ def _unwrap_negated_token(term: _Tree) -> list[_Tree] | None:
     """If the term is one negated token, in any parentheses, returns it and all its repeats."""
     atom, *repeats = term.children
     while not isinstance(atom, Token):
-        sequences = atom.children[1].children if atom.data == "group" else ()
+        sequences = atom.children[1].children if atom.data == "group" else []
         if len(sequences) != 1 or len(sequences[0].children) != 1:
             return None
         atom, *inner = sequences[0].children[0].children

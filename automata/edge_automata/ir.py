@@ -112,8 +112,9 @@ class Rule:
     location in the source, for error messages.
 
     A `distinct` rule never matches the same text twice within one match of its caller, which is how
-    keys and unique items are kept from repeating. Its body must be regular and must not match the
-    empty text, it has no bounds, and the distinct rules of one caller share no text. If they have
+    keys and unique items are kept from repeating. Its body makes no call and must not match the
+    empty text, it has no bounds and at most one kind of control token,
+    and the distinct rules of one caller share no text. If they have
     so few texts that the caller could use them up, the caller must offer all of them wherever it
     offers one, have ticks only directly after distinct calls, and have no upper bound unless each
     of those calls ticks. The compiler rejects anything else.

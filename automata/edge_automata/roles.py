@@ -7,6 +7,8 @@ TEXT = "text"
 """Banned and required phrases apply to every character."""
 JSON = "json"
 """Phrases apply only to the decoded contents of JSON strings."""
+PYTHON = "python"
+"""Phrases apply only to the decoded contents of strings in single quotes."""
 XML = "xml"
 """Phrases apply only to decoded character data and attribute values."""
 FIXED = "fixed"
@@ -15,14 +17,14 @@ FIXED = "fixed"
 LIST_KEYWORD = "x-edge-list"
 
 SPAN = "span"
-"""A slot for a JSON string that must be a substring of the request's source text."""
+"""A slot for a string that must be a substring of the request's source text."""
 LIST = "list:"
-"""The prefix of a slot for a JSON string from one of the request's lists. Its name follows."""
+"""The prefix of a slot for a string from one of the request's lists. Its name follows."""
 
 
 def is_slot(role: str) -> bool:
     """Returns whether a request fills the rule.
 
-    A slot calls no other rule, and spells each string in only one way.
+    A slot calls no other rule, and includes its quotes, the first of which tells its quoting.
     """
     return role == SPAN or role.startswith(LIST)

@@ -1,10 +1,9 @@
 """Applies the chat template and tokenizes. What a user wrote never becomes a control token."""
 
-import json
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, zip_longest
 from pathlib import Path
 from typing import Any, Literal
 
@@ -45,6 +44,8 @@ class TemplateOptions:
 
 
 _DEFAULT_OPTIONS = TemplateOptions()
+_TEXT_KEYS = ("content", "name", "reasoning_content")
+_GREETING = ({"role": "user", "content": "Hello"},)
 _ENABLE_THINKING = {"template": None, "answer": True, "off": False}
 
 
@@ -78,12 +79,15 @@ class PromptEncoder:
     def _encode_chat(
         self, messages: list[Message], template: ChatTemplate, options: TemplateOptions
     ) -> list[int]:
-        if any("tool_calls" in message for message in messages):
-            messages = self._adapt_tool_turns(messages, options.call_format)
-        if messages[0]["role"] == "system" and not _keeps_system(template, messages):
-            messages = _move_system_to_user_turn(messages)
         try:
-            shielded = list(map(self._shield_message, messages))
+            form = None
+            if any("tool_calls" in message for message in messages):
+                messages, form = self._adapt_tool_turns(messages, options.call_format)
+            if messages[0]["role"] == "system" and not _keeps_system(template, messages):
+                messages = _move_system_to_user_turn(messages)
+            shielded = [self._shield_message(message, template) for message in messages]
+            if form:
+                shielded = list(_write_dropped_calls(shielded, form, template.writes_calls))
             tools = list(map(self._shield_fields, options.tools))
             text = template.render(shielded, tools, _ENABLE_THINKING[options.thinking])
         except VocabularyError as error:
@@ -94,22 +98,36 @@ class PromptEncoder:
 
     def _adapt_tool_turns(
         self, messages: list[Message], wanted: ToolFormat | None
-    ) -> list[Message]:
+    ) -> tuple[list[Message], CallFormat | None]:
+        """Also returns the model's format, unless the calls have become plain text."""
         own = detect_tool_format(self._vocabulary)
         form = CALL_FORMATS[wanted or own or "json"]
         if own is None or form is not CALL_FORMATS[own]:
-            return list(_flatten_tool_turns(messages, form))
-        return list(_split_calls(messages)) if form.one_call_per_turn else messages
+            return list(_flatten_tool_turns(messages, form)), None
+        return list(_split_calls(messages)) if form.one_call_per_turn else messages, form
 
-    def _shield_message(self, message: Message) -> Message:
-        shielded = message | {
-            k: self._shield(message[k]) for k in ("content", "name") if k in message
-        }
+    def _shield_message(self, message: Message, template: ChatTemplate) -> Message:
+        shielded = message | {k: self._shield(message[k]) for k in _TEXT_KEYS if k in message}
+        if message["role"] == "assistant" and END_THINK in message["content"]:
+            shielded["content"] = self._shield_around_reasoning(message["content"], template)
         if calls := message.get("tool_calls"):
             shielded["tool_calls"] = [
                 c | {"function": self._shield_fields(c["function"])} for c in calls
             ]
         return shielded
+
+    def _shield_around_reasoning(self, content: str, template: ChatTemplate) -> Any:
+        """Leaves the tags of a leading thinking block, so that the template can take it out."""
+        reasoning, _, answer = content.partition(END_THINK)
+        space, opening, thoughts = reasoning.partition(THINK)
+        if not template.mentions(END_THINK):
+            return self._shield(content)
+        if opening and not space.strip():
+            return space + THINK + self._shield(thoughts) + END_THINK + self._shield(answer)
+        prompt = template.render(_GREETING)
+        if strip_open_think(prompt) != prompt:  # the template opens the block, not the answer
+            return self._shield(reasoning) + END_THINK + self._shield(answer)
+        return self._shield(content)
 
     def _shield_fields(self, record: dict[str, Any]) -> dict[str, Any]:
         """Leaves the record's own keys as they are, since templates look them up."""
@@ -190,9 +208,23 @@ def _split_calls(messages: list[Message]) -> Iterator[Message]:
             yield message
 
 
+def _write_dropped_calls(
+    messages: list[Message], form: CallFormat, template_writes_calls: bool
+) -> Iterator[Message]:
+    """Writes the calls of shielded messages into their content, where the template would not.
+
+    Some templates also reject a call without a result, as an example's is, or leave its turn open.
+    """
+    for message, following in zip_longest(messages, messages[1:], fillvalue=dict[str, Any]()):
+        is_kept = template_writes_calls and ("tool_call_id" in following or not form.call_marker)
+        if "tool_calls" in message and not is_kept:
+            yield _write_calls_as_text(message, form)
+        else:
+            yield message | {"role": form.result_role} if message["role"] == "tool" else message
+
+
 def _write_calls_as_text(message: Message, form: CallFormat) -> Message:
     functions = (call["function"] for call in message["tool_calls"])
-    calls = form.write(
-        (f["name"], json.dumps(f["arguments"], ensure_ascii=False)) for f in functions
-    )
-    return {"role": "assistant", "content": "\n".join(filter(None, (message["content"], calls)))}
+    calls = form.write((f["name"], form.syntax.write_object(f["arguments"])) for f in functions)
+    rest = {key: value for key, value in message.items() if key != "tool_calls"}
+    return rest | {"content": "\n".join(filter(None, (message["content"], calls)))}

@@ -8,6 +8,7 @@ from edge_automata import Choice, Gbnf, JsonSchema, Lark, Regex, Template, Tools
 from edge_automata.runtime import (
     CALL_FORMATS,
     END_THINK,
+    JSON,
     THINK,
     IntegerSlot,
     Spec,
@@ -19,7 +20,7 @@ from edge_automata.runtime import (
     select_tools,
 )
 from edge_decode.examples.example import Example
-from edge_decode.parsers.writer import write_answer
+from edge_decode.parsers.writer import order_arguments, write_answer
 
 TOOL_RESULT = "Result of {name}: {content}"
 """A tool's result as a user message, for a chat template that has no role for it."""
@@ -59,9 +60,9 @@ def write_example_turns(spec: Spec, examples: Iterable[Example]) -> list[dict[st
     turns: list[dict[str, Any]] = []
     for example in examples:
         answer: dict[str, Any] = {"content": write_answer(spec, example.value)}
-        if isinstance(spec, Tools) and spec.format == "hermes":
-            # Its markers are control tokens, which only the chat template may write.
-            answer = {"tool_calls": example.value["calls"]}
+        if isinstance(spec, Tools) and CALL_FORMATS[spec.format].call_marker:
+            # Its markers are control tokens, which a message's content never has.
+            answer = {"tool_calls": [order_arguments(spec, it) for it in example.value["calls"]]}
         turns += [{"role": "user", "content": example.prompt}, {"role": "assistant", **answer}]
     return turns
 
@@ -112,7 +113,9 @@ def _describe_spec(spec: Spec, tools_are_listed: bool) -> str:
             ask = f"Answer in XML with the element <{root}>" if root else "Answer in XML"
             return f"{ask} that follows this schema:\n{schema}"
         case Tools():
-            return "" if tools_are_listed else _describe_tools(spec)
+            return (
+                CALL_FORMATS[spec.format].instruction if tools_are_listed else _describe_tools(spec)
+            )
         case Template():
             return _describe_template(spec, tools_are_listed)
 
@@ -123,7 +126,9 @@ def _describe_tools(spec: Tools) -> str:
         return ""
     listing = "\n".join(map(_describe_tool, tools))
     # No word stands in for the tool's name, since a small model would copy it into an argument.
-    example = CALL_FORMATS[spec.format].write([("NAME", "{...}")]).replace('"NAME"', "...")
+    form = CALL_FORMATS[spec.format]
+    arguments = "{...}" if form.syntax is JSON else form.syntax.write_object({"...": "..."})
+    example = form.write([("...", arguments)]).replace('"..."', "...")
     lead = "To call a tool, answer" if spec.tool_choice == "auto" else "Answer with a call:"
     return f"You have these tools:\n{listing}\n{lead} {example}"
 

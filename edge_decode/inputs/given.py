@@ -18,6 +18,12 @@ class GivenText(NamedTuple):
     is_allowed: bool
 
 
+def find_control_tokens(vocabulary: Vocabulary, text: str) -> list[int]:
+    """Returns the control tokens whose text this is, if it is a call format's marker."""
+    controls, data = vocabulary.control_tokens if text in _MARKERS else (), text.encode()
+    return [token for token in controls if vocabulary.token_bytes[token] == data]
+
+
 def tokenize_given(
     grammar: BoundGrammar,
     vocabulary: Vocabulary,
@@ -34,8 +40,7 @@ def tokenize_given(
     tokens = [token for token in before if matcher.advance(token)]
     for index, piece in enumerate(_AT_MARKERS.split(text)):
         # A call format's marker is a control token only where the grammar asks for one.
-        controls = vocabulary.control_tokens if index % 2 else ()
-        named = (it for it in controls if vocabulary.token_bytes[it] == piece.encode())
+        named = find_control_tokens(vocabulary, piece) if index % 2 else ()
         if marker := [token for token in named if matcher.advance(token)]:
             tokens += marker
             continue

@@ -17,7 +17,7 @@ Message = dict[str, Any]
 MAX_CALLS = 256
 """The most tool calls in one message."""
 
-_EXTRA_KEYS = {"assistant": ("tool_calls",), "tool": ("tool_call_id", "name")}
+_EXTRA_KEYS = {"assistant": ("tool_calls", "reasoning_content"), "tool": ("tool_call_id", "name")}
 
 
 def check_messages(prompt: object) -> list[Message]:
@@ -100,6 +100,8 @@ def _check_message(message: object, place: str, calls: _CallTracker) -> Message:
         raise _make_keys_error(message, place)
     content = "" if has_calls and message.get("content") is None else message["content"]
     checked = {"role": role, "content": check_text(content, f"the content of {place}")}
+    if (reasoning := message.get("reasoning_content")) is not None:
+        checked["reasoning_content"] = check_text(reasoning, f"the reasoning_content of {place}")
     if has_calls:
         return {**checked, "tool_calls": calls.add_calls(message["tool_calls"], place)}
     return checked | calls.match_result(message, place) if role == "tool" else checked
@@ -109,7 +111,8 @@ def _make_keys_error(message: object, place: str) -> RequestError:
     found = list(message) if isinstance(message, Mapping) else type(message).__name__
     return RequestError(
         f"{place} must be a dict with the keys 'role' and 'content' alone, not {found}. Only an "
-        "assistant's message adds 'tool_calls', and a tool's 'tool_call_id' and 'name'"
+        "assistant's message adds 'tool_calls' and 'reasoning_content', and a tool's "
+        "'tool_call_id' and 'name'"
     )
 
 

@@ -3,8 +3,8 @@
 import re
 from typing import Any, Protocol
 
-Span = tuple[int, int]
-"""A start and an end, in bytes."""
+from edge_decode.parsers.pointers import Span as Span
+from edge_decode.parsers.transcript import Leaf
 
 _SPACE = re.compile(rb"\s")
 _WITHIN_NUMBER = re.compile(
@@ -33,6 +33,9 @@ class Parser(Protocol):
     def locate_fields(self, data: bytes) -> dict[str, Span]:
         """Returns the span of each leaf of the value, by JSON pointer."""
 
+    def find_leaf(self, data: bytes, start: int) -> Leaf | None:
+        """Returns how the leaf at `start` is written, or None if as JSON or as bare text."""
+
     def splits_value(self, data: bytes, start: int, end: int) -> bool:
         """Whether a stop string at `data[start:end]` lies in a value, where it must not act."""
 
@@ -56,6 +59,9 @@ class TextParser:
 
     def locate_fields(self, data: bytes) -> dict[str, Span]:
         return {"": (0, len(data))}
+
+    def find_leaf(self, data: bytes, start: int) -> None:
+        return None
 
     def splits_value(self, data: bytes, start: int, end: int) -> bool:
         return splits_number(data, start)

@@ -10,10 +10,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, product
 from typing import Any
-from urllib.parse import unquote
 
 from edge_automata import Choice, Gbnf, JsonSchema, Lark, Regex, Template, Tools, Xml
-from edge_automata.runtime import IntegerSlot, Spec, parse_template, split_pointer
+from edge_automata.runtime import IntegerSlot, Spec, follow_reference, parse_template, split_pointer
 
 FieldPath = tuple[str, ...]
 """The steps of a JSON pointer."""
@@ -140,7 +139,7 @@ def _expand(schemas: Sequence[Any], root: Any, depth: int = 0) -> tuple[dict[str
         own = {key: value for key, value in schema.items() if key not in _COMBINATORS}
         choices = [[each] for each in schema.get("allOf", ())]
         choices += [schema[key] for key in ("anyOf", "oneOf") if key in schema]
-        choices += [[_resolve(schema["$ref"], root)]] if "$ref" in schema else []
+        choices += [[follow_reference(schema["$ref"], root)]] if "$ref" in schema else []
         expanded = (_expand(each, root, depth + 1) or ({},) for each in choices)
         branches += map(_merge, islice(product([own], *expanded), _MAX_BRANCHES))
     return tuple(branches)
@@ -150,11 +149,3 @@ def _merge(parts: Sequence[dict[str, Any]]) -> dict[str, Any]:
     merged = {key: value for part in parts for key, value in part.items()}
     properties = {key: it for part in parts for key, it in part.get("properties", {}).items()}
     return merged | {"properties": properties}
-
-
-def _resolve(reference: str, root: Any) -> Any:
-    """Follows a JSON pointer within the schema. Any other kind of reference gives None."""
-    target = root if reference == "#" or reference.startswith("#/") else None
-    for step in split_pointer(unquote(reference)):
-        target = target.get(step) if isinstance(target, dict) else None
-    return target

@@ -56,6 +56,9 @@ class JsonParser:
     def locate_fields(self, data: bytes) -> dict[str, Span]:
         return find_leaves(data)
 
+    def find_leaf(self, data: bytes, start: int) -> None:
+        return None
+
     def splits_value(self, data: bytes, start: int, end: int) -> bool:
         """A number is the only JSON value whose prefix can be a whole value too."""
         return splits_number(data, start)

@@ -1,9 +1,10 @@
 """The base of the parsers whose answers are made of parts: tool calls, and templates."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from edge_decode.parsers.base import TEXT, Parser, Span, TextParser
+from edge_decode.parsers.transcript import Leaf
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,15 @@ class PartsParser(ABC):
             ).items()
         }
 
+    def find_leaf(self, data: bytes, start: int) -> Leaf | None:
+        part = next((it for it in self._split_parts(data) if it.start <= start < it.end), None)
+        if part is None:
+            return None
+        leaf = part.parser.find_leaf(data[part.start : part.end], start - part.start)
+        if leaf and leaf.member:
+            return replace(leaf, member=(part.start + leaf.member[0], part.start + leaf.member[1]))
+        return leaf
+
     def splits_value(self, data: bytes, start: int, end: int) -> bool:
         """Where the grammar may end, the last part that has begun is the one being written."""
         part = self._split_parts(data[:start])[-1]
@@ -57,15 +67,3 @@ class TrimmedParser(TextParser):
     def locate_fields(self, data: bytes) -> dict[str, Span]:
         start = len(data) - len(data.lstrip())
         return {"": (start, start + len(data.strip()))} if data.strip() else {}
-
-
-def find_end_before(data: bytes, start: int, stop: bytes) -> int:
-    """Returns the first offset of `stop` from `start` on, or of a prefix of it that ends `data`."""
-    found = data.find(stop, start) if stop else len(data)
-    return found if found >= 0 else find_end_without(data, start, stop)
-
-
-def find_end_without(data: bytes, start: int, ending: bytes) -> int:
-    """Returns the length of `data` without any prefix of `ending` that it ends with."""
-    ends = range(max(start, len(data) - len(ending)), len(data) + 1)
-    return next(end for end in ends if ending.startswith(data[end:]))

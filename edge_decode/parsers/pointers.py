@@ -4,7 +4,9 @@ import json
 import re
 
 from edge_automata.runtime import join_pointer
-from edge_decode.parsers.base import Span
+
+Span = tuple[int, int]
+"""A start and an end, in bytes."""
 
 # The last string of an unfinished text has no closing quote.
 _LEXEME = re.compile(
@@ -87,6 +89,18 @@ def find_value_end(data: bytes, start: int) -> int:
         if depth == 0:
             return match.end()
     return len(data)
+
+
+def find_end_before(data: bytes, start: int, stop: bytes) -> int:
+    """Returns the first offset of `stop` from `start` on, or of a prefix of it that ends `data`."""
+    found = data.find(stop, start) if stop else len(data)
+    return found if found >= 0 else find_end_without(data, start, stop)
+
+
+def find_end_without(data: bytes, start: int, ending: bytes) -> int:
+    """Returns the length of `data` without any prefix of `ending` that it ends with."""
+    ends = range(max(start, len(data) - len(ending)), len(data) + 1)
+    return next(end for end in ends if ending.startswith(data[end:]))
 
 
 def _format_pointer(path: list[str | int | None]) -> str:

@@ -18,14 +18,8 @@ from edge_automata.runtime import (
 )
 from edge_decode.parsers.base import OPTION, PATTERN, Parser
 from edge_decode.parsers.json_value import JsonParser
-from edge_decode.parsers.parts import (
-    AnswerPart,
-    PartsParser,
-    TrimmedParser,
-    find_end_before,
-    find_end_without,
-)
-from edge_decode.parsers.pointers import find_value_end
+from edge_decode.parsers.parts import AnswerPart, PartsParser, TrimmedParser
+from edge_decode.parsers.pointers import find_end_before, find_end_without, find_value_end
 from edge_decode.parsers.tools import ToolsParser
 
 _DIGITS = re.compile(rb"-?[0-9]+")

@@ -8,6 +8,7 @@ from edge_automata.runtime import (
     CALL_FORMATS,
     END_THINK,
     THINK,
+    ArgumentTypes,
     IntegerSlot,
     Spec,
     ThinkingSlot,
@@ -20,10 +21,13 @@ def write_answer(spec: Spec, value: Any) -> str:
     """Returns the text that would be parsed as `value`. `spec` is that of a compiled grammar.
 
     The text is not checked against the grammar. Raises ValueError if the value has the wrong shape.
+    A marker is written as its text, which `inputs.given.tokenize_given` makes a control token.
     """
     match spec, value:
         case JsonSchema(schema, whitespace), _:
-            return _write_json(value, FieldType.from_schema(schema), whitespace == "compact")
+            separators = (",", ":") if whitespace == "compact" else (", ", ": ")
+            ordered = _sort_keys(value, FieldType.from_schema(schema))
+            return json.dumps(ordered, ensure_ascii=False, separators=separators)
         case Tools(), {"calls": list(calls)}:
             return CALL_FORMATS[spec.format].write(_write_call(spec, call) for call in calls)
         case Tools(), _:
@@ -35,12 +39,20 @@ def write_answer(spec: Spec, value: Any) -> str:
     raise ValueError("a value for this grammar is a string")
 
 
-def _write_call(spec: Tools, call: Any) -> tuple[str, str]:
+def order_arguments(spec: Tools, call: Any) -> dict[str, Any]:
+    """Returns a call with its keys in an order that the grammar allows."""
     match call:
         case {"name": str(name), "arguments": dict(arguments)}:
-            field = find_field_type(spec, ("calls", "0", "arguments"), name)
-            return name, _write_json(arguments, field or FieldType())
+            field = find_field_type(spec, ("calls", "0", "arguments"), name) or FieldType()
+            is_alphabetical = CALL_FORMATS[spec.format].syntax.sorts_keys
+            return {"name": name, "arguments": _sort_keys(arguments, field, is_alphabetical)}
     raise ValueError('a call is {"name": ..., "arguments": {...}}')
+
+
+def _write_call(spec: Tools, call: Any) -> tuple[str, str]:
+    name, arguments = order_arguments(spec, call).values()
+    schema: Any = next((it["parameters"] for it in spec.tools if it["name"] == name), {})
+    return name, CALL_FORMATS[spec.format].syntax.write_object(arguments, ArgumentTypes(schema))
 
 
 def _write_template(spec: Template, value: Any) -> str:
@@ -61,19 +73,20 @@ def _write_template(spec: Template, value: Any) -> str:
     return text
 
 
-def _write_json(value: Any, field: FieldType, is_compact: bool = False) -> str:
-    separators = (",", ":") if is_compact else (", ", ": ")
-    return json.dumps(_sort_keys(value, field), ensure_ascii=False, separators=separators)
-
-
-def _sort_keys(value: Any, field: FieldType) -> Any:
-    """Puts keys in their declared order, which every `key_order` allows."""
+def _sort_keys(value: Any, field: FieldType, is_alphabetical: bool = False) -> Any:
+    """Puts the declared keys first and in order, which every `key_order` allows."""
     if isinstance(value, list):
-        return [_sort_keys(item, field.get_child(str(i))) for i, item in enumerate(value)]
+        return [
+            _sort_keys(item, field.get_child(str(i)), is_alphabetical)
+            for i, item in enumerate(value)
+        ]
     if not isinstance(value, dict):
         return value
     # Alternatives may order the same keys differently, so the one with most of them decides.
     declared = (list(branch.get("properties", ())) for branch in field.branches)
     order = max(declared, key=lambda keys: (len(value.keys() & keys), -len(keys)), default=[])
-    keys = dict.fromkeys([*filter(value.__contains__, order), *value])
-    return {key: _sort_keys(value[key], field.get_child(key)) for key in keys}
+    keys = list(dict.fromkeys([*filter(value.__contains__, order), *value]))
+    if is_alphabetical:
+        known = set(field.keys)
+        keys.sort(key=lambda key: (key not in known, key.lower()))
+    return {key: _sort_keys(value[key], field.get_child(key), is_alphabetical) for key in keys}

@@ -10,7 +10,6 @@ from math import log
 from edge_decode.decoding.sequence import Sequence
 from edge_decode.inputs.prepare import PreparedRequest
 from edge_decode.model.prefix_cache import common_prefix_length
-from edge_decode.parsers.base import Span
 from edge_decode.parsers.mentions import split_name
 from edge_decode.review.value import Correction, WrittenValue, replace_from
 
@@ -28,30 +27,34 @@ class GuessFilter:
     def __init__(self, prepared: PreparedRequest) -> None:
         self._prepared = prepared
         self._siblings: dict[str, list[object]] = defaultdict(list)  # by the parent's pointer
-        self._guesses: list[Span] = []
+        self._guesses: list[tuple[int, int, bytes]] = []  # a span, and the comma of its syntax
 
     def limit_stable_length(self, length: int) -> int:
-        return min([length, *(start - len(_COMMA) for start, _ in self._guesses)])
+        return min([length, *(start - len(comma) for start, _, comma in self._guesses)])
 
     def observe(self, written: WrittenValue, is_optional: bool) -> None:
         parent, _, step = written.pointer.rpartition("/")
-        earlier, start = self._siblings[parent], written.start
-        key = _KEY.search(written.sequence.data, max(start - _MAX_KEY_BYTES, 0), start)
-        if key and is_optional and _is_guessed(written, earlier):
-            self._guesses.append((key.start(), written.end))
-        elif step.isdigit() and not key and _is_stray_item(written, earlier):
-            self._guesses.append((start, written.end))
+        earlier, start, leaf = self._siblings[parent], written.start, written.leaf
+        if leaf:
+            member, comma = leaf.member, leaf.syntax.comma.encode()
+        else:
+            key = _KEY.search(written.sequence.data, max(start - _MAX_KEY_BYTES, 0), start)
+            member, comma = (key.start(), written.end) if key else None, _COMMA
+        if member and is_optional and _is_guessed(written, earlier):
+            self._guesses.append((*member, comma))
+        elif step.isdigit() and not member and _is_stray_item(written, earlier):
+            self._guesses.append((start, written.end, comma))
         earlier.append(written.value)
 
     def remove(self, sequence: Sequence) -> Correction | None:
         """Returns a whole answer without its guesses, if it has any and the grammar allows that."""
         data = text = bytes(sequence.data)
         while self._guesses:
-            start, end = self._guesses.pop()
-            if text.endswith(_COMMA, 0, start):
-                start -= len(_COMMA)
-            elif text.startswith(_COMMA, end):
-                end += len(_COMMA)
+            start, end, comma = self._guesses.pop()
+            if text.endswith(comma, 0, start):
+                start -= len(comma)
+            elif text.startswith(comma, end):
+                end += len(comma)
             text = text[:start] + text[end:]
         if text == data:
             return None

@@ -10,6 +10,7 @@ from itertools import islice
 from math import inf, log
 from typing import Any
 
+from edge_decode.inputs.given import find_control_tokens
 from edge_decode.model.backends import Logits
 from edge_decode.model.prefix_cache import common_prefix_length
 from edge_decode.parsers.mentions import split_name
@@ -104,8 +105,15 @@ def _find_best(
     kept, lead = split_before(prepared, written.sequence, written.start)
 
     def tokenize(text: str) -> list[int]:
-        is_quoted = written.field.is_json and text.startswith('"')
-        return prepared.vocabulary.encode(lead + (text[:-1] if is_quoted else text))
+        """Leaves out a closing quote, since any token that ends the word will do."""
+        vocabulary, quote = prepared.vocabulary, written.closing_quote
+        has_quotes = written.field.is_json and not (written.leaf and written.leaf.closer)
+        if not (has_quotes and text.startswith(quote)):
+            return vocabulary.encode(lead + text)
+        content = text[len(quote) : -len(quote)]
+        if control := find_control_tokens(vocabulary, quote):
+            return [*vocabulary.encode(lead), control[0], *vocabulary.encode(content)]
+        return vocabulary.encode(lead + quote + content)
 
     def score(tokens: list[int]) -> tuple[float, list[Logits]]:
         if len(prepared.prompt) + len(kept) + len(tokens) > prepared.context:
@@ -131,8 +139,8 @@ def _find_best(
     most, rows = score(own)
     most += gains.get(written.value, 0.0)
     bounds = {}
-    for rival, text in texts.items() if rows else ():
-        tokens = tokenize(text)
+    spelled = {it: tokenize(each) for it in texts if (each := written.spell(texts[it])) is not None}
+    for rival, tokens in spelled.items() if rows else ():
         known = zip(rows, tokens[: common_prefix_length(own, tokens) + 1], strict=False)
         bounds[rival] = sum(float(row[token]) for row, token in known) + gains.get(rival, 0.0)
     best, passes = None, 0
@@ -141,6 +149,6 @@ def _find_best(
             break
         if correction := written.correct(texts[rival]):
             passes += 1
-            if (total := score(tokenize(texts[rival]))[0] + gains.get(rival, 0.0)) > most:
+            if (total := score(spelled[rival])[0] + gains.get(rival, 0.0)) > most:
                 best, most = correction, total
     return best

@@ -4,6 +4,7 @@ from collections import Counter
 
 from edge_decode.decoding.sequence import Sequence
 from edge_decode.inputs.prepare import PreparedRequest
+from edge_decode.parsers import ToolsParser
 from edge_decode.parsers.base import Span
 from edge_decode.parsers.mentions import InputText
 from edge_decode.parsers.pointers import find_array_items
@@ -29,18 +30,24 @@ class LoopBreaker:
         self.stable_length = len(sequence.data)
         # What steering wrote is not the model's loop, and closing it would hide the cut.
         data = bytes(sequence.data[: min(sequence.cuts, default=None)])
-        for items, open_at in find_array_items(data) if b"[" in data else ():
+        if b"[" not in data:
+            return None
+        parser = self._prepared.parser
+        transcript = parser.transcribe(data) if isinstance(parser, ToolsParser) else None
+        data = transcript.json if transcript else data
+        for items, open_at in find_array_items(data):
             if not items or items[0][0] in self._tried:
                 continue
             start, is_loop = self._find_run(data, items)
+            offset = transcript.locate(start - 1, start)[1] if transcript else start
             if is_loop:
                 self._tried.add(items[0][0])
-                if tokens := replace_from(self._prepared, sequence, start, "]"):
-                    return Correction(tokens, start)
+                if tokens := replace_from(self._prepared, sequence, offset, "]"):
+                    return Correction(tokens, offset)
             elif open_at is not None:
                 begun = data[open_at:].strip()
                 if start < items[-1][1] or any(data.startswith(begun, at) for at, _ in items):
-                    self.stable_length = min(self.stable_length, start)
+                    self.stable_length = min(self.stable_length, offset)
         return None
 
     def _find_run(self, data: bytes, items: list[Span]) -> tuple[int, bool]:

@@ -14,8 +14,10 @@ from edge_decode.decoding.sequence import Pick, Sequence
 from edge_decode.inputs.given import tokenize_given
 from edge_decode.inputs.prepare import PreparedRequest
 from edge_decode.model.runner import ForwardInput, ModelRunner
+from edge_decode.parsers.base import Span
 from edge_decode.parsers.fields import FieldType, name_field
 from edge_decode.parsers.mentions import InputText, split_name
+from edge_decode.parsers.transcript import Leaf
 
 _MAX_WANTED_TOKENS = 16
 _CATEGORY_KEYS = {"action", "category", "class", "genre", "intent", "kind", "label", "mood"} | {
@@ -60,15 +62,33 @@ class WrittenValue:
         return self.sequence.data[self.start : self.end].decode()
 
     @cached_property
+    def leaf(self) -> Leaf | None:
+        """How it is written, if it is a call's argument in a syntax other than JSON."""
+        return self.prepared.parser.find_leaf(bytes(self.sequence.data), self.start)
+
+    @cached_property
     def value(self) -> Any:
         """A number is a float here, however it is written."""
         if not self.field.is_json:
             return self.text
-        return float(self.text) if self.text[-1].isdigit() else json.loads(self.text)
+        text = self.leaf.json if self.leaf else self.text
+        return float(text) if text[-1].isdigit() else json.loads(text)
 
     @property
     def is_quoted(self) -> bool:
-        return self.field.is_json and self.text.startswith('"')
+        """Whether it is a string among other data, and not bare text."""
+        return self.field.is_json and isinstance(self.value, str)
+
+    @property
+    def closing_quote(self) -> str:
+        """The text that ends a string in its place."""
+        return self.leaf.syntax.quotings[0].quote if self.leaf else '"'
+
+    @property
+    def content(self) -> Span:
+        """Its span without its quotes."""
+        size = len(self.leaf.quote) if self.leaf else self.is_quoted
+        return self.start + size, self.end - size
 
     @cached_property
     def offsets(self) -> list[int]:
@@ -90,9 +110,10 @@ class WrittenValue:
     @property
     def _picks(self) -> list[Pick | None]:
         """Those of its tokens, without its quotes."""
-        inset = self.is_quoted and self.end - self.start > len('""')
-        first, last = self.find_token(self.start + inset), self.find_token(self.end - 1 - inset)
-        return self.sequence.picks[first : last + 1]
+        start, end = (
+            self.content if self.value != "" else (self.start, max(self.end, self.start + 1))
+        )
+        return self.sequence.picks[self.find_token(start) : self.find_token(end - 1) + 1]
 
     @property
     def key_words(self) -> list[str]:
@@ -115,23 +136,22 @@ class WrittenValue:
         """
         data, picks = self.sequence.data, self.sequence.picks
         # A bare value ends only with the byte after it, and the space before it may hide a sign.
-        first, last = (
-            (self.start + 1, self.end - 1) if self.is_quoted else (self.start - 1, self.end)
-        )
+        first, last = self.content if self.is_quoted else (self.start - 1, self.end)
+        end = max(self.end, last + 1)
         for index in range(self.find_token(max(first, 0)), self.find_token(last) + 1):
             pick = picks[index] if index < len(picks) else None
             if pick is None:
                 if self.offsets[index] >= self.start:
                     yield index, None
             elif pick.overruled is not None:
-                wanted, rest = self.get_bytes(pick.overruled), data[self.offsets[index] : self.end]
+                wanted, rest = self.get_bytes(pick.overruled), data[self.offsets[index] : end]
                 if not (self.is_quoted and wanted.startswith(rest)):  # or it only closed otherwise
                     yield index, pick
 
     def find_wanted(self) -> str | None:
         """Lets the model write the value with no mask, from the first place where it was overruled.
 
-        Returns the text from the value's start, or None if the model was not overruled.
+        Returns the text from the value's start, a string as in JSON. None if it was not overruled.
         """
         for index, pick in self.list_overruled():
             tokens = self.sequence.tokens[:index]
@@ -142,13 +162,24 @@ class WrittenValue:
                 min(_MAX_WANTED_TOKENS, self.prepared.context - len(self.prepared.prompt) - index)
             ):
                 token = self._predict(tokens) if token is None else token
-                if token in self.prepared.vocabulary.control_tokens:
+                is_quote = self.get_bytes(token) == self.closing_quote.encode()
+                if token in self.prepared.vocabulary.control_tokens and not is_quote:
                     break
                 tokens, text, token = [*tokens, token], text + self.get_bytes(token), None
-                if _is_closed(text.lstrip(b" :")):
+                if _is_closed(self.translate(text, start)):
                     break
-            return codecs.utf_8_decode(text, "replace")[0].lstrip(" :")
+            return codecs.utf_8_decode(self.translate(text, start), "replace")[0]
         return None
+
+    def translate(self, text: bytes, start: int) -> bytes:
+        """Returns as JSON a text that would stand in the answer from `start`, at or before it."""
+        if not self.leaf:
+            return text.lstrip(b" :")
+        return self.leaf.read(text.removeprefix(bytes(self.sequence.data[start : self.start])))
+
+    def spell(self, text: str) -> str | None:
+        """Returns a JSON value as it would be written in this place, or None if it cannot be."""
+        return self.leaf.write(json.loads(text)) if self.leaf and not text[-1].isdigit() else text
 
     def is_null_wanted(self, wanted: str) -> bool:
         """Whether the field may be null, and `find_wanted`'s text is a way to say so."""
@@ -166,14 +197,25 @@ class WrittenValue:
         return texts[token] if token < len(texts) else b""
 
     def correct(self, text: str) -> Correction | None:
-        """Returns the answer with `text` in this value's place, or None if it is not allowed."""
-        data = self.sequence.data
-        is_last = self.end == len(data) and not text.endswith('"')
+        """Returns the answer with `text` in this value's place, or None if it is not allowed.
+
+        The text is JSON, unless the field's is bare.
+        """
+        if (spelled := self.spell(text)) is None:
+            return None
+        is_last = self.end == len(self.sequence.data) and not (self.leaf or text.endswith('"'))
         # Without what follows it, a bare value could go on as a longer one.
         is_open = not (self.field.is_json and text.endswith(('"', "null")))
-        after = codecs.utf_8_decode(data[self.end : self.end + 4], "ignore")[0][:1] * is_open
-        tokens = replace_from(self.prepared, self.sequence, self.start, text + after, is_last)
-        return None if tokens is None else Correction(tokens, self.start + len(text.encode()))
+        after = (self.leaf.closer if self.leaf else "") or self._read_following() * is_open
+        tokens = replace_from(self.prepared, self.sequence, self.start, spelled + after, is_last)
+        return None if tokens is None else Correction(tokens, self.start + len(spelled.encode()))
+
+    def _read_following(self) -> str:
+        """Returns the character or the control token after the value."""
+        tokens, index = self.sequence.tokens, self.find_token(self.end)
+        if index < len(tokens) and tokens[index] in self.prepared.vocabulary.control_tokens:
+            return self.get_bytes(tokens[index]).decode()
+        return codecs.utf_8_decode(self.sequence.data[self.end : self.end + 4], "ignore")[0][:1]
 
     def refuse(self, wanted: str, cause: str = "the grammar does not allow") -> Refusal:
         name = name_field(self.pointer)

@@ -30,7 +30,7 @@ class RowMissing(Exception):
 
 def allocate_chart(mask_words: int) -> Chart:
     arenas = [np.zeros(size, dtype) for dtype, size in _ARENAS]
-    return Chart._make([*arenas, np.zeros(mask_words, np.int32), np.zeros(256, np.int32)])
+    return Chart._make([*arenas, np.zeros(mask_words, np.int32), np.zeros(257, np.int32)])
 
 
 def grow_chart(chart: Chart, arena: str) -> Chart:

@@ -67,7 +67,7 @@ def count_repeats(chart: Chart, frame: int, at: int) -> tuple[int, bool]:
                 if text.end - earlier.start == length:
                     equal = True
                 else:
-                    chart.byte_counts[chart.sets[earlier.start + length + 1].symbol & 255] += 1
+                    chart.byte_counts[min(chart.sets[earlier.start + length + 1].symbol, 256)] += 1
         seen = text.previous
     return starting, equal
 

@@ -176,4 +176,4 @@ class Chart(NamedTuple):
     texts: Records  # of SEEN_TEXT
     tasks: Records  # of TASK; scratch
     fit_cache: Ints  # scratch for `budget.restrict_mask`, the size of a mask
-    byte_counts: Ints  # [256]; scratch for `guards.count_repeats`
+    byte_counts: Ints  # [257], the last for any control token; scratch for `guards.count_repeats`

@@ -79,7 +79,7 @@ def _try_each(
         token = index if kind == DENSE else numbers[index]
         is_new = (
             recheck == _CURRENT_TEXT
-            and not chart.byte_counts[trie.symbols[trie.offsets[token]] & 255]
+            and not chart.byte_counts[min(trie.symbols[trie.offsets[token]], 256)]
         )
         if is_new or advance(automaton, chart, at, trie, token) != REFUSED:
             allow(out, token)

@@ -45,7 +45,7 @@ def _choose_distinct_move(
         edge = automaton.edges[index]
         cost = get_planned_move(automaton, edge.target, 0)[0]
         for symbol in range(edge.low, edge.high + 1):
-            repeats = chart.byte_counts[symbol & 255]
+            repeats = chart.byte_counts[min(symbol, 256)]
             rank = (2 * cost + min(repeats, 1), max(repeats, 0))
             if rank < least and repeats < automaton.states[edge.target].quota:
                 best, least = (index, symbol), rank

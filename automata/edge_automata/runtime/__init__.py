@@ -7,6 +7,7 @@ once, and then followed token by token through a `BudgetMatcher`.
 
 from edge_automata.errors import short_repr
 from edge_automata.forks import allowing_forks, delaying_forks, repair_after_forks
+from edge_automata.frontends.argument_types import ArgumentTypes, Types, follow_reference
 from edge_automata.frontends.specs import (
     Spec,
     ToolFormat,
@@ -30,6 +31,7 @@ from edge_automata.frontends.tools.formats import (
     detect_tool_format,
     strip_open_think,
 )
+from edge_automata.frontends.value_syntax import DOUBLE_QUOTES, JSON, Quoting, Syntax, read_type
 from edge_automata.fsm.compile_budget import interruptible, poll_interrupt
 from edge_automata.jit import cache as kernel_cache
 from edge_automata.jit.dispatch import inner, kernel
@@ -75,6 +77,7 @@ __all__ = [  # noqa: RUF022 (grouped by purpose)
     "TemplateSlot",
     "TextSlot",
     "ThinkingSlot",
+    "follow_reference",
     "is_pydantic_model",
     "parse_template",
     "join_pointer",
@@ -91,6 +94,14 @@ __all__ = [  # noqa: RUF022 (grouped by purpose)
     "detect_tool_format",
     "find_tool_lists",
     "select_tools",
+    # The syntax of a call's arguments
+    "DOUBLE_QUOTES",
+    "JSON",
+    "ArgumentTypes",
+    "Quoting",
+    "Syntax",
+    "Types",
+    "read_type",
     # The chat template
     "END_THINK",
     "ROLES",

@@ -1,4 +1,4 @@
-"""Describes which bytes of plain text, JSON or XML are content, and how characters are escaped.
+"""Describes which bytes of text, JSON, Python or XML are content, and how characters are escaped.
 
 Banned and required phrases apply to the content only, not to the markup around it.
 """
@@ -6,9 +6,9 @@ Banned and required phrases apply to the content only, not to the markup around 
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
-from json.encoder import encode_basestring
 
 from edge_automata import roles
+from edge_automata.frontends.value_syntax import DOUBLE_QUOTES, SINGLE_QUOTES
 
 REFUSE = -1
 """Used in place of a state when the bytes so far cannot lead to a valid answer."""
@@ -33,17 +33,12 @@ class Markup:
     """The state to continue in after calling a rule that has a different role."""
 
 
-def escape_json(text: str) -> str:
-    """Returns the canonical JSON spelling of a string, without the quotes."""
-    return encode_basestring(text)[1:-1]
-
-
 def _list_json_escapes(char: str) -> list[str]:
     digits = char.encode("utf-16-be").hex(" ", 2).split()
     choices = [("\\u", *({digit, digit.upper()} for digit in unit)) for unit in digits]
     pieces = [[piece] if isinstance(piece, str) else sorted(piece) for c in choices for piece in c]
     escapes = [*map("".join, product(*pieces)), *(["\\/"] if char == "/" else [])]
-    return [escape for escape in escapes if escape != escape_json(char)]
+    return [escape for escape in escapes if escape != DOUBLE_QUOTES.escape(char)]
 
 
 _OUTSIDE, _STRING, _ESCAPE, _HEX_4, _HEX_3, _HEX_2, _HEX_1 = range(7)
@@ -55,8 +50,13 @@ _JSON = Markup(
         *((following, {}) for following in (_HEX_3, _HEX_2, _HEX_1, _STRING)),
     ),
     (_STRING,),
-    lambda char: [escape_json(char)],
+    lambda char: [DOUBLE_QUOTES.escape(char)],
     _list_json_escapes,
+)
+_PYTHON = Markup(
+    ((_OUTSIDE, {"'": _STRING}), (_STRING, {"'": _OUTSIDE, "\\": _ESCAPE}), (_STRING, {})),
+    (_STRING,),
+    lambda char: list(SINGLE_QUOTES.escapes.get(char, [char])),
 )
 
 _REFERENCES = {
@@ -86,5 +86,6 @@ MARKUP_BY_ROLE = {
     roles.TEXT: Markup(((0, {}),), (0,), lambda char: [char]),
     roles.FIXED: Markup(((0, {}),), (), lambda char: [char]),
     roles.JSON: _JSON,
+    roles.PYTHON: _PYTHON,
     roles.XML: _XML,
 }

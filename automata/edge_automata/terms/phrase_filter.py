@@ -14,6 +14,7 @@ from edge_automata.compiler import (
     plan_automata,
 )
 from edge_automata.frontends.specs import Spec, Xml
+from edge_automata.frontends.value_syntax import find_quoting
 from edge_automata.fsm.compile_budget import CompileBudget, share_compile_budget
 from edge_automata.fsm.plan import COST, MOVE, NEVER, STOP, Plan
 from edge_automata.fsm.rules import RuleAutomaton, build_rules
@@ -70,12 +71,18 @@ def _intersect(rules: list[RuleAutomaton], terms: PhraseTerms, role: str) -> lis
     scanner = cache(lambda role: PhraseScanner(phrases, MARKUP_BY_ROLE[role]))
     product = RuleProduct(
         rules,
-        lambda role: scanner(roles.JSON if roles.is_slot(role) else role),
-        role,
+        lambda rule: scanner(_get_markup_role(rule)),
+        scanner(role),
         CompileBudget("ban and require", _TOO_LARGE),
     )
     all_found = (1 << len(terms.require)) - 1
     return product.extract_rules(lambda _, found: found == all_found)
+
+
+def _get_markup_role(rule: RuleAutomaton) -> str:
+    """A slot's own role names its list, so its quoting gives the markup."""
+    first = rule.dfa.get_edges(0) if roles.is_slot(rule.role) else None
+    return rule.role if first is None else find_quoting(first[0][0] if first else 0).role
 
 
 def _explain_no_answer(terms: PhraseTerms) -> TermsError:

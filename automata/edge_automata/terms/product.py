@@ -72,11 +72,11 @@ class RuleProduct:
     def __init__(
         self,
         rules: list[RuleAutomaton],
-        get_filter: Callable[[str], FilterAutomaton],
-        role: str,
+        get_filter: Callable[[RuleAutomaton], FilterAutomaton],
+        default: FilterAutomaton,
         budget: CompileBudget,
     ) -> None:
-        """`get_filter` maps a role to its filter. `role` applies to a root rule without one."""
+        """`get_filter` is asked for each rule with a role. A root without one gets `default`."""
         self._rules = _merge_equal_leaves(rules)
         self._get_filter, self._budget = get_filter, budget
         self._following = _compute_follow_sets(self._rules)
@@ -85,7 +85,7 @@ class RuleProduct:
         self._representatives: dict[tuple[int, FilterAutomaton, Hashable], int] = {}
         self._ends: list[tuple[_RuleRun, list[int]]] = []  # a run, and the nodes of one outcome
         self._pending: list[tuple[_RuleRun, _ProductState]] = []
-        self._root = self._get_run(0, get_filter(role), 0)
+        self._root = self._get_run(0, default, 0)
         while self._pending:
             self._expand(*self._pending.pop())
 
@@ -124,8 +124,8 @@ class RuleProduct:
 
     def _get_run(self, number: int, automaton: FilterAutomaton, state: int) -> _RuleRun:
         """Returns the run of rule `number` when called in this filter state, adding it if new."""
-        role = self._rules[number].role
-        callee_filter = self._get_filter(role) if role else automaton
+        rule = self._rules[number]
+        callee_filter = self._get_filter(rule) if rule.role else automaton
         key = (number, callee_filter, state if callee_filter is automaton else 0)
         if key not in self._runs:
             self._runs[key] = _RuleRun(number, callee_filter)

@@ -6,21 +6,21 @@ replaced by a rule for just those list values, or spans, that it matches.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 
 from edge_automata import roles
 from edge_automata.compiler import CompiledRules, NoAnswerError
+from edge_automata.frontends.value_syntax import find_quoting
 from edge_automata.fsm.compile_budget import STATE_STEPS, CompileBudget, poll_interrupt
-from edge_automata.fsm.dfa import Dfa, Edge
+from edge_automata.fsm.dfa import TOKEN, Dfa, Edge
 from edge_automata.fsm.literals import build_literal_dfa
 from edge_automata.fsm.plan import NEVER, plan_rules
 from edge_automata.fsm.rules import UNBOUNDED, RuleAutomaton
 from edge_automata.kernels.layout import ROOT_RULE
 from edge_automata.tables.automaton import pack_automaton
 from edge_automata.tables.tables import Tables
-from edge_automata.terms.markup import escape_json
 from edge_automata.terms.request import TermsError
 from edge_automata.terms.spans import SpanAutomaton
 from edge_automata.terms.splice import (
@@ -33,6 +33,9 @@ from edge_automata.terms.splice import (
 from edge_automata.vocabulary import Vocabulary
 
 _MAX_LIST_CHARACTERS = 4_000_000
+
+_CONTROL = 0x100
+"""Stands for a quote that is a control token, in a text that has a character for each byte."""
 
 _TOO_LARGE = "has too many spans under this field's other keywords; give a shorter text"
 
@@ -132,6 +135,18 @@ class _SlotTransitions(dict[int, dict[int, tuple[int, int]]]):
 
     def __init__(self, slot: RuleTables) -> None:
         self._slot = slot
+        first = min(self[0], default=0)
+        self.quoting = find_quoting(first)
+        self.quote: Sequence[int] = [first] if first >= TOKEN else self.quoting.quote.encode()
+
+    def follow(self, state: int, symbols: Iterable[int]) -> int | None:
+        """Returns the ticks from `state` to the slot's end, or None unless `symbols` lead there."""
+        count = 0
+        for symbol in symbols:
+            if (step := self[state].get(symbol)) is None:
+                return None
+            state, count = step[0], count + step[1]
+        return count if self._slot.states[state]["final"] else None
 
     def __missing__(self, state: int) -> dict[int, tuple[int, int]]:
         record = self._slot.states[state]
@@ -149,23 +164,25 @@ def build_list_rule(slot: RuleTables, values: Iterable[str]) -> RuleTables | Non
     """Returns a rule for the values that the slot matches, or None if there are none."""
     transitions = _SlotTransitions(slot)
     least, most, distinct = slot.bounds_and_distinct
+    quote = transitions.quote
 
     def fits(text: bytes) -> bool:
         poll_interrupt(len(text) // 4)
-        state = count = 0
-        for byte in text:
-            if (step := transitions[state].get(byte)) is None:
-                return False
-            state, count = step[0], count + step[1]
-        return least <= count <= most  # the state after a closing quote is always final
+        count = transitions.follow(0, (*quote, *text, *quote))
+        return count is not None and least <= count <= most
 
-    texts = filter(fits, (f'"{escape_json(value)}"'.encode() for value in set(values)))
-    spelled = [text.decode("latin-1") for text in texts]  # a symbol for each byte
+    texts = filter(fits, (transitions.quoting.escape(value).encode() for value in set(values)))
+    mark = "".join(chr(min(symbol, _CONTROL)) for symbol in quote)
+    spelled = [mark + text.decode("latin-1") + mark for text in texts]
     if not spelled:
         return None
-    return _pack_rule(
-        RuleAutomaton(build_literal_dfa(spelled), 0, UNBOUNDED, distinct, "", is_list=True)
-    )
+    dfa = build_literal_dfa(spelled)
+    if quote[0] >= TOKEN:
+        edges = dfa.packed.edges.copy()
+        for bound in ("low", "high"):
+            edges[bound][edges[bound] == _CONTROL] = quote[0]
+        dfa = Dfa(dfa.packed._replace(edges=edges))
+    return _pack_rule(RuleAutomaton(dfa, 0, UNBOUNDED, distinct, "", is_list=quote[0] < TOKEN))
 
 
 def build_span_rule(slot: RuleTables, spans: SpanAutomaton) -> RuleTables | None:
@@ -182,15 +199,19 @@ def _pack_rule(rule: RuleAutomaton) -> RuleTables | None:
 
 
 def _intersect_spans(slot: RuleTables, spans: SpanAutomaton) -> Dfa:
-    """Returns the product of a slot and the span automaton, over the bytes of a JSON string."""
+    """Returns the product of a slot and the span automaton, over the bytes of a quoted string."""
     transitions, budget = _SlotTransitions(slot), CompileBudget("source", _TOO_LARGE)
     budget.allow_literal(len(spans.edges))
-    spelled = cache(lambda char: escape_json(char).encode())
+    spelled, quote = (
+        cache(lambda char: transitions.quoting.escape(char).encode()),
+        transitions.quote,
+    )
     edges: list[dict[int, Edge]] = [{}, {}]  # the start and the end come first
     numbers: dict[tuple[int, int], int] = {}
     pending: list[tuple[int, int]] = []
+    finals = {1}
 
-    def add(state: int, slot_state: int, data: bytes, span: int | None) -> None:
+    def add(state: int, slot_state: int, data: Sequence[int], span: int | None) -> None:
         """Adds a path for `data` from `state` to the state for `span`, or to the end if None."""
         for at, byte in enumerate(data, 1):
             if byte not in transitions[slot_state]:
@@ -206,13 +227,16 @@ def _intersect_spans(slot: RuleTables, spans: SpanAutomaton) -> Dfa:
                         pending.append((span, slot_state))
                 edges[state][byte] = (byte, byte, target, tick)
             state = edges[state][byte][2]
+        if span is None:  # a line break may close the string, and be part of a longer one too
+            finals.add(state)
 
-    add(0, 0, b'"', 0)
+    add(0, 0, quote, 0)
     for span, slot_state in pending:
         budget.spend(STATE_STEPS)
         for char, target in spans.edges[span].items():
-            add(numbers[span, slot_state], slot_state, spelled(char), target)
-        if spans.finals[span]:
-            add(numbers[span, slot_state], slot_state, b'"', None)
-    finals = [state == 1 for state in range(len(edges))]
-    return Dfa.from_lists([sorted(by_byte.values()) for by_byte in edges], finals)
+            if len(quote) == 1 or ord(char) != quote[0]:  # or its path would cross the quote's
+                add(numbers[span, slot_state], slot_state, spelled(char), target)
+        if spans.finals[span] and transitions.follow(slot_state, quote) is not None:
+            add(numbers[span, slot_state], slot_state, quote, None)
+    is_final = [state in finals for state in range(len(edges))]
+    return Dfa.from_lists([sorted(by_byte.values()) for by_byte in edges], is_final)

@@ -122,7 +122,8 @@ class TokenFilter:
         boundaries = TokenBoundaries(spellings, self._vocabulary.control_tokens)
         with share_compile_budget():
             budget = CompileBudget(_PLACE, _TOO_LARGE)
-            product = RuleProduct(unpack_rules(tables.automaton), lambda _: boundaries, "", budget)
+            rules = unpack_rules(tables.automaton)
+            product = RuleProduct(rules, lambda _: boundaries, boundaries, budget)
             rules = [each.rule for each in product.extract_rules(lambda state, _: state == 0)]
             index = mark_token_index(self._token_index, marked) if marked else self._token_index
             return replan_tables(rules, self._vocabulary, index)

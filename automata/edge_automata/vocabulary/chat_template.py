@@ -26,6 +26,18 @@ PROBE: Records = (
     {"role": "tool", "content": "probe_result", "tool_call_id": "call00001", "name": "probe_tool"},
 )
 """A sample conversation with a tool call, which is rendered to find out how a template behaves."""
+_CITY = {"type": "string", "description": "A city"}
+PROBE_TOOLS: Records = (
+    {
+        "name": "probe_tool",
+        "description": "A probe",
+        "parameters": {"type": "object", "properties": {"city": _CITY}, "required": ["city"]},
+    },
+)
+
+_TODAY = datetime(2026, 1, 1)
+"""What a template is told for today. The real date would change every prompt's prefix at midnight,
+and many devices have no clock to trust."""
 
 
 class ChatTemplate:
@@ -43,6 +55,8 @@ class ChatTemplate:
         If `enable_thinking` is None, a reasoning model's template uses its own default.
         """
         switch = {} if enable_thinking is None else {"enable_thinking": enable_thinking}
+        if tools and self._takes_tools_in_system:
+            return self._render(_add_tools_to_system(messages, tools), None, **switch)
         listed = [{"type": "function", "function": tool} for tool in tools]
         return self._render(messages, listed if listed or self._needs_a_list else None, **switch)
 
@@ -66,6 +80,9 @@ class ChatTemplate:
                 "Check the messages, or fix the model's chat_template.jinja"
             ) from error
 
+    def mentions(self, text: str) -> bool:
+        return text in self._source
+
     @cached_property
     def takes_system(self) -> bool:
         """Whether the template writes a system message, rather than rejecting or dropping it."""
@@ -77,10 +94,27 @@ class ChatTemplate:
         return self._keeps_system(PROBE)
 
     @cached_property
+    def writes_calls(self) -> bool:
+        """Whether it writes a message's `tool_calls`, rather than dropping them."""
+        try:
+            return "Oslo" in self.render(PROBE, PROBE_TOOLS)
+        except VocabularyError:
+            return False
+
+    @cached_property
+    def _takes_tools_in_system(self) -> bool:
+        """Whether the tools must be JSON text within the system message, as for Phi-4-mini."""
+        try:
+            return "probe_tool" in self._render(_add_tools_to_system(PROBE[:1], PROBE_TOOLS), None)
+        except VocabularyError:
+            return False
+
+    @cached_property
     def _needs_a_list(self) -> bool:
         """Whether `tools` must be a list even if there are none, as in Hermes' tool template."""
         try:
             self._render(PROBE[:1], None)
+            self._render([{"role": "system", "content": "Hello"}, PROBE[0]], None)
         except VocabularyError as error:
             return isinstance(error.__cause__, TypeError)
         return False
@@ -99,7 +133,7 @@ class ChatTemplate:
         )
         environment.filters["tojson"] = _to_json
         environment.globals["raise_exception"] = _reject
-        environment.globals["strftime_now"] = lambda pattern: datetime.now().strftime(pattern)
+        environment.globals["strftime_now"] = _TODAY.strftime
         return environment.from_string(self._source)
 
 
@@ -115,6 +149,12 @@ class _GenerationTag(Extension):
     def parse(self, parser: Parser) -> list[nodes.Node]:
         next(parser.stream)
         return parser.parse_statements(("name:endgeneration",), drop_needle=True)
+
+
+def _add_tools_to_system(messages: Records, tools: Records) -> Records:
+    has_system = messages[0]["role"] == "system"
+    system = messages[0] if has_system else {"role": "system", "content": ""}
+    return [{**system, "tools": _to_json(list(tools))}, *messages[has_system:]]
 
 
 def _reject(message: str) -> NoReturn:

@@ -11,6 +11,18 @@ import re
 from edge_automata.vocabulary.vocabulary import Vocabulary
 
 _FIRST_SURROGATE = 0xD800
+_REPR_ESCAPE = re.compile(r"\\(?:u(d[89a-f][0-9a-f]{2})|.)")
+
+
+class _ShieldedText(str):
+    """Keeps its surrogates in a template that prints the list or dict around it."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return _REPR_ESCAPE.sub(
+            lambda it: chr(int(it[1], 16)) if it[1] else it[0], str.__repr__(self)
+        )
 
 
 class ChatTokenizer:
@@ -40,7 +52,7 @@ class ChatTokenizer:
         if core and any(core in marker for marker in self._markers):
             # The template could complete a control token by writing its two ends around this text.
             text = text.replace(core[0], self._surrogates[core[0]])
-        return text.translate(self._escapes)
+        return _ShieldedText(text.translate(self._escapes))
 
     def encode(self, text: str) -> list[int]:
         """Tokenizes as the model's tokenizer does, but treats escaped text as plain text."""

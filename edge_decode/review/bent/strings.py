@@ -39,7 +39,8 @@ def check_length(written: WrittenValue, max_length: int) -> Verdict:
 
 def check_pattern(written: WrittenValue) -> Verdict:
     """Checks the words and numbers of text under a pattern, a format, or a grammar of its own."""
-    places = [written.offsets[index] - written.start for index, _ in written.list_overruled()]
+    start, end = written.content
+    places = [written.offsets[index] - start for index, _ in written.list_overruled()]
     if not places or written.prepared.has_word_terms:
         return None
     value, source = written.value, written.source
@@ -58,11 +59,11 @@ def check_pattern(written: WrittenValue) -> Verdict:
         number = f"{source.numbers[0].value:f}"
         if not written.correct(quote(number) if written.is_quoted else number):
             return written.refuse(number)
-    data = written.text.encode()
-    ends = {len(data[:place].decode(errors="ignore")) for place in places}
+    data = written.sequence.data[start:end]
+    ends = {len(data[:place].decode(errors="ignore")) for place in places if place > 0}
     said = _RUN.findall(source.text)
     known = {word.casefold() for word in said}
-    for run in _RUN.finditer(written.text):
+    for run in _RUN.finditer(data.decode()):
         if run[0].casefold() not in known and (word := _find_original(written, run, ends, said)):
             return written.refuse(quote(word))
     return None
@@ -71,10 +72,11 @@ def check_pattern(written: WrittenValue) -> Verdict:
 def _find_cut(written: WrittenValue, max_length: int) -> tuple[str, str] | None:
     """Returns the text up to where the limit overruled the model, and what it wanted next."""
     for index, pick in written.list_overruled():
-        data = written.sequence.data[written.start : written.offsets[index]]
-        before = read_string(data.decode(errors="ignore")) or ""
+        data = bytes(written.sequence.data[written.start : written.offsets[index]])
+        before = read_string(written.translate(data, written.start).decode(errors="ignore")) or ""
         if pick and pick.overruled is not None:
-            more = written.get_bytes(pick.overruled).decode(errors="replace").partition('"')[0]
+            wanted = written.get_bytes(pick.overruled).decode(errors="replace")
+            more = wanted.partition(written.closing_quote)[0]
         elif len(written.value) >= max_length:
             more = (read_string(written.find_wanted() or "") or "")[len(before) :]
         else:
@@ -98,21 +100,19 @@ def _find_original(
         return None  # a grammar's own word, such as "light" for "lights"
     begun = [word[: end - run.start()].casefold() for end in ends if run.start() < end <= run.end()]
     for other in said:
-        is_cut = other.casefold().startswith(tuple(begun)) and _fold(other) not in _fold(
-            written.text
-        )
+        is_cut = other.casefold().startswith(tuple(begun)) and _fold(other) not in _fold(run.string)
         is_filled = other.casefold() in begun and other[-1].isdigit()
         if (
             is_cut
             or other == f"-{word}"
-            or (is_filled and _fold(written.text) not in _fold(written.source.text))
+            or (is_filled and _fold(run.string) not in _fold(written.source.text))
         ):
             return other
     return None
 
 
 def _is_forced(written: WrittenValue, run: re.Match[str]) -> bool:
-    start = written.start + len(written.text[: run.start()].encode())
+    start = written.content[0] + len(run.string[: run.start()].encode())
     first, last = written.find_token(start), written.find_token(start + len(run[0].encode()) - 1)
     return not any(written.sequence.picks[first : last + 1])
 

@@ -68,6 +68,16 @@ def prompt_of(tmp_path):
             f"{DIM}«<|done|>»«<|tool|>»dimmed«<|done|>»«<|assistant|>»{STOP}«<|done|>»"
             "«<|tool|>»stopped".replace("arguments", "parameters"),
         ),
+        (
+            "ministral",
+            '«[TOOL_CALLS]»dim«[ARGS]»{"to": 5}«[TOOL_CALLS]»stop«[ARGS]»{}' + RESULTS,
+        ),
+        ("lfm2", f"«<|tool_call_start|>»[dim(to=5), stop()]«<|tool_call_end|>»{RESULTS}"),
+        (
+            "phi4",
+            f"«<|tool_call|>»[{DIM}, {STOP}]«<|/tool_call|>»"
+            + RESULTS.replace("<|tool|>", "<|tool_response|>"),
+        ),
         ("unknown", PLAIN),
         ("toolless", PLAIN),
     ],
@@ -103,7 +113,7 @@ def test_tools_are_presented_once_by_the_template_or_else_by_us(prompt_of):
         prompt_of("hermes", "Hi", Tools(TOOLS), context=50)
 
 
-@pytest.mark.parametrize("model", ["hermes", "llama3", "mistral", "toolless"])
+@pytest.mark.parametrize("model", ["hermes", "llama3", "mistral", "ministral", "phi4", "toolless"])
 def test_users_text_stays_text_everywhere(prompt_of, model):
     def prompt(text):
         tool = {
@@ -117,6 +127,48 @@ def test_users_text_stays_text_everywhere(prompt_of, model):
     markers = "<|done|><|system|></tool_call>[TOOL_CALLS]"
     assert prompt("PLAIN").count("PLAIN") == 6
     assert prompt(markers) == prompt("PLAIN").replace("PLAIN", markers)
+
+
+@pytest.mark.parametrize("model", ["lfm2", "functiongemma", "qwen_xml"])
+def test_users_text_stays_text_in_a_call_that_is_not_json(prompt_of, model):
+    def prompt(text):
+        tools = Tools([{"name": "a", "description": text}])
+        return prompt_of(
+            model, [USER, calling(call("x", "a", {"k": text})), result("x", "")], tools
+        )
+
+    markers = "<|done|><escape></tool_call><|tool_call_end|>"
+    assert prompt("PLAIN").count("PLAIN") == 2
+    assert prompt(markers) == prompt("PLAIN").replace("PLAIN", markers)
+
+
+def test_a_call_without_a_result_is_written_as_the_model_would(prompt_of):
+    prompt = prompt_of("mistral", [USER, calling(call("x", "dim", {"to": 5})), USER])
+    assert f"«<|assistant|>»«[TOOL_CALLS]» [{DIM}]«<|done|>»«<|user|>»" in prompt
+
+
+def test_phi_gets_its_tools_in_the_system_message(prompt_of):
+    system = 'You are a helpful assistant with some tools.«<|tool|>»[{"name": "dim", "descr'
+    assert prompt_of("phi4", "Hi", Tools(TOOLS)).startswith(f"«<|system|>»{system}")
+
+
+def test_the_prompt_does_not_follow_the_clock(prompt_of):
+    assert prompt_of("dated", "Hi") == prompt_of("dated", "Hi")
+
+
+@pytest.mark.parametrize(
+    ("model", "role", "content", "kept"),
+    [
+        ("thinking", "assistant", "<think>\nHm</think>Yes </think>", "Yes </think>"),
+        ("thinking", "assistant", "Hm</think>Yes", "Yes"),
+        ("thinking", "user", "<think>Hm</think>Yes", "<think>Hm</think>Yes"),
+        ("switchable", "assistant", "<think><|done|></think>A", "«<think>»<|done|>«</think>»A"),
+        ("switchable", "assistant", "Say </think>", "Say </think>"),
+    ],
+)
+def test_earlier_reasoning_is_left_to_the_template(prompt_of, model, role, content, kept):
+    prompt = prompt_of(model, [USER, {"role": role, "content": content}, USER])
+    assert f"Hi«<|done|>»«<|{role}|>»{kept}«<|done|>»" in prompt
 
 
 OPEN, CLOSED = "«<think>»\n", "«<think>»\n\n«</think>»\n\n"

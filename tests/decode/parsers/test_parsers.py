@@ -12,6 +12,7 @@ from edge_automata import GrammarError, JsonSchema, Template, Tools, compile_gra
 from edge_automata.frontends.tools.formats import CALL_FORMATS
 from edge_decode.parsers import ParseError, make_parser
 from tests.families import family_vocabulary
+from tests.tool_models import require_format
 
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(-1e30, 1e30) | st.text('é"\\{]/~ ,'),
@@ -74,12 +75,15 @@ def test_json_that_python_cannot_parse_is_our_error(text):
 
 @pytest.mark.parametrize("format", CALL_FORMATS)
 def test_calls_are_read_back_whole_and_their_text_only_grows(format):
+    require_format(format)
     form, parser = CALL_FORMATS[format], make_parser(Tools(TOOLS, "auto", True, format))
     # An argument may look like anything that surrounds it.
-    tricky = {"a": form.write([("stop", "{}")]), "b": {"name": "stop", "arguments": {"é": [1.5]}}}
+    inner = form.write([("stop", form.syntax.write_object({}))])
+    tricky = {"a": inner, "b": {"arguments": {"é": [1.5]}, "name": "stop"}}
     calls = [("say", json.dumps(tricky, ensure_ascii=False)), ("stop", "{}")]
     said = "I <will> [try]" if form.call_marker else ""
-    text = (said and said + "\n") + form.write(calls)
+    written = ((name, form.syntax.write_object(json.loads(it))) for name, it in calls)
+    text = (said and said + "\n") + form.write(written)
     expected = [{"name": name, "arguments": json.loads(arguments)} for name, arguments in calls]
     assert parser.parse(text) == parser.parse_partial(text) == {"text": said, "calls": expected}
     assert field_texts(parser, text)["/calls/1/name"] == "stop"
@@ -95,6 +99,7 @@ def test_calls_are_read_back_whole_and_their_text_only_grows(format):
 @pytest.mark.parametrize("format", CALL_FORMATS)
 @pytest.mark.parametrize("text", ["<", "See [TOOL", 'Say {"name": "stop", "arguments": {}}'])
 def test_text_that_only_resembles_a_call_is_text(format, text):
+    require_format(format)
     parser = make_parser(Tools(TOOLS, "auto", format=format))
     assert parser.parse(text) == {"text": text, "calls": []}
 

@@ -7,14 +7,18 @@ from edge_automata.frontends.json_schema.document.slots import check_no_slots_in
 from edge_automata.frontends.json_schema.formula.foreign_keywords import make_foreign_keyword_error
 from edge_automata.frontends.json_schema.formula.nodes import Formula, conjoin
 from edge_automata.frontends.json_schema.formula.reader import SchemaReader
-from edge_automata.frontends.json_schema.lower.values import ValueLowerer
+from edge_automata.frontends.json_schema.lower.context import JSON_STYLE
+from edge_automata.frontends.json_schema.lower.values import make_lowerer
 from edge_automata.frontends.json_schema.normal_form.approximate import TooManyCasesError
 from edge_automata.frontends.json_schema.normal_form.exact import SchemaNormalizer
 from edge_automata.frontends.json_schema.schema_spec import SchemaSpec
 
 
 def lower_schema(spec: SchemaSpec) -> ir.Rule:
-    """Returns the IR rule that matches the JSON texts that are valid against a schema."""
+    """Returns the IR rule that matches the texts of the values that are valid against a schema.
+
+    They are JSON, unless the spec has a `style`, as a tool's parameters do.
+    """
     document = SchemaDocument(spec.schema)
     reader = SchemaReader(document)
     normalizer = SchemaNormalizer()
@@ -33,7 +37,7 @@ def lower_schema(spec: SchemaSpec) -> ir.Rule:
             if is_empty and normalizer.negated_foreign:
                 outcome = "the schema then matches nothing"
                 raise make_foreign_keyword_error(normalizer.negated_foreign[0], outcome)
-        lowerer = ValueLowerer(normalizer, spec)
+        lowerer = make_lowerer(normalizer, spec, getattr(spec, "style", JSON_STYLE))
         rule = lowerer.lower_root(root)
         if lowerer.short_of_keys and SchemaNormalizer(lowerer.short_of_keys).is_empty(root):
             raise GrammarError(

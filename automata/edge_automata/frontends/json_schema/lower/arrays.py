@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 from itertools import product
 from typing import NamedTuple
 
-from edge_automata import ir, roles
+from edge_automata import ir
 from edge_automata.errors import GrammarError
+from edge_automata.frontends.argument_types import ALL_TYPES
 from edge_automata.frontends.json_schema.document.slots import get_string_role
 from edge_automata.frontends.json_schema.formula.cases import Case
 from edge_automata.frontends.json_schema.formula.containers import ArrayCase
@@ -23,6 +25,7 @@ from edge_automata.frontends.json_schema.lower.numbers import (
     lower_integers,
 )
 from edge_automata.frontends.json_schema.lower.strings import build_language, quote, quote_language
+from edge_automata.frontends.value_syntax import JSON
 from edge_automata.fsm.compile_budget import CompileBudget
 from edge_automata.limits import LIMITS
 
@@ -64,6 +67,7 @@ class _ArrayBuilder:
         self._last_position = last_position if self._counted else max(last_position, bound)
         self._tick = ir.Tick() if self._counted else ir.EMPTY
         self._listed: dict[Conjunction, list[str] | None] = {}
+        self._strings: dict[str, ir.Rule] = {}
         self._distinct: ir.Expr | None = None
         if case.unique:
             self._choose_uniqueness()
@@ -148,11 +152,29 @@ class _ArrayBuilder:
         self, item: Conjunction, used: frozenset[str]
     ) -> list[tuple[ir.Expr, frozenset[str]]]:
         if not self._case.unique or self._distinct:
-            return [(self._distinct or self._context.lower_value(item), used)]
+            return [(self._distinct or self._context.lower_value(item, ALL_TYPES), used)]
         if item not in self._listed:
             self._listed[item] = _list_item_texts(item, self._context)
         texts = self._listed[item] or ()
-        return [(ir.Text(text), used | {text}) for text in texts if text not in used]
+        return [(self._lower_listed(text), used | {text}) for text in texts if text not in used]
+
+    def _lower_listed(self, text: str) -> ir.Expr:
+        """Phrases can tell a string from the brackets in JSON. Otherwise it needs its own role."""
+        style = self._context.style
+        spelled = _spell_scalar(text, self._context, self._case.unique_place)
+        if style.syntax is JSON or not text.startswith('"'):
+            return spelled
+        rule = ir.Rule(spelled, role=style.quotes[0].quoting.role)
+        return ir.Call(self._strings.setdefault(text, rule))
+
+
+def _spell_scalar(text: str, context: LoweringContext, place: str) -> ir.Expr:
+    """Returns the usual spelling of a scalar that is given as JSON."""
+    syntax, quotes = context.style.syntax, context.style.quotes[0]
+    if syntax is JSON or not text.startswith('"'):
+        return ir.Text(syntax.literals.get(text, (text,))[0])
+    quotes.restrict(StringCase(frozenset([string := json.loads(text)])), place)
+    return quotes.spell(string)
 
 
 def _list_item_texts(item: Conjunction, context: LoweringContext) -> list[str] | None:
@@ -174,26 +196,30 @@ def _lower_distinct_items(
     The matcher compares texts, so each value is given exactly one spelling.
     """
     cases = context.normalizer.normalize(item)
-    choices: list[ir.Expr] = []
+    quotes, choices = context.style.quotes[0], list[ir.Expr]()
+
+    def spell_strings(case: StringCase) -> ir.Expr:
+        language = build_language([quotes.restrict(case, place)], place)
+        return quote_language(language, case.place or place, quotes)
+
     for case in cases:
         if isinstance(case, StringCase) and case.slots:
             role = get_string_role(case.slots)
             if len(cases) > 1:
                 reason = 'under uniqueItems this must bind every item; give them "type": "string"'
                 raise GrammarError(f"{reason} and no alternatives", case.slots[0].place)
-            body = quote_language(build_language([case], place), case.place or place)
-            return ir.Call(ir.Rule(body, place, distinct=True, role=role))
+            return ir.Call(ir.Rule(spell_strings(case), place, distinct=True, role=role))
         if (listed := _list_texts(case, LIMITS.unordered)) is not None:
-            choices += map(ir.Text, listed)
+            choices += (_spell_scalar(text, context, place) for text in listed)
         elif isinstance(case, StringCase):
-            choices.append(quote_language(build_language([case], place), case.place or place))
+            choices.append(spell_strings(case))
         elif isinstance(case, NumberCase) and case.divisor and case.divisor % Fraction(1) == 0:
             choices.append(lower_integers(case, place))
         elif (listed := _list_texts(case, _MAX_LISTED_FRACTIONS)) is not None:
             choices += map(ir.Text, listed)
         else:
             return None
-    return ir.Call(context.get_distinct_rule(ir.Alt(tuple(choices)), place, roles.JSON))
+    return ir.Call(context.get_distinct_rule(ir.Alt(tuple(choices)), place, quotes.quoting.role))
 
 
 def _list_texts(case: Case, limit: int) -> list[str] | None:

@@ -4,10 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from edge_automata import ir
+from edge_automata.frontends.argument_types import ALL_TYPES, ArgumentTypes, Types
 from edge_automata.frontends.json_schema.formula.containers import ObjectCase
 from edge_automata.frontends.json_schema.formula.nodes import Conjunction
+from edge_automata.frontends.json_schema.lower.strings import JSON_QUOTES, Quotes
 from edge_automata.frontends.json_schema.normal_form.exact import SchemaNormalizer
 from edge_automata.frontends.json_schema.schema_spec import SchemaSpec
+from edge_automata.frontends.value_syntax import JSON, Syntax
 from edge_automata.limits import LIMITS
 
 _MAX_WHITESPACE = 64
@@ -35,13 +38,40 @@ WHITESPACE_STYLES = {
 }
 
 
+@dataclass(frozen=True)
+class ValueStyle:
+    """The syntax in which a schema's values are written, with what lowering needs beside it."""
+
+    syntax: Syntax = JSON
+    quotes: tuple[Quotes, ...] = (JSON_QUOTES,)
+    """One for each of the syntax's quotings."""
+    types: ArgumentTypes | None = None
+    """How the root's properties are read back, if the syntax does not quote strings."""
+
+    def get_whitespace(self, option: str) -> WhitespaceStyle:
+        """In a syntax other than JSON, what follows a key is lowered as a part of that key."""
+        if self.syntax is JSON:
+            return WHITESPACE_STYLES[option]
+        return WhitespaceStyle(ir.EMPTY, ir.Text(self.syntax.comma), ir.EMPTY)
+
+    def get_types(self, name: str | None) -> Types:
+        return self.types.get(name) if self.types else ALL_TYPES
+
+
+JSON_STYLE = ValueStyle()
+
+
 @dataclass
 class LoweringContext:
     spec: SchemaSpec
     normalizer: SchemaNormalizer
+    style: ValueStyle
     whitespace: WhitespaceStyle
-    lower_value: Callable[[Conjunction], ir.Expr]
-    """Lowers the schema of an item or property. Returns `ir.NOTHING` itself if it has no case."""
+    lower_value: Callable[[Conjunction, Types], ir.Expr]
+    """Lowers the schema of an item or property, given the types that it is read back as.
+
+    Returns `ir.NOTHING` itself if it has no case.
+    """
     get_distinct_rule: Callable[[ir.Expr, str, str], ir.Rule]
     """Takes a regular expression, a place and a role, and returns their shared distinct rule.
 

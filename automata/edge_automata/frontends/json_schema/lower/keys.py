@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from edge_automata import ir, roles
+from edge_automata import ir, ranges, roles
 from edge_automata.errors import GrammarError
+from edge_automata.frontends.argument_types import Types
+from edge_automata.frontends.json_schema.document.formats import StringLanguage
 from edge_automata.frontends.json_schema.formula.containers import ObjectCase
 from edge_automata.frontends.json_schema.formula.nodes import (
     FALSE,
@@ -18,6 +20,7 @@ from edge_automata.frontends.json_schema.formula.nodes import (
 from edge_automata.frontends.json_schema.formula.scalars import StringCase
 from edge_automata.frontends.json_schema.lower.context import LoweringContext
 from edge_automata.frontends.json_schema.lower.strings import build_language, quote, quote_language
+from edge_automata.frontends.value_syntax import Syntax
 from edge_automata.fsm.conversion import build_minimal_dfa
 from edge_automata.fsm.dfa import Dfa
 from edge_automata.fsm.distinct import count_suffixes
@@ -33,6 +36,8 @@ class ObjectKey:
     value: Conjunction
     exists_indexes: tuple[int, ...]
     """The indexes of the constraints in `ObjectCase.exists` that this key can satisfy."""
+    types: Types
+    """The types that its value is read back as."""
     name: str | None = None
     required: bool = False
 
@@ -54,13 +59,44 @@ def partition_keys(
         [*(case.declared or ()), *case.by_key, *_expand_small_groups(case, groups)]
     )
     unnamed = [
-        ObjectKey(
-            ir.Call(context.get_distinct_rule(quote_language(keys, place), place, roles.JSON)),
-            *group,
-        )
+        ObjectKey(_lower_unnamed_keys(keys, place, context), *group, context.style.get_types(None))
         for group, keys in groups.items()
     ]
-    return list(_iter_named_keys(case, names, context)), unnamed
+    named = list(_iter_named_keys(case, names, context))
+    if context.style.syntax.sorts_keys:
+        declared = set(case.declared or ())
+        named.sort(key=lambda entry: (entry.name not in declared, str(entry.name).lower()))
+    return named, unnamed
+
+
+def spell_key(name: str, syntax: Syntax, place: str) -> ir.Text:
+    if not syntax.can_write_key(name):
+        raise GrammarError(
+            f"this call format does not quote keys, so it cannot write the key {name!r:.80}; "
+            f'rename it without any of {syntax.reserved!r}, or use format="json"',
+            place,
+        )
+    return ir.Text(name + syntax.after_key) if syntax.reserved else quote(name)
+
+
+def _lower_unnamed_keys(keys: ir.Expr, place: str, context: LoweringContext) -> ir.Expr:
+    if (syntax := context.style.syntax).reserved:
+        body, role = ir.seq(keys, ir.Text(syntax.after_key)), roles.TEXT
+    else:
+        body, role = quote_language(keys, place), roles.JSON
+    return ir.Call(context.get_distinct_rule(body, place, role))
+
+
+def _describe_unnamed_keys(case: ObjectCase, context: LoweringContext) -> StringCase:
+    """Returns the other keys that can be written, and whose values are all read back alike."""
+    style, names = context.style, frozenset(case.by_key)
+    if style.types:
+        names |= {it for it in style.types.declared if style.get_types(it) != style.get_types(None)}
+    if not style.syntax.reserved:
+        return StringCase(excluded=names)
+    bare = ir.Repeat(ir.Chars(ranges.complement(ranges.from_chars(style.syntax.reserved))), 1)
+    language = StringLanguage(bare, ir.Complement(bare), "")
+    return StringCase(excluded=names, languages=((language, True),))
 
 
 def needs_undeclared_key(case: ObjectCase, context: LoweringContext) -> bool:
@@ -90,7 +126,8 @@ def _iter_named_keys(
         exists_indexes = tuple(
             at for at, each in enumerate(case.exists) if normalizer.key_matches(name, each.keys)
         )
-        yield ObjectKey(quote(name), value, exists_indexes, name, required)
+        key = spell_key(name, context.style.syntax, case.place or "#")
+        yield ObjectKey(key, value, exists_indexes, context.style.get_types(name), name, required)
 
 
 def _group_unnamed_keys(case: ObjectCase, context: LoweringContext) -> _KeyGroups:
@@ -102,7 +139,7 @@ def _group_unnamed_keys(case: ObjectCase, context: LoweringContext) -> _KeyGroup
             continue
         value = conjoin(*(each.value for each in case.for_all if each.keys in inside))
         exists_indexes = tuple(at for at, each in enumerate(case.exists) if each.keys in inside)
-        if context.lower_value(value) is not ir.NOTHING:
+        if context.lower_value(value, context.style.get_types(None)) is not ir.NOTHING:
             groups.setdefault((value, exists_indexes), []).extend(keys)
     return {group: build_language(keys, case.place or "#") for group, keys in groups.items()}
 
@@ -162,7 +199,7 @@ def _split_unnamed_keys(
             each for each in cases if isinstance(each, StringCase) and _is_inhabited(each, place)
         ]
 
-    keys = [StringCase(excluded=frozenset(case.by_key))]
+    keys = [_describe_unnamed_keys(case, context)]
     forbidden = [each.keys for each in case.for_all if each.value is FALSE]
     for node in forbidden:
         keys = narrow(keys, negate(node))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from edge_automata import ir, roles
 from edge_automata.errors import GrammarError
+from edge_automata.frontends.argument_types import Types
 from edge_automata.frontends.json_schema.formula.containers import ObjectCase
 from edge_automata.frontends.json_schema.formula.nodes import TRUE, Conjunction, conjoin
 from edge_automata.frontends.json_schema.lower.context import LoweringContext
@@ -37,6 +38,7 @@ _TOO_MANY_STATES = (
 _Names = frozenset[str | None]
 _NO_NAMES: _Names = frozenset()
 _KeysByKey = dict[str | None, _Names]
+_KeyTraits = tuple[Conjunction, tuple[int, ...], Types, bool]
 
 
 class _ObjectState(NamedTuple):
@@ -134,14 +136,14 @@ class _ObjectBuilder:
 
     def _group_keys(self, entries: Sequence[ObjectKey]) -> Iterator[ObjectKey]:
         """Merges keys with equal constraints into one rule, so the matcher follows fewer rules."""
-        groups: dict[tuple[Conjunction, tuple[int, ...], bool], list[ir.Expr]] = defaultdict(list)
+        groups: dict[_KeyTraits, list[ir.Expr]] = defaultdict(list)
         for entry in entries:
-            groups[entry.value, entry.exists_indexes, entry.required].append(entry.key)
-        for (value, exists_indexes, required), keys in groups.items():
+            groups[entry.value, entry.exists_indexes, entry.types, entry.required].append(entry.key)
+        for (value, exists_indexes, types, required), keys in groups.items():
             rule = self._context.get_distinct_rule(
                 ir.Alt(tuple(keys)), self._case.place or "#", roles.FIXED
             )
-            yield ObjectKey(ir.Call(rule), value, exists_indexes, required=required)
+            yield ObjectKey(ir.Call(rule), value, exists_indexes, types, required=required)
 
     def build_rule(self) -> ir.Rule:
         place = self._case.place or "#"
@@ -181,7 +183,8 @@ class _ObjectBuilder:
         case = self._case
         may_be_empty = not (case.min_properties or case.required or case.exists)
         inner = ir.optional(members) if may_be_empty else members
-        body = ir.seq(ir.Text("{"), self._context.whitespace.gap, inner, ir.Text("}"))
+        syntax, gap = self._context.style.syntax, self._context.whitespace.gap
+        body = ir.seq(ir.Text(syntax.opening), gap, inner, ir.Text(syntax.closing))
         return ir.Rule(body, "", self._min_ticks, self._max_ticks)
 
     def _transitions(self, state: _ObjectState) -> Iterator[tuple[ir.Expr, _ObjectState | None]]:
@@ -233,14 +236,16 @@ class _ObjectBuilder:
 
     def _lower_member(self, entry: ObjectKey, meets: tuple[int, ...]) -> ir.Expr:
         if (id(entry), meets) not in self._members:
-            whitespace = self._context.whitespace
+            whitespace, syntax = self._context.whitespace, self._context.style.syntax
             value = conjoin(*entry.value, *(self._case.exists[at].value for at in meets))
             tick = ir.Tick() if id(entry) in self._ticking else ir.EMPTY
-            rest = ir.seq(whitespace.colon, self._context.lower_value(value), whitespace.gap)
+            key = ir.seq(ir.Text(syntax.before_key), entry.key) if syntax.before_key else entry.key
+            after = ir.Text(syntax.after_value) if syntax.after_value else whitespace.gap
+            rest = ir.seq(whitespace.colon, self._context.lower_value(value, entry.types), after)
             if len(self._subset) > 2 and entry.name in self._subset_names:
                 # A rule of its own, so that its text is not copied for each subset of the keys.
-                member = ir.seq(ir.Call(ir.Rule(ir.seq(entry.key, rest), self._case.place)), tick)
+                member = ir.seq(ir.Call(ir.Rule(ir.seq(key, rest), self._case.place)), tick)
             else:
-                member = ir.seq(entry.key, tick, rest)
+                member = ir.seq(key, tick, rest)
             self._members[id(entry), meets] = member
         return self._members[id(entry), meets]

@@ -5,16 +5,58 @@ from __future__ import annotations
 import json
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from edge_automata import ir, ranges
 from edge_automata.errors import GrammarError
+from edge_automata.frontends.json_schema.document.formats import StringLanguage
 from edge_automata.frontends.json_schema.document.slots import get_string_role
 from edge_automata.frontends.json_schema.formula.scalars import StringCase, min_upper_bound
+from edge_automata.frontends.value_syntax import DOUBLE_QUOTES, Quoting
 from edge_automata.fsm.conversion import build_minimal_dfa, dfa_to_graph, get_literals
 from edge_automata.limits import LIMITS
 from edge_automata.ranges import Ranges
+
+
+@dataclass(frozen=True)
+class Quotes:
+    """A quoting, as one vocabulary writes it."""
+
+    quoting: Quoting
+    mark: ir.Expr
+    """Its quote, as text or as a control token."""
+    misread: tuple[ir.Expr, ...] = ()
+    """The strings that would be read back as values of another type."""
+
+    @property
+    def spellable(self) -> StringCase:
+        """The strings that can be written."""
+        parts = self.misread
+        if forbidden := self.quoting.forbidden:
+            parts += (ir.seq(ir.ANY_TEXT, ir.Text(forbidden), ir.ANY_TEXT),)
+        language = StringLanguage(ir.Complement(ir.Alt(parts)), ir.Alt(parts), "")
+        return StringCase(languages=((language, True),) if parts else ())
+
+    def spell(self, text: str) -> ir.Expr:
+        if isinstance(self.mark, ir.Text):
+            return ir.Text(self.quoting.write(text))
+        return ir.seq(self.mark, ir.Text(self.quoting.escape(text)), self.mark)
+
+    def restrict(self, case: StringCase, place: str) -> StringCase:
+        """Leaves out the strings that cannot be written. Raises if the case lists one of them."""
+        if not (spellable := self.spellable).languages:
+            return case
+        if case.values is None:
+            return replace(case, languages=spellable.languages + case.languages)
+        for text in sorted(case.values):
+            if not spellable.accepts(text):
+                raise GrammarError(
+                    f"this call format has no escapes, so the string {text!r:.80} would be read "
+                    'back as something else; change it, or use format="json"',
+                    place,
+                )
+        return case
 
 
 def char_class(letters: str) -> ir.Chars:
@@ -26,8 +68,8 @@ def quote(text: str) -> ir.Text:
 
 
 _QUOTE = ir.Text('"')
-_ESCAPED: Ranges = ((0, 0x1F), (0x22, 0x22), (0x5C, 0x5C))
-_PLAIN = ranges.complement(_ESCAPED)
+JSON_QUOTES = Quotes(DOUBLE_QUOTES, _QUOTE)
+_PLAIN = ranges.complement(ranges.from_chars("".join(DOUBLE_QUOTES.escapes)))
 _HEX = char_class("0123456789abcdefABCDEF")
 _D = char_class("dD")
 _CODE_UNITS = ir.alt(
@@ -43,24 +85,31 @@ _ANY_STRING = ir.seq(_QUOTE, ir.Repeat(_CHARACTER), _QUOTE)
 _ANY_COUNTED_STRING = ir.seq(_QUOTE, ir.Repeat(ir.seq(_CHARACTER, ir.Tick())), _QUOTE)
 
 
-def lower_string(case: StringCase) -> ir.Rule:
-    counted = case.min_length > 0 or case.max_length is not None
-    role = get_string_role(case.slots)
+def lower_string(case: StringCase, quotes: Quotes, place: str) -> ir.Rule:
+    quoting, case = quotes.quoting, quotes.restrict(case, place)
+    role = get_string_role(case.slots) if case.slots else quoting.role
     if case.values is not None:
-        return ir.Rule(ir.Alt(tuple(map(quote, sorted(case.values)))), role=role)
-    if not case.languages and not case.excluded and not case.slots:
-        body = _ANY_COUNTED_STRING if counted else _ANY_STRING
-        return ir.Rule(body, "", case.min_length, case.max_length, role=role)
-    if counted:
+        return ir.Rule(ir.Alt(tuple(map(quotes.spell, sorted(case.values)))), role=role)
+    # Without escapes the content becomes a DFA, in which a long repeat would be unrolled.
+    if _is_counted(case) or quoting.forbidden:
         case = _move_repeats_to_length(case)
-    content = _build_content(case)
+    counted, least, most = _is_counted(case), case.min_length, case.max_length
+    if quoting is DOUBLE_QUOTES and not (case.languages or case.excluded or case.slots):
+        return ir.Rule(_ANY_COUNTED_STRING if counted else _ANY_STRING, "", least, most, role=role)
+    content, closing = _build_content(case), quotes.mark
     if counted or case.slots:
-        inner: ir.Expr = _build_escaped_graph(content, case.place, ticks=counted)
+        inner: ir.Expr = _build_escaped_graph(content, quoting, case.place, ticks=counted)
     else:
-        inner = _escape(content, case.place)
-    return ir.Rule(
-        ir.seq(_QUOTE, inner, _QUOTE), case.place, case.min_length, case.max_length, role=role
-    )
+        inner = _escape(content, quoting, case.place)
+    if counted and quoting.forbidden and isinstance(closing, ir.Text):
+        # The closing quote may yet turn out to be content, so it has to tick as content does.
+        least, most = least + len(closing.text), None if most is None else most + len(closing.text)
+        closing = ir.seq(*(ir.seq(ir.Text(char), ir.Tick()) for char in closing.text))
+    return ir.Rule(ir.seq(quotes.mark, inner, closing), case.place, least, most, role=role)
+
+
+def _is_counted(case: StringCase) -> bool:
+    return case.min_length > 0 or case.max_length is not None
 
 
 def build_language(cases: Sequence[StringCase], place: str) -> ir.Expr:
@@ -83,13 +132,14 @@ def build_language(cases: Sequence[StringCase], place: str) -> ir.Expr:
     return ir.alt(*choices)
 
 
-def quote_language(language: ir.Expr, place: str) -> ir.Expr:
-    """Returns a regular expression for the strings of `language` as JSON, in one spelling each."""
-    if language is ir.ANY_TEXT:
-        return _ANY_CANONICAL
-    if isinstance(language, ir.Complement) and (names := get_literals(language.item)):
-        return ir.Intersect((_ANY_CANONICAL, ir.Complement(ir.Alt(tuple(map(quote, names))))))
-    return ir.seq(_QUOTE, _build_escaped_graph(language, place), _QUOTE)
+def quote_language(language: ir.Expr, place: str, quotes: Quotes = JSON_QUOTES) -> ir.Expr:
+    """Matches the strings of `language` with their quotes, in one spelling each."""
+    if quotes is JSON_QUOTES:
+        if language is ir.ANY_TEXT:
+            return _ANY_CANONICAL
+        if isinstance(language, ir.Complement) and (names := get_literals(language.item)):
+            return ir.Intersect((_ANY_CANONICAL, ir.Complement(ir.Alt(tuple(map(quote, names))))))
+    return ir.seq(quotes.mark, _build_escaped_graph(language, quotes.quoting, place), quotes.mark)
 
 
 def _move_repeats_to_length(case: StringCase) -> StringCase:
@@ -112,37 +162,45 @@ def _build_content(case: StringCase) -> ir.Expr:
     return parts[0] if len(parts) == 1 else ir.Intersect(parts) if parts else ir.ANY_TEXT
 
 
-def _escape(expr: ir.Expr, place: str) -> ir.Expr:
-    """Applies JSON's escapes node by node, so that a long repeat is counted and not unrolled."""
+def _escape(expr: ir.Expr, quoting: Quoting, place: str) -> ir.Expr:
+    """Applies the escapes node by node, so that a long repeat is counted and not unrolled."""
     match expr:
+        case ir.Text(text) if quoting is DOUBLE_QUOTES:
+            return ir.Text(quoting.escape(text))
         case ir.Text(text):
-            return ir.Text(quote(text).text[1:-1])
+            return ir.Seq(tuple(_escape_chars(ranges.from_chars(char), quoting) for char in text))
         case ir.Chars(members):
-            return _escape_chars(members)
+            return _escape_chars(members, quoting)
         case ir.Seq(items) | ir.Alt(items):
-            return type(expr)(tuple([_escape(item, place) for item in items]))
+            return type(expr)(tuple([_escape(item, quoting, place) for item in items]))
         case ir.Repeat(item, min_count, max_count):
-            return ir.Repeat(_escape(item, place), min_count, max_count)
-    return _build_escaped_graph(expr, place)
+            return ir.Repeat(_escape(item, quoting, place), min_count, max_count)
+    return _build_escaped_graph(expr, quoting, place)
 
 
-def _build_escaped_graph(language: ir.Expr, place: str, *, ticks: bool = False) -> ir.Graph:
-    return dfa_to_graph(build_minimal_dfa(language, place), _escape_chars, ticks=ticks)
+def _build_escaped_graph(
+    language: ir.Expr, quoting: Quoting, place: str, *, ticks: bool = False
+) -> ir.Graph:
+    dfa = build_minimal_dfa(language, place)
+    return dfa_to_graph(dfa, lambda members: _escape_chars(members, quoting), ticks=ticks)
 
 
 @lru_cache(maxsize=1024)
-def _escape_chars(members: Ranges) -> ir.Expr:
-    plain = ranges.intersect(members, _PLAIN)
+def _escape_chars(members: Ranges, quoting: Quoting) -> ir.Expr:
+    escaped = ranges.from_chars("".join(quoting.escapes))
+    plain = ranges.intersect(members, ranges.complement(escaped))
     endings: dict[str, str] = defaultdict(str)
-    for low, high in ranges.intersect(members, _ESCAPED):
+    for low, high in ranges.intersect(members, escaped):
         for code in range(low, high + 1):
-            escape = quote(chr(code)).text[2:-1]
-            endings[escape[:-1]] += escape[-1]
+            for spelling in quoting.escapes[chr(code)]:
+                endings[spelling[:-1]] += spelling[-1]
     choices: list[ir.Expr] = [ir.Chars(plain)] if plain else []
+    if bare := endings.pop("", ""):
+        choices.append(char_class(bare))
     if endings:
-        escapes = (ir.seq(ir.Text(start), char_class(last)) for start, last in endings.items())
+        escapes = (ir.seq(ir.Text(start[1:]), char_class(last)) for start, last in endings.items())
         choices.append(ir.seq(ir.Text("\\"), ir.alt(*escapes)))
     return ir.alt(*choices)
 
 
-_ANY_CANONICAL = ir.seq(_QUOTE, ir.Repeat(_escape_chars(ranges.SCALARS)), _QUOTE)
+_ANY_CANONICAL = ir.seq(_QUOTE, ir.Repeat(_escape_chars(ranges.SCALARS, DOUBLE_QUOTES)), _QUOTE)

@@ -7,6 +7,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
@@ -132,6 +133,26 @@ def find_external_files(model: bytes) -> set[str]:
             if field.message_type and field.message_type.name != "Value":  # a Value holds no tensor
                 pending += children if isinstance(children, Sequence) else [children]
     return found
+
+
+def narrow_windows(path: Path) -> Path | bytes:
+    """Returns the graph with each sliding window one position shorter, or `path` if it has none.
+
+    The result names its weights' files by their absolute paths, so that it loads from memory.
+    """
+    model = parse_model(path.read_bytes())
+    attention = (node for node in model.graph.node if node.op_type == "GroupQueryAttention")
+    attributes = (each for node in attention for each in node.attribute)
+    windows = [each for each in attributes if each.name == "local_window_size" and each.i > 1]
+    if not windows:
+        return path
+    for window in windows:
+        window.i -= 1
+    for tensor in model.graph.initializer:
+        for entry in tensor.external_data:
+            if entry.key == "location":
+                entry.value = str(path.parent.absolute() / entry.value)
+    return bytes(model.SerializeToString())
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from edge_automata import Vocabulary
 from edge_automata.runtime import delaying_forks, get_token_index, repair_after_forks
 from edge_decode.bundle.background import run_in_background
 from edge_decode.bundle.manifest import GraphEntry, Manifest
+from edge_decode.bundle.onnx_model import narrow_windows
 from edge_decode.bundle.reader import Bundle, StrPath
 from edge_decode.errors import BundleError, DeviceError
 from edge_decode.model.backends import INTERFACES, Backend, KVCacheConfig
@@ -24,6 +25,8 @@ from edge_devices.errors import extract_cause, suggest_memory_remedy
 
 # The graph optimizer skips these: they are fused already, or are left for TensorRT to fuse.
 _UNOPTIMIZED_INTERFACES = ("preoptimized", "shortlist", "appending")
+_FUSED_INTERFACES = ("tuned", "preoptimized")
+_EXACT_WINDOW_RELEASE = (1, 24)  # before it, a sliding window takes in one position too many
 _CANNOT_CAPTURE = "cannot use the graph capture feature"  # ONNX Runtime's words
 
 
@@ -135,8 +138,10 @@ def open_ort_session(bundle: Bundle, plan: LoadPlan) -> Any:
 
 def _open_file(bundle: Bundle, entry: GraphEntry, path: Path, target: Target) -> Any:
     optimize = entry.interface not in _UNOPTIMIZED_INTERFACES
+    is_old = edge_devices.get_runtime_version() < _EXACT_WINDOW_RELEASE
+    graph = narrow_windows(path) if is_old and entry.interface in _FUSED_INTERFACES else path
     try:
-        return edge_devices.open_graph(path, target, optimize=optimize)
+        return edge_devices.open_graph(graph, target, optimize=optimize)
     except GraphError as error:
         # A damaged file fails its checksum instead. This graph is probably of a later release.
         raise BundleError(

@@ -2,8 +2,8 @@
 
 `pipeline.py` exports a PyTorch checkpoint, with the help of these folders:
 
-    checkpoint/    loads the config, the weights and the tokenizer
-    families/      one file for each model family. Start there to add one
+    checkpoint/    loads the config, the weights, the tokenizer and any adapter
+    families/      reads each model family into one description of a decoder
     quantization/  turns float weights into integers
     graph/         writes the ONNX graph for each provider and precision
     bundle/        writes the other files and the encoder, and moves the finished bundle into place
@@ -28,7 +28,7 @@ from edge_export.report import ExportReport
 
 __all__ = ["ExportError", "ExportOptions", "ExportReport", "export_bundle"]
 
-_REQUIRED_MODULES = ("torch", "transformers", "optimum", "onnx", "onnx_ir", "onnxruntime")
+_REQUIRED_MODULES = ("torch", "transformers", "onnx", "onnx_ir", "onnxruntime")
 
 
 def export_bundle(
@@ -40,10 +40,11 @@ def export_bundle(
 ) -> ExportReport:
     """Exports `model`, a name on the Hugging Face Hub or a folder, as the bundle `output`.
 
-    A folder that holds ONNX in place of PyTorch weights, or one .onnx file, needs no PyTorch.
-    `progress` is called with the name of each stage as it starts. `finish` is called with the new
-    bundle's folder, and may add files to it before it replaces `output`. If anything fails,
-    `output` is left unchanged.
+    A LoRA adapter is merged into its base model. A folder that holds ONNX in place of PyTorch
+    weights, or one .onnx file, needs no PyTorch. `progress` is called with a line of text at each
+    stage, and with a progress bar at each layer. `finish` is called with the new bundle's folder,
+    and may add files to it before it replaces `output`. If anything fails, `output` is left
+    unchanged.
     """
     onnx_folder = find_onnx(Path(model))
     if onnx_folder is None:

@@ -1,63 +1,74 @@
 """Exports a PyTorch checkpoint: load it, write a graph for each provider, validate the graphs."""
 
 import tempfile
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import IO, Any
 
 import torch
+from tqdm import tqdm
 
 from edge_decode.bundle.manifest import GraphEntry, Manifest
 from edge_decode.bundle.reader import Bundle
 from edge_devices.machine import MIN_ONNXRUNTIME
 from edge_export.bundle.files import GRAPHS_FOLDER, describe_files, make_profile_entry
-from edge_export.checkpoint.loader import Checkpoint, load_checkpoint, save_tokenizer
-from edge_export.families import find_untuned_reason
+from edge_export.checkpoint.loader import (
+    Checkpoint,
+    load_model,
+    load_own_tokenizer,
+    open_checkpoint,
+    save_tokenizer,
+)
+from edge_export.families import get_family
+from edge_export.families.decoder import Decoder
 from edge_export.graph.blockwise import BlockwiseDecoder
-from edge_export.graph.builder import save_model
 from edge_export.graph.int8 import Int8Decoder
-from edge_export.graph.plain import build_plain_graph, trace_with_optimum
+from edge_export.graph.plain import require_optimum, trace_with_optimum, write_plain_graph
 from edge_export.graph.tensorrt import TensorRTDecoder, check_tensorrt_support
 from edge_export.options import ExportOptions
-from edge_export.quantization.smoothing import Activations, collect_activations, smooth_channels
+from edge_export.quantization.smoothing import (
+    collect_activations,
+    read_calibration_text,
+    smooth_decoder,
+)
 from edge_export.quiet import quiet_stage
 from edge_export.report import ExportReport, check_memory_fit
-from edge_export.validation import check_float16_range, compute_reference, validate_graph
+from edge_export.validation import ReferenceLogits, compute_reference, validate_graph
+
+Progress = Callable[[str], None]
+
+_BAR_FORMAT = "{desc} |{bar:12}| layer {n} of {total}, {remaining} left"
 
 
 def export_checkpoint(
-    model: str, folder: Path, options: ExportOptions, progress: Callable[[str], None]
+    model: str, folder: Path, options: ExportOptions, progress: Progress
 ) -> ExportReport:
     """Writes the bundle of `model` into the empty `folder`."""
     profile, precisions = options.profile, options.resolve_precisions()
     with quiet_stage(f"Loading {model}", progress):
-        checkpoint = load_checkpoint(model, profile.context)
+        checkpoint = open_checkpoint(model, profile.context)
         if "tensorrt" in precisions:
             check_tensorrt_support(checkpoint, profile.precision)
-        tokens = save_tokenizer(checkpoint, folder)
-        expected = compute_reference(checkpoint, tokens)  # before smoothing changes the weights
-        if "cuda" in precisions and profile.precision != "fp32":
-            check_float16_range(checkpoint, tokens)
+        if checkpoint.untuned_reason is not None:
+            require_optimum(checkpoint)
 
-    with quiet_stage(f"Writing the {profile.precision} graph", progress):
-        untuned_reason = find_untuned_reason(checkpoint.model, checkpoint.context)
-        (folder / GRAPHS_FOLDER).mkdir()
-        write = _write_tuned if untuned_reason is None else _write_plain
-        graphs = write(checkpoint, folder, precisions)
-        Manifest(
-            model=checkpoint.name,
-            architecture=checkpoint.model.config.model_type,
-            context=checkpoint.context,
-            logits_width=expected.logits.shape[1],
-            graphs=graphs,
-            files=describe_files(folder),
-            profile=make_profile_entry(profile),
-        ).write(folder)
-
-    with quiet_stage("Comparing it with PyTorch", progress):
-        bundle = Bundle.open(folder)
-        distinct = {graph.path: graph for graph in graphs}.values()
-        checked = {graph: validate_graph(bundle, graph, expected) for graph in distinct}
+    with tempfile.TemporaryFile(dir=folder) as scratch:  # the system's /tmp may be memory
+        graphs, expected = _write_files(checkpoint, folder, options, scratch, progress)
+        with quiet_stage("Comparing it with PyTorch", progress):
+            Manifest(
+                model=checkpoint.name,
+                architecture=checkpoint.config.model_type,
+                context=checkpoint.context,
+                logits_width=expected.logits.width,
+                graphs=graphs,
+                files=describe_files(folder),
+                profile=make_profile_entry(profile),
+            ).write(folder)
+            bundle = Bundle.open(folder)
+            distinct = {graph.path: graph for graph in graphs}.values()
+            checked = {graph: validate_graph(bundle, graph, expected) for graph in distinct}
     agreements = [each for graph, each in checked.items() if graph.precision == profile.precision]
     return ExportReport(
         model=checkpoint.name,
@@ -66,9 +77,43 @@ def export_checkpoint(
         top1_agreement=min(agreement.top1 for agreement in agreements),
         kl_divergence=max(0.0, *(agreement.kl for agreement in agreements)),
         positions=agreements[0].positions,
-        untuned_reason=untuned_reason,
+        untuned_reason=checkpoint.untuned_reason,
         memory=check_memory_fit(bundle, profile),
     )
+
+
+def _write_files(
+    checkpoint: Checkpoint,
+    folder: Path,
+    options: ExportOptions,
+    scratch: IO[bytes],
+    progress: Progress,
+) -> tuple[tuple[GraphEntry, ...], ReferenceLogits]:
+    """Writes the tokenizer and the graphs. The weights are in memory only during this call."""
+    name, precisions = checkpoint.name, options.resolve_precisions()
+    with ExitStack() as loaded:
+        with quiet_stage(f"Loading the weights of {name}", progress):
+            tokenizer = load_own_tokenizer(checkpoint)
+            model = loaded.enter_context(load_model(checkpoint))
+            rows = len(model.get_input_embeddings().weight)
+            tokens = save_tokenizer(checkpoint, tokenizer, rows, folder)
+        with quiet_stage("Running it in PyTorch", progress):
+            needs_float16 = precisions.get("cuda", "fp32") != "fp32"
+            expected = compute_reference(name, model, tokens, scratch, needs_float16)
+        (folder / GRAPHS_FOLDER).mkdir()
+        if checkpoint.untuned_reason is not None:
+            with quiet_stage(f"Writing the {options.precision} graph", progress):
+                return _write_plain(checkpoint, model, folder, precisions), expected
+        with _single_thread(), quiet_stage("Calibrating", progress):
+            read_decoder = get_family(checkpoint.config.model_type).read_decoder
+            assert read_decoder is not None
+            decoder = read_decoder(model, checkpoint.context)
+            if set(precisions.values()) != {"fp32"}:
+                tokens = tokenizer.encode(read_calibration_text())[: checkpoint.context]
+                decoder = smooth_decoder(decoder, collect_activations(model, tokens, scratch))
+        with _single_thread():
+            graphs = [_write_tuned(decoder, folder, *each, progress) for each in precisions.items()]
+        return tuple(graphs), expected
 
 
 @contextmanager
@@ -85,48 +130,48 @@ def _single_thread() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-@_single_thread()
 def _write_tuned(
-    checkpoint: Checkpoint, folder: Path, precisions: dict[str, str]
-) -> tuple[GraphEntry, ...]:
-    """Writes a tuned graph for each provider in `precisions`. Changes the model's weights."""
-    activations = {} if set(precisions.values()) == {"fp32"} else collect_activations(checkpoint)
-    head_scales = smooth_channels(checkpoint.model, activations) if activations else None
-    graphs = []
-    for provider, precision in precisions.items():
-        decoder = _choose_decoder(checkpoint, activations, provider, precision)
-        graphs.append(_make_entry(provider, decoder.interface, precision, f"decoder-{provider}"))
-        save_model(decoder.build(head_scales), folder / graphs[-1].path)
-    return tuple(graphs)
-
-
-def _choose_decoder(
-    checkpoint: Checkpoint, activations: Activations, provider: str, precision: str
-) -> Int8Decoder | BlockwiseDecoder | TensorRTDecoder:
+    decoder: Decoder, folder: Path, provider: str, precision: str, progress: Progress
+) -> GraphEntry:
+    stage, path = f"Writing the {precision} graph for {provider}", _make_path(f"decoder-{provider}")
+    progress(stage)
+    writer: Int8Decoder | BlockwiseDecoder | TensorRTDecoder
     if provider == "tensorrt":
-        return TensorRTDecoder(checkpoint)
-    if (precision, provider) == ("int8", "cpu"):
-        return Int8Decoder(checkpoint, activations)
-    return BlockwiseDecoder(checkpoint, precision, provider)
+        writer = TensorRTDecoder(decoder, folder / path)
+    elif (precision, provider) == ("int8", "cpu"):
+        writer = Int8Decoder(decoder, folder / path)
+    else:
+        writer = BlockwiseDecoder(decoder, folder / path, precision, provider)
+    start = time.monotonic()
+
+    def show_bar(done: int) -> None:
+        total, elapsed = decoder.layer_count, time.monotonic() - start
+        bar = tqdm.format_meter(
+            done, total, elapsed, prefix=stage, ascii=True, bar_format=_BAR_FORMAT
+        )
+        progress(bar)
+
+    writer.write(show_bar)
+    return GraphEntry("decoder", provider, writer.interface, precision, path, MIN_ONNXRUNTIME)
 
 
 def _write_plain(
-    checkpoint: Checkpoint, folder: Path, precisions: dict[str, str]
+    checkpoint: Checkpoint, model: Any, folder: Path, precisions: dict[str, str]
 ) -> tuple[GraphEntry, ...]:
     """Writes optimum's graph once for each precision. Providers of one precision share the file."""
-    graphs = tuple(
-        _make_entry(
-            provider, "plain", precision, "decoder-fp16" if precision == "fp16" else "decoder"
-        )
+    paths = {
+        precision: _make_path("decoder-fp16" if precision == "fp16" else "decoder")
+        for precision in precisions.values()
+    }
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        traced = trace_with_optimum(checkpoint, model, Path(scratch))
+        for precision, path in paths.items():
+            write_plain_graph(checkpoint, traced, precision, folder / path)
+    return tuple(
+        GraphEntry("decoder", provider, "plain", precision, paths[precision], MIN_ONNXRUNTIME)
         for provider, precision in precisions.items()
     )
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        traced = trace_with_optimum(checkpoint, Path(scratch))
-        for path, precision in {graph.path: graph.precision for graph in graphs}.items():
-            save_model(build_plain_graph(checkpoint, traced, precision), folder / path)
-    return graphs
 
 
-def _make_entry(provider: str, interface: str, precision: str, name: str) -> GraphEntry:
-    path = f"{GRAPHS_FOLDER}/{name}.onnx"
-    return GraphEntry("decoder", provider, interface, precision, path, MIN_ONNXRUNTIME)
+def _make_path(name: str) -> str:
+    return f"{GRAPHS_FOLDER}/{name}.onnx"

@@ -1,5 +1,6 @@
 """What export writes, what it refuses, and what it leaves alone."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -11,9 +12,9 @@ import transformers
 from edge_automata import Choice, Vocabulary
 from edge_decode import Engine
 from edge_decode.bundle.reader import Bundle
-from edge_decode.tools.qualify.agreement import score_in_mixed_passes
+from edge_decode.tools.qualify.agreement import run_mixed_passes
 from edge_export import ExportError, ExportOptions
-from edge_export.graph.decoder import compute_rotary_tables
+from edge_export.families.decoder import Rotary
 from tests.export.tiny import (
     MERGES,
     contents,
@@ -37,7 +38,8 @@ def output(tmp_path):
 
 
 def test_the_bundle_holds_what_a_device_needs(model, output):
-    edit(model / "generation_config.json", eos_token_id=[0])
+    sampling = {"do_sample": True, "temperature": 0.6, "top_k": 20, "repetition_penalty": 1.05}
+    edit(model / "generation_config.json", eos_token_id=[0], top_p=None, num_beams=2, **sampling)
     stages = []
     report = export_tiny(str(model), output, progress=stages.append)
     manifest = Bundle.open(output).manifest
@@ -47,6 +49,9 @@ def test_the_bundle_holds_what_a_device_needs(model, output):
     assert "chat_template.jinja" in written
     assert set(Vocabulary.load(output).end_tokens) == {0, 1}
     assert f"top-1 agreement {report.top1_agreement:.1%}" in str(report)
+    kept = json.loads((output / "generation_config.json").read_text())
+    assert kept == {"eos_token_id": [0, 1], **sampling}
+    assert any("|######      | layer 1 of 2" in stage for stage in stages)
     assert stages[-1] == "Comparing it with PyTorch"
     assert list(output.parent.iterdir()) == [output]
     assert output.stat().st_mode == output.parent.stat().st_mode
@@ -89,6 +94,7 @@ import pathlib, sys, edge_export
 assert "torch" not in sys.modules
 options = edge_export.ExportOptions(encoder=None)
 for kind in ("llama", "gpt2"):
+    assert "optimum" not in sys.modules
     edge_export.export_bundle(kind, pathlib.Path("out", kind), options)
 """
     environment = os.environ | {"PYTHONHASHSEED": "7", "OMP_NUM_THREADS": "1"}
@@ -99,8 +105,16 @@ for kind in ("llama", "gpt2"):
 
 
 def test_a_missing_extra_is_named(model, output, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnx_ir", None)
+    with pytest.raises(ExportError, match=r"\(onnx_ir\).*edge-decode\[export\]"):
+        export_tiny(str(model), output)
+
+
+def test_only_the_plain_graph_needs_optimum(model, output, monkeypatch):
     monkeypatch.setitem(sys.modules, "optimum", None)
-    with pytest.raises(ExportError, match=r"\(optimum\).*edge-decode\[export\]"):
+    assert export_tiny(str(model), output).tuned
+    edit(model / "config.json", hidden_act="relu")
+    with pytest.raises(ExportError, match=r"is relu.*\(optimum\).*edge-decode\[export\]"):
         export_tiny(str(model), output)
 
 
@@ -147,7 +161,10 @@ FAULTS = [
     (lambda model: os.truncate(model / "model.safetensors", 9999), "weights cannot be loaded"),
     (with_weights(lambda weights: weights.pop("lm_head.weight")), "lack lm_head.weight"),
     (with_weights(lambda weights: weights["lm_head.weight"].div_(0)), "NaN or infinite"),
-    (lambda model: tiny_model(model, "mamba"), "optimum cannot export this mamba"),
+    (with_config(intermediate_size=80), "gate_proj.weight has the shape"),
+    (with_weights(lambda w: w.update({name: w[name].char() for name in w})), "is torch.int8"),
+    (lambda model: edit(model / "generation_config.json", top_p="0.9"), "top_p is"),
+    (lambda model: tiny_model(model, "ctrl"), "optimum cannot export this ctrl"),
 ]
 
 
@@ -174,10 +191,7 @@ def test_a_wrong_graph_fails_and_leaves_the_old_bundle(model, output, monkeypatc
     export_tiny(str(model), output)
     before = contents(output.parent)
 
-    def swapped_tables(checkpoint):
-        return dict(reversed(compute_rotary_tables(checkpoint).items()))
-
-    monkeypatch.setattr("edge_export.graph.decoder.compute_rotary_tables", swapped_tables)
+    monkeypatch.setattr("edge_export.families.llama.Rotary", lambda cos, sin: Rotary(sin, cos))
     with pytest.raises(ExportError, match=r"differs from.*top-1 agreement.*KL"):
         export_tiny(str(model), output, ExportOptions(precision))
     assert contents(output.parent) == before
@@ -187,13 +201,13 @@ def test_a_slightly_wrong_int8_graph_fails(model, output, monkeypatch):
     """It is within the limits on top-1 agreement and KL divergence, which allow for near ties."""
 
     def swapping_some_choices(session, tokens):
-        logits = score_in_mixed_passes(session, tokens)
-        for row in logits[::8]:
-            best = row.argsort()[-2:]
-            row[best] = row[best[::-1]]
-        return logits
+        for logits in run_mixed_passes(session, tokens):
+            for row in logits[7::12]:
+                best = row.argsort()[-2:]
+                row[best] = row[best[::-1]]
+            yield logits
 
-    monkeypatch.setattr("edge_export.validation.score_in_mixed_passes", swapping_some_choices)
+    monkeypatch.setattr("edge_export.validation.run_mixed_passes", swapping_some_choices)
     with pytest.raises(ExportError, match="prefers another token at"):
         export_tiny(str(model), output)
     assert not output.exists()

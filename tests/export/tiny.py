@@ -48,7 +48,7 @@ def tiny_model(folder, kind="llama", **settings):
     config = transformers.AutoConfig.for_model(kind, **settings)
     model = transformers.AutoModelForCausalLM.from_config(config).eval().requires_grad_(False)
     for name, weight in model.named_parameters():
-        is_gain = weight.ndim == 1 and name.endswith("weight")
+        is_gain = weight.ndim == 1 and name.endswith("weight") and "gemma" not in kind  # adds 1
         weight.normal_(1.0 if is_gain else 0.0, 0.3 if weight.ndim == 1 else 0.12)
     model.save_pretrained(folder)
     tiny_tokenizer().save_pretrained(folder)

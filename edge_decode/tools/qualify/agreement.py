@@ -1,6 +1,6 @@
 """Measures how closely logits agree with a reference, however the text is cut into passes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 
@@ -19,7 +19,7 @@ _COMPARED_TOKENS = 48
 
 # The lowest top-1 agreement and highest KL divergence for each precision. They catch a wrong graph
 # or a model that quantizes badly, and leave room for near ties, which rounding flips.
-_LIMITS = {"fp32": (0.97, 0.001), "fp16": (0.95, 0.005), "int8": (0.8, 0.05), "int4": (0.4, 0.8)}
+_LIMITS = {"fp32": (0.97, 0.001), "fp16": (0.95, 0.005), "int8": (0.9, 0.03), "int4": (0.5, 0.5)}
 
 
 @dataclass(frozen=True)
@@ -50,21 +50,25 @@ def read_sample_text() -> str:
 
 
 def score_in_mixed_passes(session: Session, tokens: Sequence[int]) -> Logits:
-    """Returns the logits after each token, computed in the ways that decoding uses the KV cache.
+    """Returns the logits after each token, from `run_mixed_passes`."""
+    return np.concatenate(list(run_mixed_passes(session, tokens)))
+
+
+def run_mixed_passes(session: Session, tokens: Sequence[int]) -> Iterator[Logits]:
+    """Yields the logits of consecutive passes, which use the KV cache as decoding does.
 
     A prefill comes first, then short passes of which some are partly trimmed, then a long pass.
     """
     session.trim(0)
-    rows = [session.score(tokens[: len(tokens) // 2])]
+    yield session.score(tokens[: len(tokens) // 2])
     for index, count in enumerate(_MIXED_LENGTHS):
         start = session.length
         if start + count + _REJECTED_TOKENS > len(tokens):
             break
         rejected = tokens[: index % 2 * _REJECTED_TOKENS]
-        rows.append(session.score([*tokens[start : start + count], *rejected])[:count])
+        yield session.score([*tokens[start : start + count], *rejected])[:count]
         session.trim(start + count)
-    rows.append(session.score(tokens[session.length :]))
-    return np.concatenate(rows)
+    yield session.score(tokens[session.length :])
 
 
 def compare_pass_lengths(session: Session, tokens: Sequence[int]) -> dict[int, Agreement]:

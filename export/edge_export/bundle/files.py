@@ -1,8 +1,10 @@
 """The files and manifest entries that every export writes, from PyTorch or from ONNX."""
 
 import json
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from edge_automata import Vocabulary
 from edge_decode.bundle.integrity import hash_file
@@ -23,6 +25,8 @@ EXPORTED_NAMES = frozenset({MANIFEST_FILE, GRAPHS_FOLDER, *TOKENIZER_FILES})
 
 MIN_CHECK_TOKENS = 16
 """The fewest tokens that a graph may be validated on."""
+
+_SAMPLING_KEYS = ("do_sample", "temperature", "top_k", "top_p", "min_p", "repetition_penalty")
 
 
 def make_profile_entry(profile: Profile) -> ProfileEntry:
@@ -58,16 +62,28 @@ def check_tokenizer_fits(
         )
 
 
-def write_end_tokens(model: object, folder: Path, candidates: Iterable[int], size: int) -> None:
-    """Writes generation_config.json, listing every candidate below `size` as an end token.
+def write_generation_config(
+    model: object, folder: Path, settings: Mapping[str, Any], candidates: Iterable[int], size: int
+) -> None:
+    """Writes generation_config.json, with the end tokens and the sampling among `settings`.
 
-    All are kept, because chat models often name the end-of-turn token in only one of their files.
-    `size` is the number of tokens that both the tokenizer and the model have.
+    Every candidate below `size` is an end token, because chat models often name the end-of-turn
+    token in only one of their files. `size` is the number of tokens that both the tokenizer and the
+    model have.
     """
     end_tokens = [token for token in dict.fromkeys(candidates) if 0 <= token < size]
     if not end_tokens:
         raise ExportError(
             f"{model}: names no end token. Set eos_token_id in its generation_config.json."
         )
-    content = json.dumps({"eos_token_id": end_tokens})
+    sampling = {key: settings[key] for key in _SAMPLING_KEYS if settings.get(key) is not None}
+    for key, value in sampling.items():
+        is_number = type(value) in (int, float) and -math.inf < value < math.inf
+        if not (isinstance(value, bool) if key == "do_sample" else is_number):
+            wanted = "true or false" if key == "do_sample" else "a number"
+            raise ExportError(
+                f"{model}: generation_config.json: {key} is {json.dumps(value)[:60]}. Set it to "
+                f"{wanted}, or delete it."
+            )
+    content = json.dumps({"eos_token_id": end_tokens} | sampling)
     (folder / "generation_config.json").write_bytes(content.encode() + b"\n")

@@ -1,20 +1,27 @@
 """Reads a LoRA adapter as peft, TRL or Unsloth save it, and merges it into its base model."""
 
+import copy
 import json
 import re
 from dataclasses import dataclass
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import torch
-from transformers.utils import find_adapter_config_file
+from huggingface_hub import snapshot_download
 
+from edge_export.checkpoint.files import read_json
+from edge_export.checkpoint.lazy import LazyLinear
+from edge_export.checkpoint.weights import find_tables, rename_text_part
 from edge_export.errors import ExportError, summarize_error
 
 _PREFIX = "base_model.model."  # of every tensor's name in an adapter
 _UNSLOTH_4BIT = re.compile(r"(unsloth/.+?)(-unsloth)?-bnb-4bit", re.IGNORECASE)
 _SECOND_COPIES = re.compile(r"\.(modules_to_save|original_module)\.")  # of a resized embedding
+_IMAGE_PARTS = re.compile(r"\.(vision_tower|multi_modal_projector)\.")
+_MODEL_FILES = ["*.json", "*.jinja", "*.model", "*.txt", "model*.safetensors"]
 _UNMERGEABLE = ("alora_invocation_tokens", "arrow_config", "layer_replication")
 
 
@@ -30,11 +37,8 @@ class Adapter:
 
 def find_adapter(model: str) -> Adapter | None:
     """Returns the adapter that `model` names, or None if it is not one."""
-    try:
-        path = find_adapter_config_file(model)
-    except OSError:  # reading config.json reports a bad name
-        return None
-    if path is None:
+    settings = read_json(model, "adapter_config.json")
+    if settings is None:
         return None
     place = f"{model}: adapter_config.json"
     if any(any(Path(model).glob(name)) for name in ("model*.safetensors", "pytorch_model*.bin")):
@@ -42,12 +46,6 @@ def find_adapter(model: str) -> Adapter | None:
             f"{model}: holds both a whole model and an adapter, which may or may not be merged "
             "into it. Move the adapter's files to a folder of their own, and export one of the two."
         )
-    try:
-        settings = dict(json.loads(Path(path).read_bytes()))
-    except (ValueError, TypeError) as error:
-        raise ExportError(
-            f"{place} cannot be read: {summarize_error(error)}. Save the adapter again."
-        ) from error
     if (kind := settings.get("peft_type")) != "LORA":
         raise ExportError(
             f"{place}: peft_type is {json.dumps(kind)}, and export merges only LoRA and its "
@@ -74,15 +72,59 @@ def _locate_base(model: str, base: object) -> str:
     return quantized[1] if quantized else base
 
 
-def merge_adapter(model: Any, adapter: Adapter) -> Any:
-    """Returns the transformers `model` with the adapter merged in. `model` itself is changed."""
+def fetch_base(adapter: Adapter) -> str:
+    """Returns where to read the base model from: at the revision that the adapter names, if any."""
+    revision = adapter.settings.get("revision")
+    is_as_named = adapter.base == adapter.settings["base_model_name_or_path"]
+    if revision in (None, "main") or not is_as_named or Path(adapter.base).is_dir():
+        return adapter.base
+    try:
+        return str(snapshot_download(adapter.base, revision=revision, allow_patterns=_MODEL_FILES))
+    except Exception as error:  # the Hub and the network share no error class
+        raise ExportError(
+            f"{adapter.base}: its revision {revision} cannot be fetched: {summarize_error(error)}."
+        ) from error
+
+
+def merge_adapter(model: Any, adapter: Adapter, lazily: bool) -> None:
+    """Merges the adapter into the transformers `model`, in float32.
+
+    If `lazily`, each adapted linear layer becomes a `LazyLinear`, which merges whenever it is read.
+    """
+    from peft.tuners.lora import Linear
+
+    tables = find_tables(model)
+    wrapped = _load_adapter(model, adapter)
+    for name, module in list(model.named_modules()):
+        if any(f"{name}.".startswith(f"{table}.") for table in tables):
+            if hasattr(module, "base_layer"):  # merging into a tied table would change both
+                module.base_layer.weight = torch.nn.Parameter(module.base_layer.weight.clone())
+        elif lazily and isinstance(module, Linear):
+            model.set_submodule(name, LazyLinear(partial(_merge_copy, module)))
+    wrapped.merge_and_unload().eval().requires_grad_(False)
+
+
+@torch.no_grad()
+def _merge_copy(layer: Any) -> Any:
+    merged = copy.deepcopy(layer).float()
+    merged.merge()
+    return merged.get_base_layer()
+
+
+def _load_adapter(model: Any, adapter: Adapter) -> Any:
+    """Puts peft's layers into `model`, and returns the `PeftModel`."""
     import peft
 
+    settings = adapter.settings | {"task_type": None, "inference_mode": True}
+    settings.pop("runtime_config", None)
     try:
-        tensors = peft.load_peft_weights(adapter.source, device="cpu")
-        _resize_vocabulary(model, tensors)
-        settings = adapter.settings | {"task_type": None, "inference_mode": True}
-        settings.pop("runtime_config", None)
+        saved = peft.load_peft_weights(adapter.source, device="cpu")
+        tensors = _select_text_part(saved)
+        if tensors.keys() != saved.keys():  # the targets are named for the multimodal model too
+            adapted = {name.partition(".lora_")[0] for name in tensors if ".lora_" in name}
+            settings["target_modules"] = sorted(name.removeprefix(_PREFIX) for name in adapted)
+            settings["layers_to_transform"] = settings["layers_pattern"] = None
+        _prepare_replaced_weights(model, tensors)
         wrapped = peft.PeftModel(model, peft.PeftConfig.from_peft_type(**settings))
         result = peft.set_peft_model_state_dict(wrapped, tensors)
     except Exception as error:
@@ -98,20 +140,29 @@ def merge_adapter(model: Any, adapter: Adapter) -> Any:
             f"{name.removeprefix(_PREFIX)}. Set base_model_name_or_path in adapter_config.json to "
             "the model that it was trained on."
         )
-    # Merging into a table that the head and the embedding share would change both.
-    for table in (model.get_input_embeddings(), model.get_output_embeddings()):
-        for layer in table.modules():
-            if hasattr(layer, "base_layer"):
-                layer.base_layer.weight = torch.nn.Parameter(layer.base_layer.weight.clone())
-    return wrapped.merge_and_unload().eval().requires_grad_(False)
+    return wrapped
 
 
-def _resize_vocabulary(model: Any, tensors: dict[str, torch.Tensor]) -> None:
-    """Gives the model as many tokens as the adapter's own copy of the embedding or the head has."""
-    tables = (model.get_input_embeddings(), model.get_output_embeddings())
-    for name, module in model.named_modules():
-        for suffix in ("weight", "base_layer.weight") if module in tables else ():
-            saved = tensors.get(f"{_PREFIX}{name}.{suffix}")
-            if saved is not None and len(saved) != len(module.weight):
-                model.resize_token_embeddings(len(saved), mean_resizing=False)
-                return
+def _select_text_part(tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    return {
+        _PREFIX + rename_text_part(name.removeprefix(_PREFIX)): tensor
+        for name, tensor in tensors.items()
+        if not _IMAGE_PARTS.search(name)
+    }
+
+
+def _prepare_replaced_weights(model: Any, tensors: dict[str, torch.Tensor]) -> None:
+    """Gives the model as many tokens as the adapter has, and float32 for what that overwrites."""
+    saved = {
+        name.removeprefix(_PREFIX).replace(".base_layer.", "."): tensor
+        for name, tensor in tensors.items()
+    }
+    for name, table in find_tables(model).items():
+        if any(other.startswith(f"{name}.") for other in saved):
+            rows = len(saved.get(f"{name}.weight", table.weight))
+            if rows != len(model.get_input_embeddings().weight):
+                model.resize_token_embeddings(rows, mean_resizing=False)
+            model.get_submodule(name).float()
+    for name, weight in model.named_parameters():
+        if name in saved:
+            weight.data = weight.data.float()

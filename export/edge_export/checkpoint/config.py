@@ -1,7 +1,7 @@
 """Loads a model's config, and refuses any setting that should change the logits but is ignored.
 
 Validation against PyTorch cannot find such a setting. The graph and the PyTorch model both come
-from the pinned transformers, so both would ignore it.
+from the installed transformers, so both would ignore it.
 """
 
 import copy
@@ -17,6 +17,7 @@ import transformers
 from transformers.activations import ACT2CLS
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 
+from edge_export.checkpoint.files import read_json
 from edge_export.checkpoint.rope import Json, translate_rope
 from edge_export.errors import ExportError, summarize_error
 from edge_export.families import get_family
@@ -35,6 +36,11 @@ _HARMLESS_WORDS = (  # these keys serve only training, kernels, other modalities
     "dropout|pdrop|init|initializer|loss|lr|grad|lora|fusion|fused|fp32|summary|mm|vision|image|"
     "audio|max_window_layers|use_sliding_window|window_pattern"
 )
+_RECURRENT_TYPES = re.compile(
+    "mamba|rwkv|bamba|jamba|zamba|falcon_h1|nemotron_h|recurrent_gemma|xlstm|qwen3_next|qwen3_5|"
+    "plamo2|kimi_linear|olmo_hybrid|^minimax$"
+)
+_RECURRENT_LAYERS = re.compile("mamba|linear_attention|recurrent")
 
 
 def load_config(model: str, max_context: int) -> Any:
@@ -43,7 +49,8 @@ def load_config(model: str, max_context: int) -> Any:
     `max_context` is the device profile's context length. A longer sliding window has no effect, and
     is accepted.
     """
-    settings = _read_config(model)
+    settings = _translate(_read_config(model))
+    _refuse_recurrent(model, settings)
     kind, place = settings.get("model_type"), f"{model}: config.json"
     if not isinstance(kind, str) or kind not in transformers.CONFIG_MAPPING:
         raise ExportError(
@@ -74,24 +81,35 @@ def load_config(model: str, max_context: int) -> Any:
 
 
 def _read_config(model: str) -> Json:
-    path = Path(model)
-    if path.is_file() or (path.is_dir() and not (path / "config.json").is_file()):
+    settings = None if Path(model).is_file() else read_json(model, "config.json")
+    if settings is None:
         raise ExportError(
             f"{model}: not a model folder. Give the folder that holds config.json and the "
             "weights, or a name on the Hugging Face Hub."
         )
-    try:
-        settings: Json = transformers.PretrainedConfig.get_config_dict(model)[0]
-    except Exception as error:  # the Hub, the network and the parser share no error class
-        if path.is_dir():
-            raise ExportError(
-                f"{model}: config.json cannot be read: {summarize_error(error)}."
-            ) from error
-        raise ExportError(
-            f"{model}: no such folder, and no model of that name could be fetched from the Hugging "
-            "Face Hub. Check the name and the connection, or log in with `hf auth login`."
-        ) from error
     return settings
+
+
+def _translate(settings: Json) -> Json:
+    """Applies the family's translation, and then that of the family which it leads to."""
+    kinds = set()
+    while (kind := str(settings.get("model_type"))) not in kinds:
+        kinds.add(kind)
+        settings = get_family(kind).translate(settings)
+    return settings
+
+
+def _refuse_recurrent(model: str, settings: Json) -> None:
+    kind = str(settings.get("model_type"))
+    holders = [each for each in (settings, settings.get("text_config")) if isinstance(each, dict)]
+    layers = _RECURRENT_LAYERS.search(str([each.get("layer_types") for each in holders]))
+    if layers or _RECURRENT_TYPES.search(kind):
+        named = f" ({layers[0]})" if layers else ""
+        raise ExportError(
+            f"{model}: this {kind} model has recurrent layers{named}, whose state cannot be rolled "
+            "back after a rejected draft. Choose a model without them, such as "
+            "ibm-granite/granite-4.0-350m."
+        )
 
 
 def _require_decoder(model: str, settings: Json) -> None:
@@ -146,8 +164,10 @@ def _get_known_keys(config: Any) -> set[str]:
     """Returns the keys that the config's class declares or sets. It stores any others unread."""
     kind = type(config)
     keys = {*inspect.signature(kind).parameters, *kind.attribute_map, *vars(kind())}
-    # Every rotary embedding looks for a scaling, whether or not the class declares one.
-    return keys | {"rope_scaling"} if "rope_theta" in keys else keys
+    keys.update(get_family(config.model_type).legacy_keys)
+    # Every rotary embedding reads these two, whether or not the class declares them.
+    has_rope = keys & {"rope_theta", "rope_parameters"}
+    return keys | {"rope_theta", "rope_scaling"} if has_rope else keys
 
 
 def _get_topic(key: str) -> str | None:
@@ -193,6 +213,7 @@ def _supports_layer_types(config: Any, reads_layer_types: bool, max_context: int
     """
     window = getattr(config, "sliding_window", None)
     kinds = {"full_attention", "sliding_attention"} if window else {"full_attention"}
+    kinds.update(get_family(config.model_type).layer_types)
     if not reads_layer_types and window and window < _limit_context(vars(config), max_context):
         kinds = {"sliding_attention"}
     return isinstance(config.layer_types, list) and set(map(str, config.layer_types)) <= kinds

@@ -1,7 +1,7 @@
 """Reads the rotary embedding (RoPE) settings of a config.json. Needs no PyTorch.
 
-transformers 5 keeps them all under `rope_parameters`. Export runs transformers 4, which ignores
-that key and uses its defaults, so the settings are moved to the keys that it reads.
+transformers 5 keeps them all under `rope_parameters`. transformers 4 ignores that key and uses its
+defaults, so the settings are moved to the older keys, which both releases read.
 """
 
 import json

@@ -6,10 +6,6 @@ PLAIN_FAMILIES = (
     ModelFamily("bloom", fixed_settings={"offset_alibi": 100, "skip_bias_add": True}),
     ModelFamily("codegen", fixed_settings={"rotary": True, "scale_attn_weights": True}),
     ModelFamily("gemma", renamed_keys={"hidden_activation": "hidden_act"}),
-    ModelFamily(
-        "gemma3_text",
-        fixed_settings={"attn_logit_softcapping": None, "use_bidirectional_attention": False},
-    ),
     ModelFamily("gpt_neox", fixed_settings={"position_embedding_type": "rotary"}),
     ModelFamily("gpt_oss", fixed_settings={"swiglu_alpha": 1.702, "swiglu_limit": 7.0}),
     ModelFamily("gptj", fixed_settings={"rotary": True, "scale_attn_weights": True}),

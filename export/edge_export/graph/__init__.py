@@ -5,5 +5,6 @@
     tensorrt.py   the graph for TensorRT, in standard operators only
     plain.py      optimum's traced graph, for a model that has no tuned graph
 
-The first two share the layers in `decoder.py`. All four add their nodes through `builder.py`.
+The first three are built from the description in `families/decoder.py`, one layer at a time, and
+the first two share the layers in `fused.py`. All four add their nodes through `builder.py`.
 """

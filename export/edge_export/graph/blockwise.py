@@ -3,15 +3,17 @@
 Float weights use MatMul. Quantized weights use MatMulNBits, with one scale for each block.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 import onnx_ir as ir
+from numpy.typing import NDArray
 
-from edge_export.checkpoint.loader import Checkpoint
+from edge_export.families.decoder import Decoder, Linear, Table
 from edge_export.graph.builder import GraphBuilder
-from edge_export.graph.decoder import FusedDecoder, stack_linears
+from edge_export.graph.fused import FusedDecoder, stack_linears
 from edge_export.quantization.blockwise import Floats, quantize_blocks
 
 BITS = {"fp32": 32, "fp16": 16, "int8": 8, "int4": 4}
@@ -54,6 +56,24 @@ class MatMulBuilder:
         scales = self._builder.weight(f"{name}.scales", blocks.scales, self._dtype)
         return StoredMatrix(outputs, inputs, bits, codes, scales)
 
+    def store_table(self, name: str, table: Table, bits: int) -> StoredMatrix:
+        """As `store`, but reads and writes a slice at a time."""
+        builder, (outputs, inputs) = self._builder, table.stored.shape
+        if bits >= 16:
+            columns = (part.numpy().astype(self._dtype, "C") for part in table.read_columns())
+            return StoredMatrix(outputs, inputs, bits, builder.weight_from_slices(name, columns))
+        scales = []
+
+        def quantize_slices() -> Iterator[NDArray[np.uint8]]:
+            for rows in table.read_rows():
+                blocks = quantize_blocks(rows.numpy(), bits, _BLOCK_SIZE)
+                scales.append(blocks.scales)
+                yield blocks.codes
+
+        codes = builder.weight_from_slices(f"{name}.codes", quantize_slices())
+        stored = builder.weight(f"{name}.scales", np.concatenate(scales), self._dtype)
+        return StoredMatrix(outputs, inputs, bits, codes, stored)
+
     def multiply(self, x: ir.Value, matrix: StoredMatrix) -> ir.Value:
         if matrix.scales is None:
             return self._builder.op("MatMul", x, matrix.values)
@@ -86,41 +106,27 @@ class MatMulBuilder:
 class BlockwiseDecoder(FusedDecoder):
     interface = "tuned"
 
-    def __init__(self, checkpoint: Checkpoint, precision: str, provider: str) -> None:
+    def __init__(self, decoder: Decoder, path: Path, precision: str, provider: str) -> None:
         self._bits = BITS[precision]
         # CUDA has no float32 kernel for GroupQueryAttention.
         self.cache_type = np.float16 if provider == "cuda" else np.float32
         self.compute_type = np.float32 if self._bits == 32 else self.cache_type
-        super().__init__(checkpoint)
+        super().__init__(decoder, path)
         self._matmul = MatMulBuilder(self.builder, self.compute_type, provider)
-        store, bits = self._matmul.store, max(self._bits, 8)
-        self._embedding = store("embedding", self.model.model.embed_tokens.weight.numpy(), bits)
-        self._lm_head = (
-            self._embedding if self.tied else store("head", self.model.lm_head.weight.numpy(), bits)
-        )
+        store, bits = self._matmul.store_table, max(self._bits, 8)
+        self._embedding = store("embedding", decoder.embedding, bits)
+        self._lm_head = self._embedding if decoder.is_tied else store("head", decoder.head, bits)
 
     def _embed(self) -> ir.Value:
         rows = self._matmul.look_up(self.ids, self._embedding)
         return self.builder.cast(rows, self.compute_type, np.float32)
-
-    def _project_qkv(self, name: str, x: ir.Value, attention: Any) -> ir.Value:
-        return self._project(name, x, attention.q_proj, attention.k_proj, attention.v_proj)
-
-    def _project_out(self, name: str, x: ir.Value, attention: Any) -> ir.Value:
-        return self._project(name, x, attention.o_proj)
-
-    def _project_gate_up(self, name: str, x: ir.Value, mlp: Any) -> ir.Value:
-        return self._project(name, x, mlp.gate_proj, mlp.up_proj)
-
-    def _project_down(self, name: str, x: ir.Value, mlp: Any) -> ir.Value:
-        return self._project(name, x, mlp.down_proj)
 
     def _add_lm_head(self, x: ir.Value) -> None:
         logits = self._matmul.multiply(x, self._lm_head)
         logits = self.builder.cast(logits, self.compute_type, np.float32)
         self.builder.output(logits, "logits", np.float32, [1, "rows", self._lm_head.outputs])
 
-    def _project(self, name: str, x: ir.Value, *parts: Any) -> ir.Value:
+    def _project(self, name: str, x: ir.Value, *parts: Linear) -> ir.Value:
         weight, bias = stack_linears(*parts)
         y = self._matmul.multiply(x, self._matmul.store(name, weight, self._bits))
         return self._add_bias(name, y, bias)

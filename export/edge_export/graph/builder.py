@@ -1,17 +1,18 @@
-"""A thin layer over onnx-ir for building graphs and saving them."""
+"""A thin layer over onnx-ir for building a graph, whose weights go straight to disk."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx_ir as ir
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 CONTRIB_DOMAIN = "com.microsoft"
 """The domain of ONNX Runtime's own operators."""
 
 _CONTRIB_OPS = {
+    "FastGelu",
     "GroupQueryAttention",
     "MatMulIntegerToFloat",
     "MatMulNBits",
@@ -19,14 +20,18 @@ _CONTRIB_OPS = {
     "QuickGelu",
     "SkipSimplifiedLayerNormalization",
 }
-_SLICE_OF = "slice_of"
+_MAX_INLINE_BYTES = 1024  # a larger weight goes to the data file
+_ALIGNMENT = 64
 
 
 class GraphBuilder:
     """Appends nodes and initializers to a graph. Generated names are numbered, so never vary."""
 
-    def __init__(self, graph: ir.Graph) -> None:
+    def __init__(self, graph: ir.Graph, path: Path) -> None:
+        """The graph will be saved at `path`. Its weights are written next to that as they are
+        added, to a .data file that ONNX Runtime memory-maps."""
         self.graph = graph
+        self._path, self._data = path, path.with_suffix(".data")
         self._constants: dict[tuple[str, tuple[int, ...], bytes], ir.Value] = {}
 
     def input(self, name: str, dtype: DTypeLike, shape: list[int | str]) -> ir.Value:
@@ -39,17 +44,26 @@ class GraphBuilder:
         self.graph.outputs.append(value)
 
     def weight(self, name: str, array: ArrayLike, dtype: DTypeLike | None = None) -> ir.Value:
-        tensor = ir.Tensor(np.asarray(array, dtype), name=name)
-        value = ir.val(name, tensor.dtype, tensor.shape, const_value=tensor)
-        self.graph.register_initializer(value)
-        return value
+        return self._register(self._store(name, np.asarray(array, dtype)))
+
+    def weight_from_slices(self, name: str, slices: Iterable[NDArray[Any]]) -> ir.Value:
+        """Adds the concatenation of `slices`, of which only one need be in memory at a time."""
+        return self._register(self._write(name, slices))
 
     def slice_rows(self, weight: ir.Value, start: int, stop: int) -> ir.Value:
         """Adds a range of a weight's rows as an initializer. In the file, it shares their bytes."""
-        assert weight.const_value is not None
-        value = self.weight(f"{weight.name}.{start}", weight.const_value.numpy()[start:stop])
-        value.meta[_SLICE_OF] = weight, start
-        return value
+        whole, name = weight.const_value, f"{weight.name}.{start}"
+        assert whole is not None
+        if not isinstance(whole, ir.ExternalTensor):
+            return self.weight(name, whole.numpy()[start:stop])
+        rows, *rest = whole.shape.numpy()
+        count, row_bytes = min(stop, rows) - start, whole.nbytes // rows
+        offset, shape = (whole.offset or 0) + start * row_bytes, ir.Shape([count, *rest])
+        return self._register(
+            ir.ExternalTensor(
+                whole.location, offset, count * row_bytes, whole.dtype, shape=shape, name=name
+            )
+        )
 
     def constant(self, values: ArrayLike, dtype: DTypeLike = np.int64) -> ir.Value:
         """Adds a small initializer, or reuses an equal one."""
@@ -77,41 +91,38 @@ class GraphBuilder:
             return value
         return self.op("Cast", value, to=int(_to_data_type(target)))
 
+    def save(self, model: ir.Model) -> None:
+        """Saves the model, whose graph is this one, without the initializers that nothing reads."""
+        for name, value in list(self.graph.initializers.items()):
+            if not value.uses():
+                del self.graph.initializers[name]
+            elif getattr(value.const_value, "location", None) != self._data.name:
+                assert value.const_value is not None
+                value.const_value = self._store(name, value.const_value.numpy())
+        ir.save(model, self._path)
 
-def save_model(model: ir.Model, path: Path) -> None:
-    """Saves the graph at `path`, and its weights in a .data file that ONNX Runtime memory-maps."""
-    data = path.with_suffix(".data").name
-    weights = model.graph.initializers.values()
-    slices = {value: value.const_value for value in weights if _SLICE_OF in value.meta}
-    for value in slices:
-        value.const_value = None
-    ir.external_data.unload_from_model(model, path.parent, data, size_threshold_bytes=1024)
-    for value, rows in slices.items():
-        assert rows is not None
-        whole, start = value.meta[_SLICE_OF]
-        value.const_value = _locate_slice(whole.const_value, start, rows)
-    # A weight that is read only through its slices needs no initializer of its own.
-    for whole in dict.fromkeys(value.meta[_SLICE_OF][0] for value in slices):
-        if not whole.uses():
-            del model.graph.initializers[whole.name]
-    ir.save(model, path)
+    def _register(self, tensor: ir.TensorProtocol) -> ir.Value:
+        value = ir.val(
+            tensor.name, tensor.dtype, ir.Shape(tensor.shape.numpy()), const_value=tensor
+        )
+        self.graph.register_initializer(value)
+        return value
 
+    def _store(self, name: str, array: NDArray[Any]) -> ir.TensorProtocol:
+        if array.nbytes <= _MAX_INLINE_BYTES:
+            return ir.Tensor(array.copy(), name=name)
+        return self._write(name, [array])
 
-def _locate_slice(
-    whole: ir.TensorProtocol, start: int, rows: ir.TensorProtocol
-) -> ir.TensorProtocol:
-    """Returns `rows` as a range of the data file, unless `whole` was too small to go there."""
-    if not isinstance(whole, ir.ExternalTensor):
-        return rows
-    offset = (whole.offset or 0) + start * whole.nbytes // whole.shape.numpy()[0]
-    return ir.ExternalTensor(
-        whole.location,
-        offset,
-        rows.nbytes,
-        rows.dtype,
-        shape=ir.Shape(rows.shape.numpy()),
-        name=rows.name or "",
-    )
+    def _write(self, name: str, slices: Iterable[NDArray[Any]]) -> ir.ExternalTensor:
+        with self._data.open("ab") as file:
+            file.write(bytes(-file.tell() % _ALIGNMENT))
+            offset, rows = file.tell(), 0
+            for array in slices:
+                file.write(np.ascontiguousarray(array).data)
+                rows += len(array)
+            size = file.tell() - offset
+        dtype, shape = _to_data_type(array.dtype), ir.Shape([rows, *array.shape[1:]])
+        return ir.ExternalTensor(self._data.name, offset, size, dtype, shape=shape, name=name)
 
 
 def _to_data_type(dtype: DTypeLike) -> ir.DataType:

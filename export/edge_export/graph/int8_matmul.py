@@ -4,11 +4,14 @@ Weights and activations are both rotated first: see `quantization/hadamard.py`.
 """
 
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import onnx_ir as ir
+from numpy.typing import NDArray
 
+from edge_export.families.decoder import SLICE_VALUES, Table
 from edge_export.graph.builder import GraphBuilder
 from edge_export.quantization.blockwise import Floats
 from edge_export.quantization.gptq import MAX_CODE, quantize_gptq
@@ -55,14 +58,18 @@ class Int8MatMulBuilder:
         )
         return QuantizedActivations(codes, peaks)
 
-    def multiply(self, name: str, x: ir.Value, weight: Floats, sample: Floats) -> ir.Value:
+    def multiply(
+        self, name: str, x: ir.Value, weight: Floats, sample: Floats, rotation: Floats
+    ) -> ir.Value:
         """Multiplies `x` by `weight.T`, which is quantized with the calibration inputs `sample`.
 
-        All three must be rotated already. A pass of one token differs in the last bits from a
+        `x` alone must be rotated already. A pass of one token differs in the last bits from a
         longer one.
         """
         builder, inputs = self._builder, self.quantize(x)
-        codes, scales = quantize_gptq(weight, sample)
+        slices = np.array_split(weight, math.ceil(weight.size / SLICE_VALUES))
+        parts = zip(*_quantize_slices(slices, sample, rotation), strict=True)
+        codes, scales = (np.concatenate(part, axis=-1) for part in parts)
         stored = builder.weight(f"{name}.codes", codes)
         steps = builder.weight(f"{name}.scales", scales / MAX_CODE)
         return builder.op(
@@ -78,20 +85,25 @@ class Int8Head:
     """
 
     def __init__(
-        self,
-        builder: GraphBuilder,
-        weight: Floats,
-        sample: Floats,
-        rotation: Floats,
-        slice_bytes: int = _SLICE_BYTES,
+        self, builder: GraphBuilder, head: Table, rotation: Floats, slice_bytes: int = _SLICE_BYTES
     ) -> None:
-        """`weight` is [vocabulary, hidden size], and `sample` holds its calibration inputs."""
+        assert head.sample is not None
         self._builder, self._matmul, self._rotation = builder, Int8MatMulBuilder(builder), rotation
-        self._vocab_size, self._hidden_size = weight.shape
+        self._vocab_size, self._hidden_size = head.stored.shape
         self._slice_rows = math.ceil(slice_bytes / self._hidden_size)
-        codes, scales = quantize_gptq(rotate_rows(weight, rotation), rotate_rows(sample, rotation))
-        self._codes = builder.weight("head.codes", codes.T)
-        self._scales = builder.weight("head.scales", scales)
+        slices, sample, scales = (
+            (rows.numpy() for rows in head.read_rows()),
+            head.sample.numpy(),
+            [],
+        )
+
+        def quantize_rows() -> Iterator[NDArray[np.int8]]:
+            for codes, steps in _quantize_slices(slices, sample, rotation):
+                scales.append(steps)
+                yield codes.T
+
+        self._codes = builder.weight_from_slices("head.codes", quantize_rows())
+        self._scales = builder.weight("head.scales", np.concatenate(scales))
         self._zeros = builder.weight("head.zeros", np.zeros(self._vocab_size, np.int8))
 
     def look_up(self, ids: ir.Value) -> ir.Value:
@@ -114,3 +126,11 @@ class Int8Head:
             sums.append(op("QGemm", codes, step, zero, *part, transB=1))
         logits = op("Mul", op("Concat", *sums, axis=1) if len(sums) > 1 else sums[0], rows.peak)
         builder.output(logits, "logits", np.float32, [1, "rows", self._vocab_size])
+
+
+def _quantize_slices(
+    slices: Iterable[Floats], sample: Floats, rotation: Floats
+) -> Iterator[tuple[NDArray[np.int8], Floats]]:
+    """Rotates and quantizes each slice of a weight's rows, and yields its codes and scales."""
+    sample = rotate_rows(sample, rotation)
+    return (quantize_gptq(rotate_rows(rows, rotation), sample) for rows in slices)

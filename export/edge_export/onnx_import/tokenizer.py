@@ -6,7 +6,7 @@ from pathlib import Path
 from edge_automata import Vocabulary
 from edge_automata.errors import VocabularyError
 from edge_automata.vocabulary.folder import read_settings, read_text
-from edge_export.bundle.files import check_tokenizer_fits, write_end_tokens
+from edge_export.bundle.files import check_tokenizer_fits, write_generation_config
 from edge_export.errors import ExportError
 from edge_export.onnx_import.folder import OnnxFolder
 from edge_export.onnx_import.settings import JsonFile
@@ -32,7 +32,10 @@ def copy_tokenizer(source: OnnxFolder, folder: Path, width: int) -> list[int]:
 
     check_tokenizer_fits(source.root, vocabulary, tokens, width)
     end_tokens = [*source.settings.end_tokens, *vocabulary.end_tokens]
-    write_end_tokens(source.root, folder, end_tokens, min(width, len(vocabulary)))
+    generation = JsonFile(source.root / "generation_config.json").content
+    write_generation_config(
+        source.root, folder, generation, end_tokens, min(width, len(vocabulary))
+    )
     return tokens
 
 

@@ -5,6 +5,7 @@ import shutil
 
 import peft
 import pytest
+import safetensors.torch
 import torch
 
 from edge_automata import Vocabulary
@@ -12,12 +13,21 @@ from edge_decode.bundle.reader import Bundle
 from edge_export import ExportError, ExportOptions
 from edge_export.checkpoint.adapter import find_adapter
 from edge_export.checkpoint.loader import load_transformers_model
-from tests.export.graph.test_decoders import TOKENS, logit_error
-from tests.export.tiny import edit, export_tiny, tiny_model, tiny_tokenizer, torch_logits
+from tests.export.graph.test_decoders import TOKENS, TUNED, logit_error
+from tests.export.tiny import (
+    edit,
+    export_tiny,
+    tiny_model,
+    tiny_tokenizer,
+    torch_logits,
+    with_weights,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 ADAPTERS = {
-    "plain": {},
+    "lfm2": {"family": "lfm2"},
+    "granite4": {"family": "granite4"},
+    "biases": {"family": "biases", "bias": "all"},
     "patterns": {"use_rslora": True, "rank_pattern": {"q_proj": 2}, "alpha_pattern": {"v_proj": 3}},
     "dora": {"use_dora": True},
     "saved": {"modules_to_save": ["lm_head", "input_layernorm"]},
@@ -26,9 +36,11 @@ ADAPTERS = {
 }
 
 
-def save_adapter(tmp_path, vocab_size=None, **settings):
-    """Saves a model with a tied head and a random adapter of it, and returns the adapted model."""
-    tiny_model(tmp_path / "base", tie_word_embeddings=True)
+def save_adapter(tmp_path, family="tied", vocab_size=None, **settings):
+    """Saves a bfloat16 model and a random adapter of it, and returns the adapted model."""
+    kind, own = TUNED[family]
+    tiny_model(tmp_path / "base", kind, **own)
+    with_weights(lambda w: w.update({name: w[name].bfloat16() for name in w}))(tmp_path / "base")
     model = load_transformers_model(str(tmp_path / "base"))
     if vocab_size:
         model.resize_token_embeddings(vocab_size, mean_resizing=False)
@@ -64,6 +76,19 @@ def test_its_own_tokens_and_chat_template_are_taken(tmp_path):
     assert len(Vocabulary.load(bundle.path)) == bundle.manifest.logits_width == 280
     assert (bundle.path / "chat_template.jinja").read_text() == tokenizer.chat_template
     assert logit_error(bundle, torch_logits(model, TOKENS)) < 1e-4
+
+
+def test_an_adapter_of_a_multimodal_model_is_merged_into_its_text_part(tmp_path):
+    model = save_adapter(tmp_path, "gemma3")
+    path = tmp_path / "adapter" / "adapter_model.safetensors"
+    tensors = {
+        name.replace(".layers.", ".language_model.layers."): tensor.clone()
+        for name, tensor in safetensors.torch.load_file(path).items()
+    }
+    tensors["base_model.model.model.vision_tower.q_proj.lora_A.weight"] = torch.ones(4, 8)
+    safetensors.torch.save_file(tensors, path)
+    edit(path.with_name("adapter_config.json"), target_modules=".*(language|vision).*_proj")
+    assert logit_error(export(tmp_path), torch_logits(model, TOKENS)) < 1e-4
 
 
 @pytest.mark.parametrize("suffix", ["-bnb-4bit", "-unsloth-bnb-4bit"])

@@ -95,6 +95,14 @@ REFUSED = [
         "differs between layer types",
     ),
     ("gemma3_text", {"rope_parameters": {"sliding_attention": LINEAR}}, "sliding_attention sets"),
+    ("mamba2", {}, "this mamba2 model has recurrent layers"),
+    (
+        "qwen3_5",
+        {"text_config": {"layer_types": ["linear_attention"]}},
+        "qwen3_5 model has recurrent",
+    ),
+    ("granitemoehybrid", {"layer_types": ["mamba", "attention"]}, r"recurrent layers \(mamba"),
+    ("lfm2", {"layer_types": ["conv", "sliding_attention"]}, "layer_types is"),
     (
         "gemma3",
         {
@@ -151,6 +159,11 @@ LEFTOVERS = {
     | {"torch_dtype": "bfloat16", "quantization_config": None, "max_window_layers": 28},
     "qwen2": {"use_mrope": False, "attention_bias": True, "sliding_window": 64, "head_dim": 16},
     "qwen3": {"rope_scaling": None, "sliding_window": None, "mlp_bias": False},
+    "lfm2": {"block_use_swiglu": True, "block_norm_eps": 1e-5, "block_mlp_init_scale": 1.0}
+    | {"block_out_init_scale": 1.0, "conv_use_xavier_init": True, "use_pos_enc": True}
+    | {"block_ff_dim": 6656, "conv_dim_out": 1024, "full_attn_idxs": [1], "tie_embedding": True},
+    "granitemoehybrid": {"layer_types": ["full_attention"] * 2, "num_local_experts": 0}
+    | {"time_step_limit": [0.0, {"__float__": "Infinity"}], "normalization_function": "rmsnorm"},
     "gemma2": {"hidden_act": "gelu_pytorch_tanh", "sliding_window_size": 4096},
     "gemma3_text": {"sliding_window_pattern": 6, "use_bidirectional_attention": False},
     "bloom": {"bias_dropout_fusion": True, "offset_alibi": 100, "skip_bias_add": True},
@@ -185,6 +198,50 @@ def test_a_head_of_its_own_is_kept_though_the_config_ties_it(folder):
 def test_a_tied_table_may_be_stored_as_the_head(folder):
     model = tiny_model(folder, tie_word_embeddings=True)
     with_weights(lambda w: w.update({"lm_head.weight": w.pop("model.embed_tokens.weight")}))(folder)
+    assert logit_error(exported(folder), torch_logits(model, TOKENS)) < 1e-4
+
+
+def as_multimodal(folder, kind, prefix, **changes):
+    """Makes the model the text part of a multimodal one."""
+    text = json.loads((folder / "config.json").read_bytes()) | changes
+    outer = {"model_type": kind, "architectures": ["AnyForConditionalGeneration"]}
+    (folder / "config.json").write_text(json.dumps(outer | {"text_config": text}), "utf-8-sig")
+
+    def nest(weights):
+        for name in list(weights):
+            weights[name.replace("model.", prefix, 1)] = weights.pop(name)
+        weights["vision_tower.layers.0.weight"] = torch.ones(3)
+
+    with_weights(nest)(folder)
+
+
+@pytest.mark.parametrize("prefix", ["language_model.model.", "model.language_model."])
+def test_the_text_part_of_gemma_3_is_exported(folder, prefix):
+    model = tiny_model(folder, "gemma3_text", **GEMMA)
+    as_multimodal(folder, "gemma3", prefix)
+    assert logit_error(exported(folder), torch_logits(model, TOKENS)) < 1e-4
+
+
+def test_ministral_3_is_a_mistral_within_its_original_context(folder):
+    yarn = YARN | ORIGINAL | {"mscale": 1.0, "mscale_all_dim": 1.0}
+    model = tiny_model(folder, "mistral", rope_theta=321.0, rope_scaling=yarn, sliding_window=None)
+    as_release_5(folder, rope_parameters=BASE | yarn | {"llama_4_scaling_beta": 0.1})
+    as_multimodal(folder, "mistral3", "language_model.model.", model_type="ministral3")
+    bundle = exported(folder)
+    assert bundle.manifest.context == 320
+    assert logit_error(bundle, torch_logits(model, TOKENS)) < 1e-4
+
+
+def test_a_mistral_with_layer_types_is_a_ministral(folder):
+    model = tiny_model(folder, "ministral", **GEMMA)
+    edit(folder / "config.json", model_type="mistral")
+    assert logit_error(exported(folder), torch_logits(model, TOKENS)) < 1e-4
+
+
+def test_weights_may_be_a_pytorch_file(folder):
+    model = tiny_model(folder)
+    (folder / "model.safetensors").unlink()
+    torch.save(model.state_dict(), folder / "pytorch_model.bin")
     assert logit_error(exported(folder), torch_logits(model, TOKENS)) < 1e-4
 
 

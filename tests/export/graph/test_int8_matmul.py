@@ -3,31 +3,32 @@
 import numpy as np
 import onnx_ir as ir
 import pytest
+import torch
 
 import edge_devices
-from edge_export.graph.builder import CONTRIB_DOMAIN, GraphBuilder, save_model
+from edge_export.families.decoder import Table
+from edge_export.graph.builder import CONTRIB_DOMAIN, GraphBuilder
 from edge_export.graph.int8_matmul import Int8Head, Int8MatMulBuilder
-from edge_export.quantization.hadamard import make_hadamard, rotate_rows
+from edge_export.quantization.hadamard import make_hadamard
 from tests.export.quantization.test_rounding import normal
 
 
-def new_builder():
-    return GraphBuilder(
-        ir.Graph([], [], nodes=[], opset_imports={"": 18, CONTRIB_DOMAIN: 1}, name="test")
-    )
+def new_builder(path):
+    graph = ir.Graph([], [], nodes=[], opset_imports={"": 18, CONTRIB_DOMAIN: 1}, name="test")
+    return GraphBuilder(graph, path)
 
 
-def test_a_multiplication_treats_each_token_alone():
+def test_a_multiplication_treats_each_token_alone(tmp_path):
     weight, x, rotation = normal(0, 48, 128), normal(1, 1, 4, 128), make_hadamard(128, 32)
     x[0, 0, 5], x[0, 1], x[0, 2] = 30_000, 0, 1  # a spike, nothing, and a constant
-    builder = new_builder()
+    builder = new_builder(tmp_path / "test.onnx")
     matmul = Int8MatMulBuilder(builder)
     inputs = matmul.rotate(builder.input("x", np.float32, [1, "n", 128]), 128, rotation)
-    y = matmul.multiply("weight", inputs, rotate_rows(weight, rotation), normal(2, 500, 128))
+    y = matmul.multiply("weight", inputs, weight, normal(2, 500, 128), rotation)
     builder.output(y, "y", np.float32, [1, "n", 48])
-    model = ir.to_proto(ir.Model(builder.graph, ir_version=9)).SerializeToString()
+    builder.save(ir.Model(builder.graph, ir_version=9))
     session = edge_devices.import_onnxruntime().InferenceSession(
-        model, None, ["CPUExecutionProvider"]
+        tmp_path / "test.onnx", None, ["CPUExecutionProvider"]
     )
 
     (together,) = session.run(None, {"x": x})
@@ -39,15 +40,14 @@ def test_a_multiplication_treats_each_token_alone():
 
 def run_head(path, is_tied, **options):
     """Save a head of 272 tokens, and return its outputs and the offsets of its codes."""
-    builder = new_builder()
-    head = Int8Head(
-        builder, normal(0, 272, 64), normal(1, 500, 64), make_hadamard(64, 32), **options
-    )
+    builder = new_builder(path)
+    table = Table(torch.tensor(normal(0, 272, 64)), sample=torch.tensor(normal(1, 500, 64)))
+    head = Int8Head(builder, table, make_hadamard(64, 32), **options)
     head.add_logits(builder.input("x", np.float32, [1, "rows", 64]))
     ids = builder.input("ids", np.int64, [1, "tokens"])
     if is_tied:
         builder.output(head.look_up(ids), "embedded", np.float32, [1, "tokens", 64])
-    save_model(ir.Model(builder.graph, ir_version=9), path)
+    builder.save(ir.Model(builder.graph, ir_version=9))
     runtime = edge_devices.import_onnxruntime().InferenceSession(
         path, None, ["CPUExecutionProvider"]
     )

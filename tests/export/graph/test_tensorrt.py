@@ -10,7 +10,8 @@ from onnx.reference import ReferenceEvaluator
 
 from edge_decode.bundle.reader import Bundle
 from edge_export import ExportError, ExportOptions
-from edge_export.checkpoint.loader import Checkpoint
+from edge_export.checkpoint.loader import load_model, open_checkpoint
+from edge_export.families import get_family
 from edge_export.graph.tensorrt import TensorRTDecoder, check_tensorrt_support
 from tests.decode.model.fake_tensorrt import session_on_the_cpu
 from tests.export.graph.tensorrt_operators import OPSETS, SHAPE_INPUTS, TYPES
@@ -18,7 +19,7 @@ from tests.export.graph.test_decoders import TUNED
 from tests.export.tiny import export_tiny, tiny_model, torch_logits
 
 TOKENS = random.Random(0).choices(range(272), k=512)
-CASES = {name: TUNED[name] for name in ("biases", "qwen2-yarn", "qwen3")}
+CASES = {name: TUNED[name] for name in ("granite", "gemma3", "phi4-mini", "smollm3")}
 CASES["padded-rows"] = ("llama", {**TUNED["odd-sizes"][1], "num_hidden_layers": 1})
 
 
@@ -98,28 +99,35 @@ def test_values_past_float16_do_no_harm(tmp_path, kind):
     expected = torch_logits(model, TOKENS[:1] * 3)
     assert peaks[0] > np.finfo(np.float16).max
 
-    written = TensorRTDecoder(Checkpoint("tiny", model, None, 512)).build(None)
-    past = np.zeros((1, written.graph.inputs[-1].shape[1]), np.float16)
+    model.save_pretrained(tmp_path)
+    checkpoint = open_checkpoint(str(tmp_path), 512)
+    with load_model(checkpoint) as loaded:
+        decoder = get_family(kind).read_decoder(loaded, 512)
+        TensorRTDecoder(decoder, tmp_path / "graph.onnx").write(lambda done: None)
+    written = onnx.load(tmp_path / "graph.onnx")
+    width = written.graph.input[-1].type.tensor_type.shape.dim[1].dim_value
+    past = np.zeros((1, width), np.float16)
     feed = {"input_ids": np.array(TOKENS[:1] * 3), "logit_positions": np.arange(3), "past": past}
-    assert_close(ReferenceEvaluator(ir.to_proto(written)).run(["logits"], feed)[0], expected)
+    assert_close(ReferenceEvaluator(written).run(["logits"], feed)[0], expected)
 
 
 @pytest.mark.parametrize(
     ("kind", "precision", "words"),
     [
         ("gpt2", None, "no graph for TensorRT.*this is gpt2.*cuda"),
+        ("lfm2", None, "no graph for TensorRT: it has convolution layers.*cuda"),
         ("llama", "int8", "fp16 weights, not int8"),
         ("llama", "fp32", "fp16 weights, not fp32"),
     ],
 )
 def test_refusals(tmp_path, kind, precision, words):
     with pytest.raises(ExportError, match=words):
-        export(tmp_path, kind, {}, precision)
+        export(tmp_path, *TUNED.get(kind, (kind, {})), precision)
 
 
 def test_a_cache_too_large_for_one_tensor_is_refused(tmp_path):
     """A row of this model's cache has 128 values, and a tensor has fewer than 2**31."""
-    model = tiny_model(tmp_path, max_position_embeddings=2**24)
-    check_tensorrt_support(Checkpoint("tiny", model, None, 2**24 - 1), "fp16")
+    tiny_model(tmp_path, max_position_embeddings=2**24)
+    check_tensorrt_support(open_checkpoint(str(tmp_path), 2**24 - 1), "fp16")
     with pytest.raises(ExportError, match=f"context of at most {2**24 - 1}"):
-        check_tensorrt_support(Checkpoint("tiny", model, None, 2**24), "fp16")
+        check_tensorrt_support(open_checkpoint(str(tmp_path), 2**24), "fp16")

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import transformers
 
@@ -200,11 +201,14 @@ def test_a_wrong_graph_fails_and_leaves_the_old_bundle(model, output, monkeypatc
 def test_a_slightly_wrong_int8_graph_fails(model, output, monkeypatch):
     """It is within the limits on top-1 agreement and KL divergence, which allow for near ties."""
 
+    swaps = iter([True] * 17)  # of 512
+
     def swapping_some_choices(session, tokens):
         for logits in run_mixed_passes(session, tokens):
-            for row in logits[7::12]:
+            for row in logits:
                 best = row.argsort()[-2:]
-                row[best] = row[best[::-1]]
+                if 0.1 < np.ptp(row[best]) < 0.3 and next(swaps, False):
+                    row[best] = row[best[::-1]]
             yield logits
 
     monkeypatch.setattr("edge_export.validation.run_mixed_passes", swapping_some_choices)

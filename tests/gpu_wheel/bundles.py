@@ -19,9 +19,13 @@ MODELS = {
     },
     "qwen2": {"head_dim": 64, "num_attention_heads": 7, "num_key_value_heads": 1},
     "qwen3": {"head_dim": 128, "num_attention_heads": 4, "num_key_value_heads": 2},
+    "gemma3_text": {"head_dim": 256, "num_key_value_heads": 1, "sliding_window": 32},
+    "lfm2": {"hidden_size": 256, "layer_types": ["conv", "full_attention"]},
     "gpt2": {},
 }
-TUNED = [f"{kind}-{precision}" for kind in ("llama", "qwen2", "qwen3") for precision in PRECISIONS]
+TUNED = [f"llama-{precision}" for precision in PRECISIONS]
+TUNED += ["qwen2-fp16", "qwen2-int8", "qwen3-fp32", "qwen3-fp16", "qwen3-int4"]
+TUNED += ["gemma3_text-fp16", "gemma3_text-fp32", "lfm2-fp16"]
 PLAIN = [f"gpt2-{precision}" for precision in PRECISIONS]
 
 

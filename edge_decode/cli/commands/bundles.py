@@ -40,6 +40,8 @@ def export_command(
 ) -> None:
     """Turn MODEL, a name on the Hugging Face Hub or a folder, into a bundle.
 
+    If MODEL is a LoRA adapter, it is merged into its base model.
+
     This needs the [export] extra, unless MODEL is ONNX already: an .onnx file, or a folder written
     by optimum or onnxruntime-genai. If the export fails, an existing BUNDLE is left unchanged.
     """

@@ -224,7 +224,8 @@ def test_the_text_part_of_gemma_3_is_exported(folder, prefix):
 
 def test_ministral_3_is_a_mistral_within_its_original_context(folder):
     yarn = YARN | ORIGINAL | {"mscale": 1.0, "mscale_all_dim": 1.0}
-    model = tiny_model(folder, "mistral", rope_theta=321.0, rope_scaling=yarn, sliding_window=None)
+    settings = {"rope_theta": 321.0, "rope_scaling": yarn, "sliding_window": None, "head_dim": 16}
+    model = tiny_model(folder, "mistral", **settings)
     as_release_5(folder, rope_parameters=BASE | yarn | {"llama_4_scaling_beta": 0.1})
     as_multimodal(folder, "mistral3", "language_model.model.", model_type="ministral3")
     bundle = exported(folder)

@@ -15,7 +15,7 @@ FIXTURES = Path(__file__).parents[3] / "fixtures"
 TOKENS = random.Random(0).choices(range(265), k=320)
 
 
-@pytest.fixture(params=["preoptimized", "shortlist"])
+@pytest.fixture(params=["preoptimized", "shortlist", "gemma3", "lfm2"])
 def stored(request):
     return Bundle.open(FIXTURES / f"bundle-{request.param}")
 
@@ -26,7 +26,10 @@ def session(stored):
 
 
 def test_the_stored_graph_gives_its_torch_models_logits(stored, session):
-    """Never export these fixtures again: they stand for the bundles already on devices."""
+    """Never export these fixtures again: they stand for the bundles already on devices.
+
+    Gemma's sliding window has 4 positions, so one too many would show, as in ONNX Runtime 1.23.
+    """
     expected = json.loads(stored.path.with_suffix(".expected.json").read_bytes())
     np.testing.assert_allclose(
         session.next_logits(expected["tokens"]), expected["logits"], atol=0.2

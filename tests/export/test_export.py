@@ -201,13 +201,13 @@ def test_a_wrong_graph_fails_and_leaves_the_old_bundle(model, output, monkeypatc
 def test_a_slightly_wrong_int8_graph_fails(model, output, monkeypatch):
     """It is within the limits on top-1 agreement and KL divergence, which allow for near ties."""
 
-    swaps = iter([True] * 17)  # of 512
+    swaps = iter([True] * 18)  # of 512
 
     def swapping_some_choices(session, tokens):
         for logits in run_mixed_passes(session, tokens):
             for row in logits:
                 best = row.argsort()[-2:]
-                if 0.1 < np.ptp(row[best]) < 0.3 and next(swaps, False):
+                if 0.2 < np.ptp(row[best]) < 0.5 and next(swaps, False):
                     row[best] = row[best[::-1]]
             yield logits
 

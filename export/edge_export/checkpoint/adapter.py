@@ -12,15 +12,16 @@ from typing import Any
 import torch
 from huggingface_hub import snapshot_download
 
-from edge_export.checkpoint.files import read_json
+from edge_export.checkpoint.files import find_file, read_json
 from edge_export.checkpoint.lazy import LazyLinear
-from edge_export.checkpoint.weights import find_tables, rename_text_part
+from edge_export.checkpoint.weights import find_tables, read_tensor_file, rename_text_part
 from edge_export.errors import ExportError, summarize_error
 
 _PREFIX = "base_model.model."  # of every tensor's name in an adapter
 _UNSLOTH_4BIT = re.compile(r"(unsloth/.+?)(-unsloth)?-bnb-4bit", re.IGNORECASE)
 _SECOND_COPIES = re.compile(r"\.(modules_to_save|original_module)\.")  # of a resized embedding
 _IMAGE_PARTS = re.compile(r"\.(vision_tower|multi_modal_projector)\.")
+_WEIGHT_FILES = ("adapter_model.safetensors", "adapter_model.bin")
 _MODEL_FILES = ["*.json", "*.jinja", "*.model", "*.txt", "model*.safetensors"]
 _UNMERGEABLE = ("alora_invocation_tokens", "arrow_config", "layer_replication")
 
@@ -115,10 +116,13 @@ def _load_adapter(model: Any, adapter: Adapter) -> Any:
     """Puts peft's layers into `model`, and returns the `PeftModel`."""
     import peft
 
+    path = next(filter(None, (find_file(adapter.source, name) for name in _WEIGHT_FILES)), None)
+    if path is None:
+        raise ExportError(f"{adapter.source}: has no {_WEIGHT_FILES[0]}. Save the adapter again.")
     settings = adapter.settings | {"task_type": None, "inference_mode": True}
     settings.pop("runtime_config", None)
     try:
-        saved = peft.load_peft_weights(adapter.source, device="cpu")
+        saved = read_tensor_file(path)
         tensors = _select_text_part(saved)
         if tensors.keys() != saved.keys():  # the targets are named for the multimodal model too
             adapted = {name.partition(".lora_")[0] for name in tensors if ".lora_" in name}
@@ -126,7 +130,7 @@ def _load_adapter(model: Any, adapter: Adapter) -> Any:
             settings["layers_to_transform"] = settings["layers_pattern"] = None
         _prepare_replaced_weights(model, tensors)
         wrapped = peft.PeftModel(model, peft.PeftConfig.from_peft_type(**settings))
-        result = peft.set_peft_model_state_dict(wrapped, tensors)
+        result: Any = peft.set_peft_model_state_dict(wrapped, tensors)
     except Exception as error:
         raise ExportError(
             f"{adapter.source}: the adapter cannot be loaded into {adapter.base}: "

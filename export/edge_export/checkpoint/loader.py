@@ -99,7 +99,7 @@ def load_model(checkpoint: Checkpoint) -> Iterator[Any]:
 
 def _load_float32(checkpoint: Checkpoint) -> Any:
     model = map_weights(checkpoint.source, checkpoint.config)
-    tie_equal_tables(model)
+    tie_equal_tables(model)  # first, so that a tied table is converted once
     make_float32(model)
     model.name_or_path = model.config.name_or_path = checkpoint.source  # peft saves it as the base
     _merge_and_tie(model, checkpoint.adapter, lazily=False)

@@ -4,6 +4,7 @@ Each weight keeps the type that it is stored in. `from_pretrained` would convert
 """
 
 import re
+from pathlib import Path
 from typing import Any
 
 import safetensors.torch
@@ -45,6 +46,12 @@ def map_weights(model: str, config: Any) -> Any:
     return built.eval()
 
 
+def read_tensor_file(path: Path) -> dict[str, torch.Tensor]:
+    if path.suffix == ".safetensors":
+        return safetensors.torch.load_file(path)
+    return dict(torch.load(path, map_location="cpu", weights_only=True))
+
+
 def rename_text_part(name: str) -> str:
     """Returns the name that a weight of a multimodal model has in its text model alone."""
     return _TEXT_PART.sub("" if "lm_head." in name else "model.", name)
@@ -67,7 +74,7 @@ def tie_equal_tables(model: Any) -> None:
 def _build_empty_model(model: str, config: Any) -> Any:
     """Returns the model with real buffers, such as RoPE's frequencies, but without weights."""
 
-    def discard(module: Any, name: str, weight: torch.nn.Parameter) -> torch.nn.Parameter | None:
+    def discard(module: Any, name: str, weight: torch.nn.Parameter) -> Any:
         return None if weight.is_meta else torch.nn.Parameter(weight.to("meta"))
 
     # PyTorch's fused attention has no soft cap, and transformers leaves it out silently.
@@ -93,10 +100,7 @@ def _read_tensors(model: str) -> dict[str, torch.Tensor]:
                 f"{model}: its weights cannot be loaded: {name} is missing. {_REMEDY}"
             )
         try:
-            if path.suffix == ".safetensors":
-                tensors |= safetensors.torch.load_file(path)
-            else:
-                tensors |= torch.load(path, map_location="cpu", weights_only=True)
+            tensors |= read_tensor_file(path)
         except Exception as error:
             raise ExportError(
                 f"{model}: its weights cannot be loaded: {summarize_error(error)}. {_REMEDY}"

@@ -28,8 +28,8 @@ class Linear:
 
     def split(self, *sizes: int) -> list["Linear"]:
         """Returns the layers whose outputs this one concatenates."""
-        biases = [None] * len(sizes) if self.bias is None else self.bias.split(list(sizes))
-        parts = zip(self.weight.split(list(sizes)), biases, strict=True)
+        biases = [None] * len(sizes) if self.bias is None else torch.split(self.bias, [*sizes])
+        parts = zip(torch.split(self.weight, [*sizes]), biases, strict=True)
         return [Linear(weight, bias, self.source) for weight, bias in parts]
 
     def divide_outputs(self, divisor: Tensor) -> None:
@@ -119,7 +119,7 @@ class Table:
 
     def read_rows(self) -> Iterator[Tensor]:
         """Yields the table as consecutive float32 slices of [rows, hidden size]."""
-        for rows in self.stored.split(math.ceil(SLICE_VALUES / self.stored.shape[1])):
+        for rows in torch.split(self.stored, math.ceil(SLICE_VALUES / self.stored.shape[1])):
             yield rows.float() if self.factors is None else rows.float() * self.factors
 
     def read_columns(self) -> Iterator[Tensor]:

@@ -27,9 +27,9 @@ def require_optimum(checkpoint: Checkpoint) -> None:
 
 def trace_with_optimum(checkpoint: Checkpoint, model: Any, scratch: Path) -> Path:
     """Writes optimum's float32 graph into the folder `scratch`, and returns its path."""
-    from optimum.exporters.onnx import onnx_export_from_model
-
     try:
+        from optimum.exporters.onnx import onnx_export_from_model
+
         onnx_export_from_model(
             model,
             scratch,

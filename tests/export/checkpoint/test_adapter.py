@@ -108,6 +108,7 @@ FAULTS = {
     "cannot be merged": with_settings(alora_invocation_tokens=[3]),
     "cannot be loaded into": with_settings(r=5),
     "do not both have": lambda root: tiny_model(root / "base", num_hidden_layers=1),
+    "has no adapter_model": lambda root: (root / "adapter/adapter_model.safetensors").unlink(),
     "both a whole model": lambda root: shutil.copy(
         root / "base/model.safetensors", root / "adapter"
     ),

@@ -24,7 +24,7 @@ MODELS = {
     "gpt2": {},
 }
 TUNED = [f"llama-{precision}" for precision in PRECISIONS]
-TUNED += ["qwen2-fp16", "qwen2-int8", "qwen3-fp32", "qwen3-fp16", "qwen3-int4"]
+TUNED += ["qwen2-fp16", "qwen2-int8", "qwen3-fp32", "qwen3-fp16", "qwen3-int8"]
 TUNED += ["gemma3_text-fp16", "gemma3_text-fp32", "lfm2-fp16"]
 PLAIN = [f"gpt2-{precision}" for precision in PRECISIONS]
 

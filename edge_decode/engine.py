@@ -20,6 +20,7 @@ from edge_decode.cancellation import Cancel, Interrupt, Interrupted
 from edge_decode.decoding.sampler import LogitsProcessor
 from edge_decode.decoding.scheduler import DecodeOptions, Scheduler
 from edge_decode.errors import AnswerError, RequestError, StoppedError
+from edge_decode.examples.guidance import guide_tuned_model
 from edge_decode.examples.predictor import Predictor
 from edge_decode.inputs.prepare import PreparedRequest, RequestPreparer
 from edge_decode.model.loader import has_logits_for_all_text, load_model_and_vocabulary
@@ -38,6 +39,7 @@ from edge_decode.request import (
     refuse_unknown,
 )
 from edge_decode.result import Delta, Result
+from edge_decode.review.rerank import Reranker, ScoredCandidate
 from edge_decode.review.reviewer import Reviewer
 from edge_decode.sampling import Sampling
 from edge_decode.scoring import labels as label_scoring
@@ -128,6 +130,11 @@ class Engine:
 
         Only a request with `stream` gets earlier deltas. The model runs only inside `next`.
         """
+        try:
+            prepared = self._rerank(prepared)
+        except StoppedError as stopped:
+            yield Delta("", result=stopped.result)
+            return
         if prepared.request.beams:
             result = build_ranked_result(self._model, BeamSearch(self._model, prepared))
             yield Delta(result.text, result=result)
@@ -240,7 +247,7 @@ class Engine:
 
     def explain(self, request: Request) -> Explanation:
         """Answers a request, and reports what the mask did at each token. Nothing is declined."""
-        prepared = self.prepare(replace(request, decline=False))
+        prepared = self._rerank(self.prepare(replace(request, decline=False)))
         result = self._run_to_end(prepared)
         return Explanation(result, explain_tokens(self._model, prepared, result.token_ids))
 
@@ -252,6 +259,34 @@ class Engine:
                 return self._preparer.constraints.get(grammar).grammar
         except Interrupted as interrupted:
             raise _stopped(tracker, interrupted) from None
+
+    # What `teach` and `tune` call besides
+
+    def score_candidates(self, request: Request, predictor: Predictor) -> list[ScoredCandidate]:
+        """Returns the answers that a tuned model chooses among, or none if it is not asked."""
+        prepared = self.prepare(request, predictor)
+        return (
+            self._make_reranker(prepared).score_candidates() if prepared.guidance.reranking else []
+        )
+
+    def prepare_for_tuning(self, request: Request) -> PreparedRequest:
+        """Prepares a request that names a stored grammar, as if the model were tuned for it."""
+        prepared = self.prepare(replace(request, guided=False, describe=False))
+        assert prepared.spec and isinstance(request.grammar, str)
+        guidance = guide_tuned_model(prepared.spec, request.grammar)
+        return self._preparer.with_guidance(prepared, guidance)
+
+    def _rerank(self, prepared: PreparedRequest) -> PreparedRequest:
+        """For a tuned model, returns the request with its answer chosen. Raises StoppedError."""
+        try:
+            return (
+                self._make_reranker(prepared).choose() if prepared.guidance.reranking else prepared
+            )
+        except Interrupted as interrupted:
+            raise _stopped(prepared.tracker, interrupted) from None
+
+    def _make_reranker(self, prepared: PreparedRequest) -> Reranker:
+        return Reranker(self._model, self._scheduler, self._preparer, prepared)
 
     def _run_to_end(self, prepared: PreparedRequest) -> Result:
         *_, last = self.run(prepared)

@@ -65,6 +65,8 @@ def checkout(bundle, tmp_path_factory):
 @pytest.mark.usefixtures("checkout")
 @pytest.mark.parametrize("page", [page for page in MANUAL if find_blocks(page, "python")])
 def test_the_snippets_of_a_page_give_what_they_show(page, capsys):
+    if page.endswith("transformers.md"):
+        pytest.importorskip("transformers", reason="needs the [export] extra")
     for block in find_blocks(page, "sh")[:1] if page == "docs/how-to/accuracy.md" else ():
         for line in block.splitlines():
             run_command(line)

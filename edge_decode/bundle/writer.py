@@ -17,12 +17,12 @@ from edge_decode.bundle.atomic import fsync_tree, hold_lock, move_file, rename_d
 from edge_decode.bundle.folder import COMMITTED_FOLDER, Folder
 from edge_decode.bundle.integrity import hash_file
 from edge_decode.bundle.manifest import MANIFEST_FILE, SIGNATURE_FILE, FileEntry, amend_manifest
-from edge_decode.bundle.reader import ENCODER, EXAMPLES, PREFIXES, Bundle
+from edge_decode.bundle.reader import ENCODER, EXAMPLES, PREFIXES, TUNING_FILE, Bundle
 from edge_decode.errors import BundleError
 
 _STAGED_FOLDER = ".staged"
-_CHECKED_BY_MANIFEST = tuple(f"{folder}/" for folder in (PREFIXES, ENCODER, EXAMPLES))
-"""Files in these folders have no checksum of their own, so hashing one again would hide damage."""
+_CHECKED_BY_MANIFEST = (TUNING_FILE, *(f"{it}/" for it in (PREFIXES, ENCODER, EXAMPLES)))
+"""These files have no checksum of their own, so hashing one again would hide damage."""
 
 
 @contextmanager

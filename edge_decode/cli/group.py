@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from edge_decode.cli.commands import bundles, devices, examples, explain, grammars, run, serve
+from edge_decode.cli.commands import bundles, devices, examples, explain, grammars, run, serve, tune
 from edge_decode.signals import handle_ctrl_c
 
 
@@ -45,6 +45,7 @@ class _CommandGroup(click.Group):
         run.run_command,
         explain.explain_command,
         examples.teach_command,
+        tune.tune_command,
         examples.eval_command,
         serve.serve_command,
         grammars.compile_command,

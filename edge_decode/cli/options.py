@@ -21,6 +21,46 @@ trusted_key_option = click.option(
     "--trusted-key", metavar="PEM", type=Path, help="Require a signature by this public key."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+max_wrong_option = click.option(
+    "--max-wrong",
+    metavar="SHARE",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    help="Decline the least sure answers, so that at most this share of inputs gets a wrong one.",
+)
+_EXPORT_OPTIONS = (
+    click.option(
+        "-o", "--output", metavar="BUNDLE", type=Path, required=True, help="The folder to write."
+    ),
+    click.option(
+        "--device",
+        metavar="PROFILE",
+        default="cpu",
+        help="The target device: cpu, x86-64, raspberry-pi-5, cuda, cuda-desktop, "
+        "jetson-orin-nano, jetson-agx-orin, tensorrt, or a profile's .toml file.",
+    ),
+    click.option(
+        "--precision",
+        type=click.Choice(["int8", "int4", "fp16", "fp32"], case_sensitive=False),
+        help="The precision of the weights. The default depends on --device.",
+    ),
+    click.option(
+        "--encoder",
+        metavar="NAME|FOLDER|none",
+        default="default",
+        help="The sentence encoder to include, in ONNX. The default is Xenova/all-MiniLM-L6-v2, "
+        "which is left out if it cannot be downloaded.",
+    ),
+    click.option(
+        "--grammars", metavar="DIR", help="Compile this folder's grammars into the bundle."
+    ),
+)
+
+
+def export_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the options that `export` and `tune` share."""
+    for option in reversed(_EXPORT_OPTIONS):
+        option(command)
+    return command
 
 
 def repeatable_option(

@@ -109,7 +109,7 @@ class Dataset:
             Tagger.fit(groups, self._features),
         )
 
-    def list_folds(self) -> list[list[int]]:
+    def list_folds(self, count: int = _FOLDS) -> list[list[int]]:
         """Returns the parts to hold out. Near duplicates stay together, or they would flatter."""
         leaders: dict[frozenset[str], list[int]] = {}
         for index, sentence in enumerate(self._sentences):
@@ -121,7 +121,7 @@ class Dataset:
         if max(map(len, groups)) > len(self._examples) / 2:  # the inputs really are that alike
             groups = [[index] for index in range(len(self._examples))]
         is_large = len(self._examples) > _MANY_EXAMPLES
-        count = len(self._examples) * _FOLDS // _MANY_EXAMPLES if is_large else _FOLDS
+        count = len(self._examples) * _FOLDS // _MANY_EXAMPLES if is_large else count
         folds: list[list[int]] = [[] for _ in range(count)]
         for group in sorted(groups, key=len, reverse=True):
             min(folds, key=len).extend(group)

@@ -1,6 +1,5 @@
 """Decides what can be known about a request's answer before the model runs."""
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,13 +8,17 @@ from typing import Any
 from edge_automata import Grammar, Terms, Tools
 from edge_automata.runtime import Spec, select_tools
 from edge_decode.bundle.reader import Bundle
+from edge_decode.bundle.tuning import TuningRecord, read_tuning
+from edge_decode.examples.candidates import CandidateList, match_lists, name_path
 from edge_decode.examples.encoder import Encoder, load_encoder
+from edge_decode.examples.ensemble import Ensemble
 from edge_decode.examples.example import Example
 from edge_decode.examples.features import MAX_WORDS, Sentence, count_words
-from edge_decode.examples.labels import ABSENT, OFF_TOPIC, SEVERAL_CALLS, dump, get_field_type
+from edge_decode.examples.labels import OFF_TOPIC, SEVERAL_CALLS
 from edge_decode.examples.narrowing import fix_values, keep_tools
 from edge_decode.examples.predictor import Prediction, Predictor
 from edge_decode.examples.storage import load_predictor, name_examples_file
+from edge_decode.examples.tool_matching import ToolIndex, ToolMatch
 from edge_decode.examples.tool_search import (
     OFF_TOPIC_SIMILARITY,
     ON_TOPIC_SIMILARITY,
@@ -25,7 +28,6 @@ from edge_decode.examples.tool_search import (
     summarize_tool,
 )
 from edge_decode.parsers.fields import FieldPath
-from edge_decode.parsers.mentions import match_entry
 from edge_decode.parsers.writer import write_answer
 
 _NEAREST = 6
@@ -37,6 +39,18 @@ _UNLIKE_EXAMPLES = 0.25
 """If no example is off-topic, an input is when none has this cosine similarity to it."""
 _SURE_CLAUSE = 0.8
 _OFF_TOPIC = "The input is off-topic: {}."
+_UNLIKE = "it is not like the examples"
+
+
+@dataclass(frozen=True)
+class Reranking:
+    """What a tuned model needs to choose the answer. `review/rerank.py` does that."""
+
+    candidates: CandidateList | None
+    """None if there are no examples that can judge the input."""
+    ensemble: Ensemble
+    off_topic: "Guidance"
+    """What to follow if the input turns out to be off-topic."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +76,9 @@ class Guidance:
     """With a taught grammar: how likely it is that what is settled is right."""
     min_probability: float = 0.0
     least_sure: str = ""
+    tuned_as: str | None = None
+    """The name under which the model knows the grammar. The prompt has it for a description."""
+    reranking: Reranking | None = None
 
 
 @dataclass(frozen=True)
@@ -74,6 +91,10 @@ class Question:
     knows_tools: bool
     """Whether the model was trained to decide for itself when to call a tool."""
     check_interrupt: Callable[[], None]
+    taught_as: str | None = None
+    """The stored grammar that `spec` is, or is a variant of, if the request says so."""
+    tuned_as: str | None = None
+    """That name, once it is known that the model was tuned for the grammar."""
 
     @cached_property
     def user_texts(self) -> list[str]:
@@ -87,33 +108,95 @@ class Question:
 class Guide:
     """Guides the requests to one bundle. It loads the encoder and examples when first needed."""
 
-    def __init__(self, bundle: Bundle) -> None:
-        self._bundle = bundle
+    def __init__(self, bundle: Bundle, load_grammar: Callable[[str], Grammar]) -> None:
+        self._bundle, self._load_grammar = bundle, load_grammar
         self._predictors: dict[str, Predictor | None] = {}
+        self._is_tuned: dict[str, bool] = {}
 
     @cached_property
     def encoder(self) -> Encoder | None:
         return load_encoder(self._bundle)
 
-    def get_predictor(self, name: str, grammar: Grammar) -> Predictor | None:
+    def is_tuned(self, name: str) -> bool:
+        """Whether the model was tuned for a stored grammar, as it now is."""
+        if name not in self._is_tuned:
+            tuning = self._tuning
+            self._is_tuned[name] = bool(tuning and tuning.find(name, self._load_grammar(name)))
+        return self._is_tuned[name]
+
+    def guide(self, question: Question, predictor: Predictor | None = None) -> Guidance:
+        """`predictor` stands in for what the grammar was taught."""
+        spec, name = question.spec, question.taught_as
+        if not question.user_texts or (isinstance(spec, Tools) and spec.tool_choice == "none"):
+            return Guidance()
+        found = None
+        if question.messages[-1]["role"] == "user":
+            if name:
+                found = self._follow_grammar(question, name, predictor or self._get_predictor(name))
+            elif isinstance(spec, Tools) and (match := self._tool_index.match(spec)):
+                found = self._follow_match(question, spec, match)
+        if not found and isinstance(spec, Tools) and isinstance(spec.tool_choice, str):
+            found = _follow_descriptions(question, spec, self.encoder) if self.encoder else None
+        return found or Guidance()
+
+    @cached_property
+    def _tuning(self) -> TuningRecord | None:
+        return read_tuning(self._bundle)
+
+    @cached_property
+    def _tool_index(self) -> ToolIndex:
+        files = set(self._bundle.list_added_files())
+        taught = (it for it in self._bundle.list_grammars() if name_examples_file(it) in files)
+        specs = {name: self._load_grammar(name).spec for name in taught}
+        return ToolIndex({name: spec for name, spec in specs.items() if isinstance(spec, Tools)})
+
+    def _get_predictor(self, name: str) -> Predictor | None:
         """Returns what a stored grammar was taught, if anything."""
         if name not in self._predictors:
-            bundle = self._bundle
-            is_taught = bundle.has_added(name_examples_file(name))
-            predictor = load_predictor(bundle, name, grammar, self.encoder) if is_taught else None
+            bundle, predictor = self._bundle, None
+            if bundle.has_added(name_examples_file(name)):
+                predictor = load_predictor(bundle, name, self._load_grammar(name), self.encoder)
             self._predictors[name] = predictor
         return self._predictors[name]
 
-    def guide(self, question: Question, predictor: Predictor | None) -> Guidance:
-        spec = question.spec
-        if not question.user_texts or (isinstance(spec, Tools) and spec.tool_choice == "none"):
-            return Guidance()
-        is_users_turn = question.messages[-1]["role"] == "user"
-        if predictor and is_users_turn and (found := self._follow_examples(question, predictor)):
+    def _follow_grammar(
+        self, question: Question, name: str, predictor: Predictor | None
+    ) -> Guidance | None:
+        """Follows what a stored grammar was taught, or tuned for."""
+        question = replace(question, tuned_as=name if self.is_tuned(name) else None)
+        if predictor and (found := self._follow_examples(question, predictor)):
             return found
-        if isinstance(spec, Tools) and isinstance(spec.tool_choice, str) and self.encoder:
-            return _follow_descriptions(question, spec, self.encoder)
-        return Guidance()
+        if question.tuned_as and question.is_first_turn:
+            return _ask_tuned_model(question, None, Ensemble(), Guidance())
+        return None
+
+    def _follow_match(self, question: Question, spec: Tools, match: ToolMatch) -> Guidance | None:
+        """The examples know nothing of a request's other tools, so in doubt they stay out."""
+        predictor, text = self._get_predictor(match.grammar), question.user_texts[-1]
+        offered = {tool["name"] for tool in select_tools(spec.tools, spec.tool_choice)}
+        if predictor is None or not offered & match.tools or count_words(text) > MAX_WORDS:
+            return None
+        shared = keep_tools(spec, match.tools, must_call=False)
+        taught = set(predictor.intent_classifier.classes) - {OFF_TOPIC, SEVERAL_CALLS}
+        if spec.tool_choice in ("auto", "required") and not offered == match.tools >= taught:
+            intent = next(iter(predictor.classify_intent(Sentence(text, self.encoder))))
+            if offered - match.tools:
+                if (
+                    intent not in match.tools
+                    or self._find_nearest(question, spec) not in match.tools
+                ):
+                    return None
+            elif intent in taught - offered:
+                return _refuse_off_topic(
+                    spec, Guidance(), f"it asks for {intent}, which is not offered"
+                )
+        return self._follow_grammar(replace(question, spec=shared), match.grammar, predictor)
+
+    def _find_nearest(self, question: Question, spec: Tools) -> str | None:
+        """Returns the tool whose description is closest to the input. That needs the encoder."""
+        text, check = question.user_texts[-1], question.check_interrupt
+        ranking = self.encoder and rank_tools(self.encoder, spec.tools, text, False, check)
+        return next(iter(ranking.similarities)) if ranking else None
 
     def _follow_examples(self, question: Question, predictor: Predictor) -> Guidance | None:
         """Returns None for an input that the examples cannot judge."""
@@ -138,11 +221,21 @@ class Guide:
         if (is_follow_up or is_foreign) and not predictor.min_probability:
             return None
         guidance = _follow_prediction(question, predictor, sentence, prediction)
+        classes = predictor.intent_classifier.classes
+        calls = None
         if several and isinstance(spec, Tools):
-            guidance = self._allow_several(spec, predictor, sentence, prediction, guidance)
+            calls = self._allow_several(spec, predictor, sentence, prediction, guidance)
+        # A tuned model knows only the kinds of answer that its examples have.
+        is_known = (OFF_TOPIC in classes or not is_off_topic) and (
+            SEVERAL_CALLS in classes or not calls
+        )
+        if question.tuned_as and is_known:
+            allowed = names + several if tools else None
+            candidates = CandidateList(spec, predictor, sentence, allowed, question.terms.lists)
+            return _ask_tuned_model(question, candidates, predictor.ensemble, guidance)
         if is_off_topic:
-            return _refuse_off_topic(spec, guidance, "it is not like the examples")
-        return guidance
+            return _refuse_off_topic(spec, calls or guidance, _UNLIKE)
+        return calls or guidance
 
     def _allow_several(
         self,
@@ -151,15 +244,15 @@ class Guide:
         sentence: Sentence,
         whole: Prediction,
         guidance: Guidance,
-    ) -> Guidance:
-        """Leaves the calls to the model if the input's clauses ask for different tools."""
+    ) -> Guidance | None:
+        """Leaves the calls to the model. Returns None unless clauses ask for different tools."""
         names = [tool["name"] for tool in select_tools(spec.tools, spec.tool_choice)]
         clauses = (Sentence(each, self.encoder) for each in split_clauses(sentence.text))
         parts = [predictor.predict(clause, names) for clause in clauses]
         sure = (it for it in parts if not it.is_off_topic and it.intent_probability > _SURE_CLAUSE)
         called = dict.fromkeys(part.intent for part in sure)
         if len(called) < 2 and whole.intent != SEVERAL_CALLS:
-            return guidance
+            return None
         intents = (*called, SEVERAL_CALLS)
         return Guidance(
             described=keep_tools(spec, {part.intent for part in parts} or names, must_call=True),
@@ -185,7 +278,7 @@ def _follow_prediction(
         examples=predictor.find_nearest(sentence, intent, _NEAREST),
         probability=prediction.probability,
         min_probability=predictor.min_probability,
-        least_sure=_name_field(
+        least_sure=name_path(
             prediction.least_sure, "tool" if isinstance(spec, Tools) else "answer"
         ),
     )
@@ -194,27 +287,40 @@ def _follow_prediction(
     if isinstance(spec, Tools):
         spec = keep_tools(spec, [intent], must_call=True)
         guidance = replace(guidance, described=spec)
-    if prediction.lacking is not None:
-        name = _name_field(prediction.lacking)
-        return replace(
-            guidance, refusal=f"The input has no value for {name} that the grammar allows."
-        )
-    values = dict(prediction.values)
-    for path, text in prediction.values.items():
-        listed = get_field_type(spec, intent, path).get_keyword("x-edge-list")
-        if listed and text != ABSENT and isinstance(wanted := json.loads(text), str):
-            if (entry := match_entry(wanted, tuple(question.terms.lists[listed]))) is None:
-                reason = f"The input gives {text} for {_name_field(path)}, which is not one of the "
-                return replace(guidance, refusal=f"{reason}{listed}.")
-            values[path] = dump(entry)
+    matched, refusal = match_lists(spec, prediction, question.terms.lists)
+    if refusal:
+        return replace(guidance, refusal=refusal)
     if prediction.open:
+        values = matched.values
         allowed = {path: list(prediction.rivals.get(path, ())) for path in prediction.open}
         narrowed = fix_values(spec, allowed | {path: [text] for path, text in values.items()})
         return replace(guidance, narrowed=narrowed, settled=values, rivals=prediction.rivals)
-    value = replace(prediction, values=values).build_fields()
-    if isinstance(spec, Tools):
-        value = {"calls": [{"name": intent, "arguments": value}]}
-    return replace(guidance, answer=write_answer(spec, value))
+    return replace(guidance, answer=write_answer(spec, matched.build_value(spec)))
+
+
+def guide_tuned_model(spec: Spec, name: str) -> Guidance:
+    """Returns the prompt and grammar under which a model is tuned, and then answers.
+
+    It answers with a call, or declines. Any text in place of a call is a request of its own.
+    """
+    if not isinstance(spec, Tools):
+        return Guidance(tuned_as=name)
+    names = [tool["name"] for tool in select_tools(spec.tools, spec.tool_choice)]
+    return Guidance(described=keep_tools(spec, names, must_call=True), tuned_as=name)
+
+
+def _ask_tuned_model(
+    question: Question, candidates: CandidateList | None, ensemble: Ensemble, taught: Guidance
+) -> Guidance:
+    assert question.tuned_as
+    guidance = guide_tuned_model(question.spec, question.tuned_as)
+    off_topic = _refuse_off_topic(question.spec, guidance, _UNLIKE)
+    return replace(
+        guidance,
+        min_probability=taught.min_probability,
+        least_sure=taught.least_sure,
+        reranking=Reranking(candidates, ensemble, off_topic),
+    )
 
 
 def _follow_descriptions(question: Question, spec: Tools, encoder: Encoder) -> Guidance:
@@ -254,7 +360,3 @@ def _refuse_off_topic(spec: Spec, guidance: Guidance, reason: str) -> Guidance:
     if isinstance(spec, Tools) and spec.tool_choice == "auto":
         return Guidance(described=Tools(spec.tools[:1], "none", format=spec.format))
     return replace(guidance, refusal=_OFF_TOPIC.format(reason))
-
-
-def _name_field(path: FieldPath | None, otherwise: str = "answer") -> str:
-    return "/".join(path) if path else f"the {otherwise}"

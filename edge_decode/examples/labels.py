@@ -111,7 +111,7 @@ def get_fields(spec: Spec, value: Any) -> Any:
 def get_class(fields: Any, path: FieldPath) -> str:
     """Returns the value at a path as JSON, or ABSENT."""
     for step in path:
-        if step not in fields:
+        if not isinstance(fields, dict) or step not in fields:
             return ABSENT
         fields = fields[step]
     return dump(fields)

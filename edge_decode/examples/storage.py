@@ -7,19 +7,19 @@ it was written, the predictor is fitted again as it loads.
 import json
 import logging
 from dataclasses import asdict, replace
-from hashlib import sha256
 from typing import Any
 
 import numpy as np
 import safetensors.numpy
 
 from edge_automata import Grammar
-from edge_automata.runtime import make_spec_key
 from edge_decode.bundle.manifest import make_damaged_error
 from edge_decode.bundle.reader import ENCODER_GRAPH, EXAMPLES, Bundle
+from edge_decode.bundle.tuning import hash_grammar
 from edge_decode.errors import BundleError
 from edge_decode.examples.classifier import Classifier
 from edge_decode.examples.encoder import Encoder
+from edge_decode.examples.ensemble import Ensemble
 from edge_decode.examples.example import Example
 from edge_decode.examples.features import Sentence
 from edge_decode.examples.fitting import Dataset
@@ -44,6 +44,7 @@ def dump_predictor(predictor: Predictor, bundle: Bundle, grammar: Grammar) -> by
         "fitted_for": _describe_inputs(bundle, grammar),
         "examples": [[example.prompt, example.value] for example in predictor.examples],
         "min_probability": predictor.min_probability,
+        "ensemble": predictor.ensemble,
         "span_bias": predictor.span_bias,
         "intents": predictor.intents,
         "plans": {intent: list(map(asdict, plans)) for intent, plans in predictor.plans.items()},
@@ -80,7 +81,7 @@ def load_predictor(
         examples = [Example(prompt, value) for prompt, value in index["examples"]]
         if index["fitted_for"] == _describe_inputs(bundle, grammar):
             return _unpack(index, arrays, examples, encoder)
-        threshold = float(index["min_probability"])
+        threshold, ensemble = float(index["min_probability"]), Ensemble(*index.get("ensemble", ()))
     except (ValueError, LookupError, TypeError, safetensors.SafetensorError) as error:
         raise make_damaged_error(bundle.path, f"{file} is not valid ({error})") from None
     kept = [example for example in examples if fits_grammar(grammar.spec, example.value)]
@@ -95,15 +96,14 @@ def load_predictor(
         *(bundle.path, name, remedy),
     )
     predictor = Dataset(grammar.spec, kept, encoder).fit(range(len(kept)))
-    return replace(predictor, min_probability=threshold)
+    return replace(predictor, min_probability=threshold, ensemble=ensemble)
 
 
 def _describe_inputs(bundle: Bundle, grammar: Grammar) -> dict[str, Any]:
     encoder = bundle.manifest.added.get(ENCODER_GRAPH)
-    source: Any = make_spec_key(grammar.spec)
     return {
         "version": VERSION,
-        "grammar": sha256(source[0]).hexdigest(),
+        "grammar": hash_grammar(grammar),
         "encoder": encoder and encoder.sha256,
     }
 
@@ -134,6 +134,7 @@ def _unpack(
         Tagger(*tables),
         index["span_bias"],
         index["min_probability"],
+        Ensemble(*index.get("ensemble", ())),
     )
     predictor.predict(Sentence(examples[0].prompt, encoder))  # fails if the shapes do not agree
     return predictor

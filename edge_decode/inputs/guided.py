@@ -33,7 +33,7 @@ class GuidanceApplier:
     def apply(self, constraint: Constraint, guidance: Guidance) -> AppliedGuidance:
         described = self.constraints.get(guidance.described) if guidance.described else constraint
         grammar, refusal = self.bind(described.grammar), guidance.refusal
-        if (guidance.probability or 0.0) < guidance.min_probability:
+        if not guidance.reranking and (guidance.probability or 0.0) < guidance.min_probability:
             refusal = refusal or explain_doubt(guidance.least_sure)
         # Under a ban, the model may still find other words for a value.
         may_reword = has_word_terms(self.terms)

@@ -93,7 +93,8 @@ class PreparedRequest:
     @property
     def copies_arguments(self) -> bool:
         """Whether its values should come from the input, and no examples say which do."""
-        return self.is_greedy_json and isinstance(self.spec, Tools) and not self.guidance.examples
+        has_learned = self.guidance.examples or self.guidance.tuned_as
+        return self.is_greedy_json and isinstance(self.spec, Tools) and not has_learned
 
     def new_matcher(self) -> BudgetMatcher:
         """Beams are always steered, since only finished ones can be ranked."""
@@ -118,7 +119,7 @@ class RequestPreparer:
 
     def __init__(self, bundle: Bundle, vocabulary: Vocabulary, context: int) -> None:
         self.constraints = ConstraintCache(bundle, vocabulary)
-        self.guide = Guide(bundle)
+        self.guide = Guide(bundle, lambda name: self.constraints.get(name).grammar)
         self._binder = GrammarBinder(vocabulary, context)
         self._encoder = PromptEncoder(bundle.path, vocabulary)
         self._vocabulary = vocabulary
@@ -161,26 +162,29 @@ class RequestPreparer:
         The model then writes all of the answer, since what the examples said has been refused.
         """
         guidance = Guidance(described=old.guidance.described, examples=old.guidance.examples)
-        retry = replace(old, messages=messages)
-        retry = self._apply(retry, guidance) if old.constraint else retry
-        return replace(retry, prompt=self._tokenize_guided(retry))
+        return self.with_guidance(replace(old, messages=messages), guidance)
+
+    def with_guidance(self, old: PreparedRequest, guidance: Guidance) -> PreparedRequest:
+        """Returns the same request under other guidance. Raises RequestError."""
+        new = self._apply(old, guidance) if old.constraint else old
+        return replace(new, prompt=self._tokenize_guided(new))
 
     def tokenize_without_terms(self, request: Request) -> list[int]:
         """Returns a request's prompt, without the lists that its grammar may need."""
         constraint = None if request.grammar is None else self.constraints.get(request.grammar)
-        free = self._binder.bind(None, Terms())
+        free, name = self._binder.bind(None, Terms()), request.grammar
+        if isinstance(name, str) and self.guide.is_tuned(name):
+            request = _name_grammar(request, name)
         return self._tokenize(request, check_messages(request.prompt), constraint, free)
 
     def _find_guidance(
         self, prepared: PreparedRequest, constraint: Constraint, predictor: Predictor | None
     ) -> Guidance:
         request = prepared.request
-        name = request.grammar if isinstance(request.grammar, str) else request.taught_as
-        if name and not predictor:
-            predictor = self.guide.get_predictor(name, self.constraints.get(name).grammar)
-        knows_tools = detect_tool_format(self._vocabulary) is not None
         spec, check = constraint.grammar.spec, prepared.tracker.interrupt.check
-        question = Question(spec, prepared.messages, prepared.terms, knows_tools, check)
+        name = request.grammar if isinstance(request.grammar, str) else request.taught_as
+        knows_tools = detect_tool_format(self._vocabulary) is not None
+        question = Question(spec, prepared.messages, prepared.terms, knows_tools, check, name)
         return self.guide.guide(question, predictor)
 
     def _apply(self, prepared: PreparedRequest, guidance: Guidance) -> PreparedRequest:
@@ -197,6 +201,7 @@ class RequestPreparer:
     def _tokenize_guided(self, prepared: PreparedRequest) -> list[int]:
         """Describes only the likely tools, and shows as many examples as leave the answer room."""
         request, guidance, messages = prepared.request, prepared.guidance, prepared.messages
+        request = _name_grammar(request, guidance.tuned_as) if guidance.tuned_as else request
         shown = (
             self.constraints.get(guidance.described) if guidance.described else prepared.constraint
         )
@@ -278,6 +283,11 @@ class RequestPreparer:
                 f"the prompt has {size:,} characters in {len(messages):,} message(s), but the "
                 f"model's context holds {self._context} tokens. Shorten the prompt"
             )
+
+
+def _name_grammar(request: Request, name: str) -> Request:
+    """For a tuned model, the grammar's name replaces its description."""
+    return replace(request, system=join_paragraphs(request.system or "", name), describe=False)
 
 
 def _collect_terms(request: Request, messages: list[Message]) -> Terms:

@@ -17,19 +17,22 @@ from edge_automata.runtime import (
 from edge_decode.parsers.fields import FieldType, find_field_type
 
 
-def write_answer(spec: Spec, value: Any) -> str:
+def write_answer(spec: Spec, value: Any, source: str = "") -> str:
     """Returns the text that would be parsed as `value`. `spec` is that of a compiled grammar.
 
     The text is not checked against the grammar. Raises ValueError if the value has the wrong shape.
     A marker is written as its text, which `inputs.given.tokenize_given` makes a control token.
+    Optional members that are copied from `source` come last, in the order that they have there.
     """
     match spec, value:
         case JsonSchema(schema, whitespace), _:
             separators = (",", ":") if whitespace == "compact" else (", ", ": ")
-            ordered = _sort_keys(value, FieldType.from_schema(schema))
+            ordered = _sort_keys(value, FieldType.from_schema(schema), source)
             return json.dumps(ordered, ensure_ascii=False, separators=separators)
         case Tools(), {"calls": list(calls)}:
-            return CALL_FORMATS[spec.format].write(_write_call(spec, call) for call in calls)
+            return CALL_FORMATS[spec.format].write(
+                _write_call(spec, call, source) for call in calls
+            )
         case Tools(), _:
             raise ValueError('a value for tools is {"calls": [{"name": ..., "arguments": {...}}]}')
         case Template(), _:
@@ -39,18 +42,21 @@ def write_answer(spec: Spec, value: Any) -> str:
     raise ValueError("a value for this grammar is a string")
 
 
-def order_arguments(spec: Tools, call: Any) -> dict[str, Any]:
+def order_arguments(spec: Tools, call: Any, source: str = "") -> dict[str, Any]:
     """Returns a call with its keys in an order that the grammar allows."""
     match call:
         case {"name": str(name), "arguments": dict(arguments)}:
             field = find_field_type(spec, ("calls", "0", "arguments"), name) or FieldType()
             is_alphabetical = CALL_FORMATS[spec.format].syntax.sorts_keys
-            return {"name": name, "arguments": _sort_keys(arguments, field, is_alphabetical)}
+            return {
+                "name": name,
+                "arguments": _sort_keys(arguments, field, source, is_alphabetical),
+            }
     raise ValueError('a call is {"name": ..., "arguments": {...}}')
 
 
-def _write_call(spec: Tools, call: Any) -> tuple[str, str]:
-    name, arguments = order_arguments(spec, call).values()
+def _write_call(spec: Tools, call: Any, source: str) -> tuple[str, str]:
+    name, arguments = order_arguments(spec, call, source).values()
     schema: Any = next((it["parameters"] for it in spec.tools if it["name"] == name), {})
     return name, CALL_FORMATS[spec.format].syntax.write_object(arguments, ArgumentTypes(schema))
 
@@ -73,11 +79,11 @@ def _write_template(spec: Template, value: Any) -> str:
     return text
 
 
-def _sort_keys(value: Any, field: FieldType, is_alphabetical: bool = False) -> Any:
+def _sort_keys(value: Any, field: FieldType, source: str, is_alphabetical: bool = False) -> Any:
     """Puts the declared keys first and in order, which every `key_order` allows."""
     if isinstance(value, list):
         return [
-            _sort_keys(item, field.get_child(str(i)), is_alphabetical)
+            _sort_keys(item, field.get_child(str(i)), source, is_alphabetical)
             for i, item in enumerate(value)
         ]
     if not isinstance(value, dict):
@@ -89,4 +95,12 @@ def _sort_keys(value: Any, field: FieldType, is_alphabetical: bool = False) -> A
     if is_alphabetical:
         known = set(field.keys)
         keys.sort(key=lambda key: (key not in known, key.lower()))
-    return {key: _sort_keys(value[key], field.get_child(key), is_alphabetical) for key in keys}
+    elif source:
+        required = field.get_keyword("required") or ()
+        texts = (it for it in keys if isinstance(value[it], str) and it not in required)
+        copied = (it for it in texts if not field.get_child(it).options)
+        places = {key: source.casefold().find(value[key].casefold()) for key in copied}
+        keys.sort(key=lambda key: places.get(key, -1))
+    return {
+        key: _sort_keys(value[key], field.get_child(key), source, is_alphabetical) for key in keys
+    }

@@ -13,11 +13,12 @@ from edge_automata.runtime import TermsError
 from edge_decode.engine import Engine
 from edge_decode.errors import AnswerError, ContextError
 from edge_decode.examples.example import Example
+from edge_decode.examples.predictor import Predictor
 from edge_decode.request import GrammarLike, Request, freeze_iterators, refuse_unknown
 from edge_decode.result import Result
 from edge_decode.tools.eval_report import Confusion, EvalRecord, EvalReport, FieldScore, Share
 
-__all__ = ["EvalRecord", "EvalReport", "build_report", "evaluate", "is_exact", "record_result"]
+__all__ = ["EvalRecord", "EvalReport", "answer_example", "build_report", "evaluate", "is_exact"]
 
 _MAX_CONFUSIONS = 6
 _EXAMPLES_PER_CONFUSION = 2
@@ -42,11 +43,11 @@ def evaluate(
     One that every example would have is raised.
     """
     refuse_unknown(keywords.keys() - {"taught_as"})
-    keywords = freeze_iterators(keywords)
+    request = Request("", grammar, **freeze_iterators(keywords))
     records: list[EvalRecord] = []
     for example in examples:
         start = perf_counter()
-        record = _answer(engine, grammar, example, keywords)
+        record, _ = answer_example(engine, request, example)
         # The first answer also compiles the grammar and loads kernels, so it is not timed.
         records.append(replace(record, seconds=perf_counter() - start if records else None))
         if progress:
@@ -91,20 +92,21 @@ def build_report(records: Iterable[EvalRecord]) -> EvalReport:
     )
 
 
-def _answer(
-    engine: Engine, grammar: GrammarLike, example: Example, keywords: Mapping[str, Any]
-) -> EvalRecord:
+def answer_example(
+    engine: Engine, request: Request, example: Example, predictor: Predictor | None = None
+) -> tuple[EvalRecord, Result | None]:
+    """Answers the example's prompt. The result is None if that ended in an error of its own."""
     try:
-        result = engine.answer(Request(example.prompt, grammar, **keywords))
+        result = engine.answer(replace(request, prompt=example.prompt), predictor)
     except (AnswerError, ContextError, TermsError) as error:
         # Of all the terms, only the source of `x-edge-extract` differs between examples.
         if isinstance(error, TermsError) and not error.involves_source:
             raise
-        return EvalRecord(example, error=str(error))
-    return record_result(example, result)
+        return EvalRecord(example, error=str(error)), None
+    return _record_result(example, result), result
 
 
-def record_result(example: Example, result: Result) -> EvalRecord:
+def _record_result(example: Example, result: Result) -> EvalRecord:
     if result.finish_reason in ("deadline", "cancelled"):
         return EvalRecord(example, error=f"the answer was stopped ({result.finish_reason})")
     if result.finish_reason == "declined":

@@ -3,15 +3,34 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from edge_automata import Vocabulary
+from edge_automata import Grammar, Vocabulary
 from edge_automata.lint import GrammarSummarizer, GrammarSummary, SampleOptions
 from edge_automata.sources import is_source, read_source
 from edge_decode.bundle.manifest import MANIFEST_FILE, GraphEntry
 from edge_decode.bundle.reader import GRAMMARS, Bundle
+from edge_decode.bundle.tuning import TuningRecord, read_tuning
 from edge_decode.errors import BundleError
+
+
+@dataclass(frozen=True)
+class TunedGrammarSummary:
+    data_sha256: str
+    held_out: Mapping[str, Any]
+    is_current: bool
+    """False if the grammar is gone, or has changed since."""
+
+
+@dataclass(frozen=True)
+class TuningSummary:
+    base_model: str
+    seed: int
+    steps: int
+    grammars: dict[str, TunedGrammarSummary]
 
 
 @dataclass(frozen=True)
@@ -26,6 +45,7 @@ class BundleSummary:
     files: dict[str, int]
     """The size of each file in bytes."""
     grammars: list[GrammarSummary]
+    tuning: TuningSummary | None
 
 
 def summarize(
@@ -59,6 +79,8 @@ def _summarize_bundle(path: Path, options: SampleOptions) -> BundleSummary:
         **manifest.files,
         **{name: bundle.hash_file(name) for name in bundle.list_added_files()},
     }
+    grammars = {name: bundle.load_grammar(name, vocabulary) for name in bundle.list_grammars()}
+    tuning = read_tuning(bundle)
     return BundleSummary(
         model=manifest.model,
         architecture=manifest.architecture,
@@ -68,11 +90,18 @@ def _summarize_bundle(path: Path, options: SampleOptions) -> BundleSummary:
         signed=bundle.is_signed,
         graphs=manifest.graphs,
         files={name: files[name].size for name in sorted(files)},
-        grammars=[
-            summarizer.summarize(name, bundle.load_grammar(name, vocabulary))
-            for name in bundle.list_grammars()
-        ],
+        grammars=[summarizer.summarize(name, grammar) for name, grammar in grammars.items()],
+        tuning=_summarize_tuning(tuning, grammars) if tuning else None,
     )
+
+
+def _summarize_tuning(record: TuningRecord, stored: Mapping[str, Grammar]) -> TuningSummary:
+    current = {name for name, grammar in stored.items() if record.find(name, grammar)}
+    grammars = {
+        name: TunedGrammarSummary(tuned.data_sha256, tuned.held_out, name in current)
+        for name, tuned in record.grammars.items()
+    }
+    return TuningSummary(record.base_model, record.seed, record.steps, grammars)
 
 
 def _summarize_grammar(

@@ -12,12 +12,13 @@
 extra, so the two pipelines are imported only when they run.
 """
 
+import shutil
 from collections.abc import Callable
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from edge_decode.bundle.reader import ENCODER, ENCODER_GRAPH
+from edge_decode.bundle.reader import ENCODER, ENCODER_GRAPH, TUNING_FILE
 from edge_export.bundle.encoder import DEFAULT_ENCODER, EncoderFiles, fetch_encoder
 from edge_export.bundle.staging import stage_bundle
 from edge_export.errors import ExportError
@@ -60,6 +61,8 @@ def export_bundle(
             from edge_export.onnx_import.pipeline import import_onnx
 
             report = import_onnx(onnx_folder, folder, options, progress)
+        if (tuning := Path(model, TUNING_FILE)).is_file():  # an adapter that `tune` saved
+            shutil.copyfile(tuning, folder / TUNING_FILE)
         if encoder is not None:
             encoder.write(folder)  # after the manifest, which then lists it among the added files
         if finish is not None:

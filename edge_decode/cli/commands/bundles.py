@@ -6,35 +6,18 @@ from pathlib import Path
 
 import click
 
-from edge_decode.cli.options import json_option, repeatable_option, trusted_key_option
+from edge_decode.cli.options import (
+    export_options,
+    json_option,
+    repeatable_option,
+    trusted_key_option,
+)
 from edge_decode.cli.reports import show_progress
 
 
 @click.command("export", short_help="Turn a Hugging Face model into a bundle.")
 @click.argument("model")
-@click.option(
-    "-o", "--output", metavar="BUNDLE", type=Path, required=True, help="The folder to write."
-)
-@click.option(
-    "--device",
-    metavar="PROFILE",
-    default="cpu",
-    help="The target device: cpu, x86-64, raspberry-pi-5, cuda, cuda-desktop, "
-    "jetson-orin-nano, jetson-agx-orin, tensorrt, or a profile's .toml file.",
-)
-@click.option(
-    "--precision",
-    type=click.Choice(["int8", "int4", "fp16", "fp32"], case_sensitive=False),
-    help="The precision of the weights. The default depends on --device.",
-)
-@click.option(
-    "--encoder",
-    metavar="NAME|FOLDER|none",
-    default="default",
-    help="The sentence encoder to include, in ONNX. The default is Xenova/all-MiniLM-L6-v2, "
-    "which is left out if it cannot be downloaded.",
-)
-@click.option("--grammars", metavar="DIR", help="Compile this folder's grammars into the bundle.")
+@export_options
 def export_command(
     model: str, output: Path, device: str, precision: str | None, encoder: str, grammars: str | None
 ) -> None:

@@ -10,6 +10,7 @@ from edge_decode.cli.options import (
     RequestOptions,
     json_option,
     list_option,
+    max_wrong_option,
     request_options,
 )
 from edge_decode.cli.reports import print_json, show_progress
@@ -74,12 +75,7 @@ def eval_command(
 @click.argument("bundle", type=Path)
 @click.argument("data", type=UNCHECKED_PATH)
 @click.option("--grammar", metavar="NAME", required=True, help="A grammar in the bundle.")
-@click.option(
-    "--max-wrong",
-    metavar="SHARE",
-    type=click.FloatRange(0, 1, min_open=True, max_open=True),
-    help="Decline the least sure answers, so that at most this share of inputs gets a wrong one.",
-)
+@max_wrong_option
 @list_option
 @json_option
 def teach_command(

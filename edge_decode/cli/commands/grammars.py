@@ -15,7 +15,7 @@ from edge_decode.cli.reports import print_json, print_warnings, show_progress
 
 if TYPE_CHECKING:
     from edge_automata.lint import GrammarSummary
-    from edge_decode.tools.inspect import BundleSummary
+    from edge_decode.tools.inspect import BundleSummary, TuningSummary
 
 _sources_argument = click.argument("sources", metavar="SRC...", nargs=-1, required=True)
 _tokenizer_option = click.option(
@@ -161,12 +161,26 @@ def _format_bundle(bundle: BundleSummary) -> Iterator[str]:
     for graph in bundle.graphs:
         needs = f"ONNX Runtime {graph.min_onnxruntime} or later"
         yield _format_row("graph", f"{graph.role} for {graph.provider}, {graph.precision}, {needs}")
+    if bundle.tuning:
+        yield from _format_tuning(bundle.tuning)
     yield _format_row("size", f"{sum(bundle.files.values()):,} bytes")
     for name, size in bundle.files.items():
         yield _format_row("", f"{size:>13,}  {name}")
     for grammar in bundle.grammars:
         yield ""
         yield from _format_grammar(grammar)
+
+
+def _format_tuning(tuning: TuningSummary) -> Iterator[str]:
+    yield _format_row(
+        "tuned", f"from {tuning.base_model}, {tuning.steps:,} steps, seed {tuning.seed}"
+    )
+    for name, tuned in tuning.grammars.items():
+        state = "" if tuned.is_current else " (changed since, so it is described to the model)"
+        yield _format_row("", f"for {name}{state}, on data with SHA-256 {tuned.data_sha256}")
+        for key, counts in tuned.held_out.items():
+            figures = "{right} right, {declined} declined and {wrong} wrong of {lines} held out"
+            yield _format_row("", f"  {key.replace('_', ' ')}: {figures.format_map(counts)}")
 
 
 def _format_grammar(grammar: GrammarSummary) -> Iterator[str]:

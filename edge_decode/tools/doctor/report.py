@@ -13,6 +13,7 @@ UNTESTED = (
     "CUDA graphs",
     "fp16 weights on a GPU",
     "drafts on a GPU",
+    "tuning on a GPU",
     "TensorRT",
     "any Jetson",
     "any Arm CPU",

@@ -9,6 +9,7 @@ from typing import Any
 from edge_automata import Vocabulary
 from edge_decode.bundle.integrity import hash_file
 from edge_decode.bundle.manifest import MANIFEST_FILE, FileEntry, ProfileEntry
+from edge_decode.bundle.reader import TUNING_FILE
 from edge_decode.model.loader import has_logits_for_all_text
 from edge_devices.profile import Profile
 from edge_export.errors import ExportError
@@ -20,7 +21,7 @@ TOKENIZER_FILES = (
     "tokenizer.json",
     "tokenizer_config.json",
 )
-EXPORTED_NAMES = frozenset({MANIFEST_FILE, GRAPHS_FOLDER, *TOKENIZER_FILES})
+EXPORTED_NAMES = frozenset({MANIFEST_FILE, GRAPHS_FOLDER, TUNING_FILE, *TOKENIZER_FILES})
 """The top-level entries that an export replaces. Any others are the user's, and are kept."""
 
 MIN_CHECK_TOKENS = 16

@@ -39,13 +39,13 @@ def stage_bundle(output: Path, discard: Collection[str] = ()) -> Iterator[Path]:
     """
     target = Path(os.path.realpath(output))  # a symlink to the bundle stays a symlink
     try:
-        _check_replaceable(output)
+        check_replaceable(output)
         target.parent.mkdir(parents=True, exist_ok=True)
         with create_scratch_bundle(target.parent) as new:
             yield new
             if target.exists():
                 with hold_lock(target):  # or a concurrent change to the old bundle would be lost
-                    _check_replaceable(output)  # minutes may have passed
+                    check_replaceable(output)  # minutes may have passed
                     finish_pending_update(target)
                     if (target / MANIFEST_FILE).exists():
                         _copy_user_files(output, new, discard)
@@ -62,7 +62,7 @@ def stage_bundle(output: Path, discard: Collection[str] = ()) -> Iterator[Path]:
         ) from error
 
 
-def _check_replaceable(output: Path) -> None:
+def check_replaceable(output: Path) -> None:
     """Raises unless `output` is missing, an empty folder or a bundle."""
     if not output.exists():
         return

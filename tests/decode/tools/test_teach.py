@@ -121,6 +121,25 @@ def test_what_the_grammar_forbids_or_the_input_lacks_is_declined(taught, prompt,
     assert ask(taught, prompt, decline=False, on_length="steer").value["calls"]
 
 
+def test_tools_that_a_request_brings_gain_from_a_grammar_that_has_them(taught):
+    def answer(prompt, tools, **lists):
+        grammar = Tools(tools, parallel=True)
+        return engine.generate(prompt, grammar, 80, describe=False, on_length="steer", lists=lists)
+
+    engine, (timer, ring, lamp) = Engine.load(taught), TOOLS
+    strict = timer["parameters"] | {"additionalProperties": False, "title": "Timer"}
+    reworded = {"name": "timer", "description": "Counts down.", "parameters": strict}
+    for result in (
+        answer("timer for 27 minutes", [lamp, ring, reworded], **NAMES),
+        answer("timer for 27 minutes", [timer]),
+    ):
+        assert result.value["calls"] == call("timer", minutes=27)["calls"]
+        assert result.stats.forward_passes == 0
+    assert "lamp, which is not offered" in answer("make the lamp go dark", [timer]).refusal
+    other = {"name": "timer", "parameters": record(minutes={"type": "integer"})}
+    assert answer("timer for 27 minutes", [other, lamp]).stats.forward_passes
+
+
 def test_a_ban_holds_against_the_examples(taught):
     value = ask(taught, "ring Ada", ban=["ada"], decline=False).value
     assert value["calls"][0]["arguments"]["who"] in NAMES["names"][1:]

@@ -1,13 +1,14 @@
-"""Parses the parameters that constrain an answer: OpenAI's, llama-server's and vLLM's.
+"""Parses the parameters that constrain an answer: those of OpenAI and of other servers.
 
 A grammar is given inline or by its name in the bundle. No parameter can name a file or a URL.
 """
 
+import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from edge_automata import Choice, Gbnf, JsonSchema, Regex
+from edge_automata import Choice, Gbnf, JsonSchema, Lark, Regex
 from edge_automata.runtime import Spec
 from edge_decode.server.errors import ApiError, translate_errors
 from edge_decode.server.fields import FieldReader, parse_json
@@ -15,6 +16,7 @@ from edge_decode.server.fields import FieldReader, parse_json
 _ANY_OBJECT = {"type": "object"}
 _VLLM_SWITCHES = ("disable_any_whitespace", "disable_additional_properties", "disable_fallback")
 """These are ignored, since each asks for what the engine does anyway."""
+_GBNF_RULE = re.compile(r"^[ \t\ufeff]*[\w-]+\s*::=", re.MULTILINE)
 _SCHEMA_MAPS = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
 _SUBSCHEMAS = (
     *("items", "prefixItems", "additionalItems", "unevaluatedItems", "contains", "propertyNames"),
@@ -52,7 +54,9 @@ def parse_text_format(
         *_parse_structured_outputs(fields.pop_object("structured_outputs")),
         *_parse_vllm_formats(fields, "guided_"),  # vLLM's older names
         *_parse_spec(fields, "json_schema", _make_schema, dict, bool),
-        *_parse_spec(fields, "grammar", lambda source: Gbnf(source) if source else None, str),
+        *_parse_spec(
+            fields, "grammar", lambda source: _make_grammar(source) if source else None, str
+        ),
         *_parse_grammar_name(fields, grammar_names),
     ]
     if len(formats) > 1:
@@ -80,6 +84,11 @@ def _make_schema(schema: Any) -> JsonSchema:
     return JsonSchema(drop_null_keywords(schema))
 
 
+def _make_grammar(source: str) -> Gbnf | Lark:
+    """One field takes both, as in vLLM. A rule's name is followed by `::=`, or in Lark by `:`."""
+    return Lark(source) if ":" in source and not _GBNF_RULE.search(source) else Gbnf(source)
+
+
 def _parse_openai_format(fields: FieldReader) -> list[AnswerFormat]:
     """llama-server and the Responses API have the `schema` next to the `type`."""
     kind, param = fields.pop("type", str, default="text"), fields.path
@@ -95,8 +104,11 @@ def _parse_openai_format(fields: FieldReader) -> list[AnswerFormat]:
         elif kind == "json_object":
             schema = fields.pop("schema", dict, default=_ANY_OBJECT)
             formats = [AnswerFormat(_make_schema(schema), param)]
+        elif kind == "lark_grammar":  # of the servers that are built on llguidance
+            formats = [AnswerFormat(Lark(fields.pop_required(kind, str)), param)]
         elif kind != "text":
-            raise fields.make_error("type", "must be 'text', 'json_object' or 'json_schema'")
+            reason = "must be 'text', 'json_object', 'json_schema' or 'lark_grammar'"
+            raise fields.make_error("type", reason)
     fields.reject_unread(("name", "strict"))
     return formats
 
@@ -118,7 +130,7 @@ def _parse_vllm_formats(fields: FieldReader, prefix: str) -> list[AnswerFormat]:
         *_parse_spec(fields, f"{prefix}json", make_schema, dict, str),
         *_parse_spec(fields, f"{prefix}regex", Regex, str),
         *_parse_spec(fields, f"{prefix}choice", Choice, list),
-        *_parse_spec(fields, f"{prefix}grammar", Gbnf, str),
+        *_parse_spec(fields, f"{prefix}grammar", _make_grammar, str),
     ]
 
 

@@ -10,7 +10,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
-from edge_automata import Regex, Tools
+from edge_automata import Lark, Regex, Tools
 from edge_automata.runtime import find_tool_lists
 from edge_decode.result import ToolCall
 from edge_decode.server.errors import translate_errors
@@ -19,7 +19,7 @@ from edge_decode.server.grammars import AnswerFormat, drop_null_keywords
 
 _INPUT = "input"
 _TEXT_PARAMETERS = {"properties": {_INPUT: {"type": "string"}}, "required": [_INPUT]}
-_SYNTAXES = {"regex": Regex}
+_SYNTAXES = {"lark": Lark, "regex": Regex}
 _ASK_FOR_INPUT = "Write the input for the tool {name}. {description}"
 _IGNORED_IN_TOOL = ("strict", "cache_control", "defer_loading", "output_schema")
 """These cannot change a call: the schema is always enforced, and every tool is always offered."""

@@ -60,6 +60,11 @@ def ask_both_ways(server, request):
         ({"guided_regex": "x{3}"}, "xxx"),
         ({"guided_choice": ["up", "down"]}, "up|down"),
         ({"guided_grammar": 'root ::= "b"'}, "b"),
+        ({"guided_grammar": 'start: "::=" DIGIT\n%import common.DIGIT'}, "::=[0-9]"),
+        ({"structured_outputs": {"grammar": '// a ::= b\n?start: "c"'}}, "c"),
+        ({"grammar": '%llguidance {}\nstart: /x{2}/'}, "xx"),
+        ({"grammar": '# start: "a"\r\n root ::= "a:"'}, "a:"),
+        ({"response_format": {"type": "lark_grammar", "lark_grammar": 'start: "d"'}}, "d"),
         ({"json_schema": ROOM, "lists": {"rooms": ["hall"]}, "decline": False}, '"hall"'),
     ],
 )

@@ -39,9 +39,10 @@ def ask(server, text="Hi", **options):
     return choice, calls
 
 
-def test_the_model_picks_a_custom_tool_and_then_writes_its_input(server):
+@pytest.mark.parametrize("book", [BOOK, build_custom("lark", 'start: "B" INT\n%import common.INT')])
+def test_the_model_picks_a_custom_tool_and_then_writes_its_input(server, book):
     server.say(write_calls(("book", {}), ("ping", {})), {"input for the tool book. Book.": "B12"})
-    choice, calls = ask(server, tools=[PING, BOOK, NOTE])
+    choice, calls = ask(server, tools=[PING, book, NOTE])
     assert (choice.finish_reason, calls) == ("tool_calls", [{"name": "book", "input": "B12"}])
 
 

@@ -6,14 +6,19 @@ from typing import Any
 
 import click
 
-from edge_decode.cli.options import device_option, threads_option, trusted_key_option
+from edge_decode.cli.options import (
+    UNCHECKED_PATH,
+    device_option,
+    threads_option,
+    trusted_key_option,
+)
 from edge_decode.server.limits import ServerLimits
 
 _SERVER_PACKAGES = ("prometheus_client", "starlette", "uvicorn")
 
 
 @click.command("serve", short_help="Serve an OpenAI-compatible API over HTTP.")
-@click.argument("bundle", type=Path)
+@click.argument("bundle", type=UNCHECKED_PATH)
 @click.option(
     "--host",
     default="127.0.0.1",
@@ -28,7 +33,7 @@ _SERVER_PACKAGES = ("prometheus_client", "starlette", "uvicorn")
 @click.option(
     "--api-key-file",
     metavar="FILE",
-    type=Path,
+    type=UNCHECKED_PATH,
     help="Read the API key from this file, in place of EDGE_DECODE_API_KEY.",
 )
 @click.option("--no-api-key", is_flag=True, help="Serve other machines even without an API key.")

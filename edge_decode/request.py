@@ -1,7 +1,7 @@
 """A request, and the checks of its options. `Sampling` and `Terms` check their own."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from inspect import iscoroutinefunction
 from math import inf
 from typing import Any, Literal, TypedDict, get_args
@@ -77,6 +77,10 @@ class Request:
     """Adds each token's log-probability to the deltas, with this many of the likeliest tokens."""
     raw_prompt: bool = False
     """Whether the model continues the prompt as it stands, with no chat template."""
+    continue_final_message: bool = False
+    """Whether the model goes on with the assistant's last message. The answer is the new text."""
+    chat_template_kwargs: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """JSON values for variables of the chat template, such as `enable_thinking`."""
     guided: bool = True
     """Whether taught examples and the sentence encoder may narrow the grammar."""
     taught_as: str | None = None

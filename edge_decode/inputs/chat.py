@@ -1,8 +1,10 @@
 """Applies the chat template and tokenizes. What a user wrote never becomes a control token."""
 
+import json
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import groupby, zip_longest
 from pathlib import Path
 from typing import Any, Literal
@@ -19,6 +21,7 @@ from edge_automata.runtime import (
     ToolFormat,
     detect_tool_format,
     read_settings,
+    short_repr,
     strip_open_think,
 )
 from edge_decode.errors import RequestError
@@ -41,12 +44,19 @@ class TemplateOptions:
     """Who may open a thinking block: the chat template if it likes, the answer alone, or nobody."""
     is_raw: bool = False
     """Whether to leave the chat template out, so that the model continues the text."""
+    continues: bool = False
+    """Whether the last message, which is the assistant's, is left open for the model."""
+    variables: Mapping[str, Any] = field(default_factory=dict)
+    """The request's `chat_template_kwargs`."""
 
 
 _DEFAULT_OPTIONS = TemplateOptions()
 _TEXT_KEYS = ("content", "name", "reasoning_content")
 _GREETING = ({"role": "user", "content": "Hello"},)
 _ENABLE_THINKING = {"template": None, "answer": True, "off": False}
+_THINKING = "enable_thinking"
+_OWN_VARIABLES = ("messages", "tools", "documents", "add_generation_prompt")
+_MAX_VARIABLE_CHARACTERS = 20_000
 
 
 class PromptEncoder:
@@ -58,6 +68,7 @@ class PromptEncoder:
         self._encoder = ChatTokenizer(vocabulary)
         source = settings.chat_template
         self._template = ChatTemplate(source, settings.special_tokens) if source else None
+        self._make_template = lru_cache(maxsize=8)(self._make_uncached_template)
 
     def encode(
         self, prompt: Prompt, system: str | None = None, options: TemplateOptions = _DEFAULT_OPTIONS
@@ -66,7 +77,9 @@ class PromptEncoder:
         messages = check_messages(prompt)
         if system is not None and check_text(system, "system"):
             messages = _add_system(messages, system)
-        template = None if options.is_raw else self._template
+        template = None if options.is_raw else self._get_template(options.variables)
+        if options.continues:
+            _check_continued(messages)
         tokens = (
             self._encode_chat(messages, template, options)
             if template
@@ -76,9 +89,32 @@ class PromptEncoder:
             raise RequestError("the prompt has no tokens. Give the model some text to continue")
         return tokens
 
+    def _get_template(self, variables: Mapping[str, Any]) -> ChatTemplate | None:
+        """Returns the chat template with a request's variables set, as far as it has them."""
+        for name in variables:
+            if name in _OWN_VARIABLES or name in self._settings.special_tokens:
+                raise RequestError(f"chat_template_kwargs cannot set {name}. Leave it out")
+        text = json.dumps(variables)
+        if len(text) > _MAX_VARIABLE_CHARACTERS:
+            raise RequestError(
+                f"chat_template_kwargs has over {_MAX_VARIABLE_CHARACTERS:,} characters. Shorten it"
+            )
+        template = self._template
+        if template and any(name != _THINKING and template.mentions(name) for name in variables):
+            return self._make_template(text)
+        return template
+
+    def _make_uncached_template(self, variables: str) -> ChatTemplate:
+        assert self._settings.chat_template
+        values = self._shield_fields(json.loads(variables))
+        return ChatTemplate(self._settings.chat_template, values | self._settings.special_tokens)
+
     def _encode_chat(
         self, messages: list[Message], template: ChatTemplate, options: TemplateOptions
     ) -> list[int]:
+        thinking, enable_thinking = _choose_thinking(template, options)
+        begun = self._shield(messages[-1]["content"]) if options.continues else ""
+        messages = messages[:-1] if options.continues else messages
         try:
             form = None
             if any("tool_calls" in message for message in messages):
@@ -89,12 +125,12 @@ class PromptEncoder:
             if form:
                 shielded = list(_write_dropped_calls(shielded, form, template.writes_calls))
             tools = list(map(self._shield_fields, options.tools))
-            text = template.render(shielded, tools, _ENABLE_THINKING[options.thinking])
+            text = template.render(shielded, tools, enable_thinking)
         except VocabularyError as error:
             raise RequestError(str(error)) from error
         except RecursionError:
             raise RequestError("the arguments of a call nest too deeply. Flatten them") from None
-        return self._encoder.encode(_adapt_think_tag(text, options.thinking))
+        return self._encoder.encode(_adapt_think_tag(text, thinking) + begun)
 
     def _adapt_tool_turns(
         self, messages: list[Message], wanted: ToolFormat | None
@@ -152,6 +188,32 @@ class PromptEncoder:
             return self._encoder.leading_tokens + tokens
         bos = self._settings.special_tokens.get("bos_token", "")
         return self._encoder.encode(bos) + tokens if self._settings.add_bos_token else tokens
+
+
+def _check_continued(messages: list[Message]) -> None:
+    *earlier, last = messages
+    if not earlier or last["role"] != "assistant" or "tool_calls" in last:
+        raise RequestError(
+            "continue_final_message needs a conversation that ends in the assistant's text, with "
+            "no tool call. Add that message, or leave the option out"
+        )
+
+
+def _choose_thinking(
+    template: ChatTemplate, options: TemplateOptions
+) -> tuple[ThinkingMode, bool | None]:
+    """Returns who may open a thinking block, and the template's `enable_thinking`."""
+    mode, wanted = options.thinking, options.variables.get(_THINKING)
+    if not isinstance(wanted, bool | None):
+        raise RequestError(f"{_THINKING} is {short_repr(wanted)}. Give true or false")
+    if mode == "template" and (wanted is False or options.continues):
+        mode = "off"
+    if wanted and mode == "off" and template.mentions(_THINKING):
+        raise RequestError(
+            f"{_THINKING} is true, but tools, a grammar or a continued message leave the model no "
+            "room to think. Leave it out, or give the grammar a thinking block"
+        )
+    return mode, wanted if mode == "template" else _ENABLE_THINKING[mode]
 
 
 def _adapt_think_tag(prompt: str, thinking: ThinkingMode) -> str:

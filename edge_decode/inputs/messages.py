@@ -6,6 +6,7 @@ a dict. Each result has the id and name of its call, and the results follow the 
 
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
@@ -123,10 +124,19 @@ def _check_call(call: object, place: str) -> Message:
         raise RequestError(f"{place} names no tool. Give its 'name' and its 'arguments'")
     given = function.get("arguments", {})
     try:
-        arguments = json.loads(given or "{}") if isinstance(given, str) else given
+        arguments = _parse_arguments(given) if isinstance(given, str | None) else given
         text = json.dumps(arguments, ensure_ascii=False)
     except (TypeError, ValueError, RecursionError) as error:
         raise RequestError(f"the arguments of {place} are not JSON: {error}") from None
     if not isinstance(arguments, dict):
         raise RequestError(f"the arguments of {place} must be a JSON object, or the text of one")
     return {"name": name, "arguments": json.loads(check_text(text, f"the arguments of {place}"))}
+
+
+def _parse_arguments(text: str | None) -> Message:
+    """Keeps what a model once wrote wrongly as a string, so that the conversation can go on."""
+    with suppress(ValueError):
+        value = json.loads(text) if text and text.strip() else None
+        if isinstance(value, dict | None):
+            return value or {}
+    return {"invalid_json": text}

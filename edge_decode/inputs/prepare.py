@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from edge_automata import JsonSchema, Terms, Tools, Vocabulary
 from edge_automata.runtime import (
@@ -20,7 +21,9 @@ from edge_decode.bundle.reader import Bundle
 from edge_decode.cancellation import Interrupt
 from edge_decode.errors import ContextError, RequestError
 from edge_decode.examples.guidance import Guidance, Guide, Question
+from edge_decode.examples.narrowing import keep_tools
 from edge_decode.examples.predictor import Predictor
+from edge_decode.examples.tool_search import rank_tools
 from edge_decode.inputs.chat import PromptEncoder, TemplateOptions, join_paragraphs
 from edge_decode.inputs.constraint import Constraint, ConstraintCache
 from edge_decode.inputs.describe import write_example_turns
@@ -154,7 +157,7 @@ class RequestPreparer:
             if constraint and request.guided and not request.raw_prompt:
                 guidance = self._find_guidance(prepared, constraint, predictor)
                 prepared = prepared if guidance == Guidance() else self._apply(prepared, guidance)
-            return replace(prepared, prompt=self._tokenize_guided(prepared))
+            return self._fit_tools(prepared)
 
     def with_messages(self, old: PreparedRequest, messages: Sequence[Message]) -> PreparedRequest:
         """Returns the same request for another conversation. Raises RequestError.
@@ -218,6 +221,41 @@ class RequestPreparer:
                     return prompt
         return self._tokenize(request, messages, shown, prepared.grammar)
 
+    def _fit_tools(self, prepared: PreparedRequest) -> PreparedRequest:
+        """Adds the prompt. If its tools leave the answer no room, only the nearest ones stay."""
+        room = min(prepared.request.max_tokens, self._context // 16)
+        fitted, errors = None, []
+        for each in chain([prepared], self._keep_fewer_tools(prepared)):
+            try:
+                fitted = replace(each, prompt=self._tokenize_guided(each))
+            except ContextError as error:
+                errors.append(error)
+            if fitted and fitted.budget >= room:
+                break
+        if fitted is None:
+            raise errors[-1]
+        return fitted
+
+    def _keep_fewer_tools(self, prepared: PreparedRequest) -> Iterator[PreparedRequest]:
+        """Yields the request with the nearer half of its tools, again and again."""
+        request, guidance = prepared.request, prepared.guidance
+        spec = guidance.described or prepared.spec
+        is_open = isinstance(spec, Tools) and spec.tool_choice in ("auto", "required")
+        if not (is_open and request.guided and request.describe) or guidance.examples:
+            return
+        assert isinstance(spec, Tools)
+        latest = [it["content"] for it in prepared.messages if it["role"] == "user"][:-4:-1]
+        text, encoder = " ".join(latest), self.guide.encoder
+        if not (encoder and text and encoder.can_read(text)):
+            return
+        ranking = rank_tools(encoder, spec.tools, text, True, prepared.tracker.interrupt.check)
+        calls = (call for each in prepared.messages for call in each.get("tool_calls", ()))
+        needed = ranking.likely.union(call["function"]["name"] for call in calls)
+        nearest = list(ranking.similarities)
+        while nearest := nearest[: len(nearest) // 2]:
+            described = keep_tools(spec, needed.union(nearest), must_call=False)
+            yield self._apply(prepared, replace(guidance, described=described))
+
     def _check_budget(self, request: Request, min_tokens: int) -> None:
         if min_tokens >= self._context:
             raise RequestError(
@@ -243,7 +281,12 @@ class RequestPreparer:
         self._check_size(messages, system)
         # Bans allow no control token, so under them a thinking block could never be closed.
         free = TemplateOptions(thinking="template" if grammar.is_free else "off")
-        options = replace(constraint.template if constraint else free, is_raw=request.raw_prompt)
+        options = replace(
+            constraint.template if constraint else free,
+            is_raw=request.raw_prompt,
+            continues=request.continue_final_message,
+            variables=request.chat_template_kwargs,
+        )
         if not (constraint and request.describe):
             return self._tokenize_undescribed(messages, system, options, room)
         characters = len(constraint.description) + len(str(options.tools))
@@ -277,7 +320,7 @@ class RequestPreparer:
     def _check_size(self, messages: Sequence[Message], system: str) -> None:
         """Refuses what cannot fit before tokenizing, which holds the GIL and has no deadline."""
         size = sum(len(m["content"]) + len(str(m.get("tool_calls", ""))) for m in messages)
-        size += len(system)
+        size += len(system) + sum(len(m.get("reasoning_content", "")) for m in messages)
         if size > self._max_characters or len(messages) > self._context:
             raise ContextError(
                 f"the prompt has {size:,} characters in {len(messages):,} message(s), but the "

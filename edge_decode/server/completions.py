@@ -109,6 +109,8 @@ class CompletionRunner:
                     stream=request.stream,
                     logprobs=request.top_logprobs,
                     raw_prompt=not request.is_chat,
+                    continue_final_message=request.continue_final_message,
+                    chat_template_kwargs=request.chat_template_kwargs,
                     allow_any_budget=True,
                 )
                 return self.engine.prepare(engine_request)

@@ -77,6 +77,11 @@ class FieldReader:
         """
         return self.pop_object(name) if name in self._unread else self
 
+    def pop_rest(self) -> dict[str, Any]:
+        """Returns the unread fields, for a part of the library that checks them itself."""
+        rest, self._unread = self._unread, {}
+        return rest
+
     def peek(self, name: str, default: Any) -> Any:
         """Returns a field as it was given, and leaves it unread."""
         return self._unread.get(name, default)

@@ -13,10 +13,7 @@ from edge_decode.server.tools import write_custom_arguments
 
 STATELESS = "needs stored state, and this server keeps none. Send the whole conversation as input"
 
-_IGNORED_IN_MESSAGE = (
-    *("name", "annotations", "parsed", "cache_control", "provider_specific_fields"),
-    *("reasoning", "reasoning_content"),
-)
+_IGNORED_IN_MESSAGE = ("name", "annotations", "parsed", "cache_control", "provider_specific_fields")
 """Fields that clients add to a message or echo back. The model does not see them."""
 _IGNORED_IN_ITEM = ("id", "status", "phase", "name", "caller", "parsed_arguments", "provider_data")
 _TEXT_KEYS = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
@@ -44,6 +41,8 @@ def _parse_message(fields: FieldReader) -> Message:
     message = {"role": _parse_role(fields)}
     if message["role"] == "assistant":
         content = fields.pop("content", str, list, default=fields.pop("refusal", str, default=""))
+        reasoning = fields.pop("reasoning", str)
+        message["reasoning_content"] = fields.pop("reasoning_content", str, default=reasoning)
         calls = enumerate(fields.pop("tool_calls", list, default=[]))
         path = fields.get_path("tool_calls")
         message["tool_calls"] = [_parse_call(call, f"{path}[{i}]") for i, call in calls]

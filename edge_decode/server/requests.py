@@ -90,6 +90,8 @@ class CompletionRequest:
     stream: bool
     include_usage: bool
     """Whether a stream ends with a chunk of token counts."""
+    continue_final_message: bool = False
+    chat_template_kwargs: Mapping[str, Any] = field(default_factory=dict)
     echoed: Mapping[str, Any] = field(default_factory=dict)
     """The parameters that the response repeats."""
 
@@ -123,9 +125,20 @@ def parse_conversation_fields(
     formats = parse_tool_formats(fields, text)
     if (describe := fields.pop("describe", bool)) is not None:
         formats = [replace(each, describe=describe) for each in formats]
-    max_tokens = _parse_max_tokens(fields, _UNLIMITED)
+    continues = fields.pop("continue_final_message", bool, default=False)
+    if fields.pop("add_generation_prompt", bool, default=not continues) == continues:
+        reason = "must be the opposite of continue_final_message. Leave it out"
+        raise fields.make_error("add_generation_prompt", reason)
+    thinking = {"enable_thinking": False} if effort == "none" else {}
     return _parse_shared_fields(
-        fields, model, formats, is_chat=True, max_tokens=max_tokens, **parsed
+        fields,
+        model,
+        formats,
+        is_chat=True,
+        max_tokens=_parse_max_tokens(fields, _UNLIMITED),
+        continue_final_message=continues,
+        chat_template_kwargs=thinking | fields.pop("chat_template_kwargs", dict, default={}),
+        **parsed,
     )
 
 

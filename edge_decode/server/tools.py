@@ -21,9 +21,8 @@ _INPUT = "input"
 _TEXT_PARAMETERS = {"properties": {_INPUT: {"type": "string"}}, "required": [_INPUT]}
 _SYNTAXES = {"lark": Lark, "regex": Regex}
 _ASK_FOR_INPUT = "Write the input for the tool {name}. {description}"
-_IGNORED_IN_TOOL = ("strict", "cache_control", "defer_loading", "output_schema")
-"""These cannot change a call: the schema is always enforced, and every tool is always offered."""
-_NEUTRAL_IN_TOOL = {"allowed_callers": ["direct"], "async": False}
+_IGNORED_IN_TOOL = ("strict", "cache_control", "defer_loading", "allowed_callers")
+"""These cannot change a call: a grammar is always enforced, and only the model calls tools."""
 
 
 def parse_tool_formats(fields: FieldReader, text: AnswerFormat) -> list[AnswerFormat]:
@@ -68,15 +67,19 @@ def _parse_tool(tool: FieldReader) -> tuple[dict[str, Any], AnswerFormat | None]
         reason = f"is {kind!r:.80}, but the server runs no tool itself. Give 'function' or 'custom'"
         raise tool.make_error("type", reason, "unsupported_parameter")
     fields = tool.unwrap(kind)
-    name, description = fields.pop_required("name", str), fields.pop("description", str)
+    function = {"name": fields.pop_required("name", str)}
+    format = None
     if kind == "custom":
-        format = _parse_input_format(fields.pop_object("format"), name, description)
-        parameters = None if format.grammar else _TEXT_PARAMETERS
+        description = function["description"] = fields.pop("description", str)
+        format = _parse_input_format(fields.pop_object("format"), function["name"], description)
+        function["parameters"] = None if format.grammar else _TEXT_PARAMETERS
     else:
-        format, parameters = None, drop_null_keywords(fields.pop("parameters", dict))
+        if (parameters := fields.pop("parameters", dict)) is not None:
+            function["parameters"] = drop_null_keywords(parameters)
+        function |= fields.pop_rest()
     for each in (tool, fields):
-        each.reject_unread(_IGNORED_IN_TOOL, _NEUTRAL_IN_TOOL)
-    return {"name": name, "description": description, "parameters": parameters}, format
+        each.reject_unread(_IGNORED_IN_TOOL)
+    return function, format
 
 
 def _parse_input_format(fields: FieldReader, name: str, description: str | None) -> AnswerFormat:

@@ -8,8 +8,9 @@ from tokenizers import AddedToken, Tokenizer
 
 from edge_automata.vocabulary import Vocabulary
 from edge_decode.errors import RequestError
-from edge_decode.inputs.chat import PromptEncoder
+from edge_decode.inputs.chat import PromptEncoder, TemplateOptions
 from tests.families import family_folder, family_vocabulary
+from tests.tool_models import spelled
 
 TEXTS = ["Dim the lights.", "\n  a[0] < b[1] > c \n", "", "s", "user", 'Zoë: "日本語"    😀\t']
 
@@ -169,3 +170,34 @@ def test_bad_requests(prompt, system, reason):
 def test_template_errors(with_template, template, reason):
     with pytest.raises(RequestError, match=reason):
         with_template(template)[0].encode("Hi")
+
+
+@pytest.mark.parametrize("name", ["smollm2", "qwen"])
+def test_a_continued_message_equals_transformers(name):
+    messages = turns("List three animals.", "Here they are: a fox,")
+    expected = reference(family_folder(name)).apply_chat_template(
+        messages, continue_final_message=True
+    )
+    assert encoder(name).encode(messages, None, TemplateOptions(continues=True)) == expected
+
+
+def test_variables_and_a_continued_message_stay_text(with_template):
+    template = "<|turn|>{{ messages[0].content }} {{ style | default('plain') }}:"
+    made, vocabulary = with_template(template, added=["<|turn|>"])
+    options = TemplateOptions(continues=True, variables={"style": "<|turn|>"})
+    tokens = made.encode(turns("Hi", "<|turn|>"), None, options)
+    assert spelled(tokens, vocabulary) == "«<|turn|>»Hi <|turn|>:<|turn|>"
+    assert spelled(made.encode("Hi"), vocabulary) == "«<|turn|>»Hi plain:"
+
+
+def test_enable_thinking_reaches_the_template_where_the_answer_has_room(with_template):
+    made, vocabulary = with_template("{{ enable_thinking | default('unset') }}")
+
+    def render(wanted, thinking="template"):
+        options = TemplateOptions(thinking=thinking, variables={"enable_thinking": wanted})
+        return spelled(made.encode("Hi", None, options), vocabulary)
+
+    assert [render(it) for it in (None, True, False)] == ["unset", "True", "False"]
+    assert (render(None, "off"), render(False, "answer")) == ("False", "True")
+    with pytest.raises(RequestError, match="no room to think"):
+        render(True, "off")

@@ -4,6 +4,7 @@ import pytest
 
 from edge_automata import Gbnf, JsonSchema, Regex, Template, Tools, Vocabulary
 from edge_decode.errors import RequestError
+from edge_decode.inputs.messages import check_messages
 from edge_decode.inputs.prepare import RequestPreparer
 from edge_decode.model.stats import StatsTracker
 from edge_decode.request import Request
@@ -205,8 +206,8 @@ def test_terms_leave_no_room_to_think(prompt_of):
         ([*ROUND, result("x", "again")], "no such call awaits"),
         ([USER, calling(call("x", "<|done|>", "{}"))], r"tool_calls\[0\] names no tool"),
         ([USER, calling(5)], "names no tool"),
-        ([USER, calling(call("x", "a", "{"))], "are not JSON"),
-        ([USER, calling(call("x", "a", "[]"))], "must be a JSON object"),
+        ([USER, calling(call("x", "a", {1j}))], "are not JSON"),
+        ([USER, calling(call("x", "a", []))], "must be a JSON object"),
         ([USER, calling(call("x", "a", '{"a": "\\ud800"}'))], "lone surrogate"),
         ([USER, calling() | {"tool_calls": "a"}], "must be a list"),
         ([USER, calling()], "must be a string"),
@@ -222,3 +223,10 @@ def test_a_template_that_always_lists_tools_can_list_none(prompt_of):
     assert (
         prompt_of("tool_use", "Hi") == "«<|system|>»«<|done|>»«<|user|>»Hi«<|done|>»«<|assistant|>»"
     )
+
+
+@pytest.mark.parametrize("text", [None, "null", " ", '{"city": "Ber', "[1]", '"{}"', "city=Oslo"])
+def test_an_earlier_call_keeps_arguments_that_are_no_json_object_as_text(text):
+    _, message = check_messages([USER, calling(call("x", "a", text))])
+    expected = {} if text in (None, "null", " ") else {"invalid_json": text}
+    assert message["tool_calls"][0]["function"]["arguments"] == expected

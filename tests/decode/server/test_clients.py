@@ -18,6 +18,7 @@ from tests.decode.server.servers import chat, serve_in_subprocess
 
 KEY = "a-key-for-the-tests"
 MANUAL = Path(__file__).parents[3] / "docs" / "how-to" / "serve.md"
+BODIES = Path(__file__).parents[4] / "shared" / "data" / "client_requests.jsonl"
 ADA = "Ada is 36 years old."
 
 
@@ -146,6 +147,26 @@ def test_a_completion_continues_its_prompt(client):
     reply = Completion.model_validate_json(raw.content, strict=True)
     assert [choice.text for choice in reply.choices] == [" 4", " d"]
     assert reply.choices[1].logprobs.text_offset == [len("a, b, c,")]
+
+
+def test_the_bodies_that_other_clients_send(client):
+    if not BODIES.is_file():
+        pytest.skip(f"{BODIES} is absent")
+    for line in map(json.loads, BODIES.read_text("utf-8").splitlines()):
+        body = line["body"]
+        limit = {} if "tool_choice" in body else {"max_tokens": 4}
+        [choice] = client.post(
+            "/chat/completions", body=body | limit, cast_to=ChatCompletion
+        ).choices
+        assert choice.message.refusal is None, line["id"]
+        assert choice.message.tool_calls or "tool_choice" not in body, line["id"]
+
+
+def test_a_final_message_is_continued(client):
+    request = chat("Count to five.", temperature=0, max_tokens=3)
+    request["messages"].append({"role": "assistant", "content": "One, two,"})
+    reply = client.chat.completions.create(**request, extra_body={"continue_final_message": True})
+    assert reply.choices[0].message.content.startswith(" three,")
 
 
 def test_errors_become_the_clients_own(client):

@@ -62,7 +62,7 @@ def ask_both_ways(server, request):
         ({"guided_grammar": 'root ::= "b"'}, "b"),
         ({"guided_grammar": 'start: "::=" DIGIT\n%import common.DIGIT'}, "::=[0-9]"),
         ({"structured_outputs": {"grammar": '// a ::= b\n?start: "c"'}}, "c"),
-        ({"grammar": '%llguidance {}\nstart: /x{2}/'}, "xx"),
+        ({"grammar": "%llguidance {}\nstart: /x{2}/"}, "xx"),
         ({"grammar": '# start: "a"\r\n root ::= "a:"'}, "a:"),
         ({"response_format": {"type": "lark_grammar", "lark_grammar": 'start: "d"'}}, "d"),
         ({"json_schema": ROOM, "lists": {"rooms": ["hall"]}, "decline": False}, '"hall"'),
@@ -110,6 +110,8 @@ def test_choices_are_the_librarys_answers_under_successive_seeds(tiny):
         ({"repeat_penalty": 9}, {"repetition_penalty": 9}),
         ({"logit_bias": [[70, 4], [70, 5]]}, {"logit_bias": {"70": 9}}),
         ({"top_k": -1, "stop_token_ids": [], "chat_template_kwargs": {}, "id_slot": 0}, {}),
+        ({"reasoning_effort": "high", "verbosity": "low", "prompt_cache_options": {}}, {}),
+        ({"reasoning_effort": "none", "chat_template_kwargs": {"unknown": [1]}}, {}),
     ],
 )
 def test_the_aliases_of_llama_server_and_vllm(tiny, theirs, ours):

@@ -105,7 +105,7 @@ def test_null_keywords_are_unset_but_null_values_stay(server):
     [
         (build_custom("regex", "[a-"), "invalid_grammar", "custom.format.grammar.definition"),
         (build_custom("gbnf", "a"), "invalid_value", "custom.format.grammar.syntax"),
-        ({"function": {"name": "f", "params": {}}}, "unsupported_parameter", "function.params"),
+        ({"type": "custom", "name": "f", "grammar": "a"}, "unsupported_parameter", "grammar"),
     ],
 )
 def test_a_bad_tool_is_refused_even_if_it_would_not_be_called(server, tool, code, param):

@@ -19,7 +19,7 @@ from edge_decode.server.grammars import AnswerFormat, drop_null_keywords
 
 _INPUT = "input"
 _TEXT_PARAMETERS = {"properties": {_INPUT: {"type": "string"}}, "required": [_INPUT]}
-_SYNTAXES = {"lark": Lark, "regex": Regex}
+_SYNTAXES: dict[str, type[Lark | Regex]] = {"lark": Lark, "regex": Regex}
 _ASK_FOR_INPUT = "Write the input for the tool {name}. {description}"
 _IGNORED_IN_TOOL = ("strict", "cache_control", "defer_loading", "allowed_callers")
 """These cannot change a call: a grammar is always enforced, and only the model calls tools."""

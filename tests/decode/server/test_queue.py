@@ -14,8 +14,8 @@ from edge_automata import Regex
 from edge_automata.fsm.compile_budget import poll_interrupt
 from edge_decode import Sampling
 from edge_decode.model.runner import ModelRunner
+from edge_decode.server.events import EventStream
 from edge_decode.server.queue import RequestQueue
-from edge_decode.server.responses import EventStream
 from tests.decode.server.servers import (
     CHAT,
     TIMEOUT,
@@ -133,4 +133,4 @@ def test_a_stream_that_is_not_read_does_not_hold_the_model():
 
 def test_a_client_that_reads_nothing_is_disconnected():
     with pytest.raises(ClientDisconnect):
-        asyncio.run(EventStream(lambda message: asyncio.Event().wait(), 0.01).send({}))
+        asyncio.run(EventStream(lambda message: asyncio.Event().wait(), 0.01).send([{}]))

@@ -16,7 +16,7 @@ from edge_decode.server.errors import ApiError, log, translate_errors
 from edge_decode.server.grammars import AnswerFormat
 from edge_decode.server.limits import ServerLimits
 from edge_decode.server.requests import CompletionRequest
-from edge_decode.server.tools import write_custom_arguments
+from edge_decode.server.tools import read_custom_input, write_custom_arguments
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class _TimedCancel:
 class PreparedPrompt:
     answer: PreparedRequest
     inputs: Mapping[str, PreparedRequest]
-    """For each custom tool with a grammar: the request that writes its input, once it is called."""
+    """For each custom tool with a grammar: the request that writes its input again."""
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,9 @@ class CompletionRunner:
         custom = {name: it for name, it in self.request.custom_tools.items() if it.grammar}
         prepared = []
         for prompt in self.request.prompts:
-            first, *rest = (self._prepare(prompt, each, cancel) for each in self.request.formats)
+            # These come first, so that a bad grammar is reported at its own parameter.
             inputs = {name: self._prepare(prompt, each, cancel) for name, each in custom.items()}
+            first, *rest = (self._prepare(prompt, each, cancel) for each in self.request.formats)
             answer = replace(first, fallback=rest[0]) if rest else first
             prepared.append(PreparedPrompt(answer, inputs))
         return prepared
@@ -68,15 +69,19 @@ class CompletionRunner:
         for choice, (prompt, index) in enumerate(product(prompts, range(self.request.n))):
             for delta in self.engine.run(prompt.answer.repeat(index, Interrupt(cancel=cancel))):
                 if delta.calls and (writer := prompt.inputs.get(delta.calls[0].name)):
-                    delta = self._write_input(delta, writer.repeat(index, Interrupt(cancel=cancel)))
+                    delta = self._check_input(delta, writer.repeat(index, Interrupt(cancel=cancel)))
                 if self.cancel.is_set():
                     return
                 yield choice, self._translate_timeout(prompt.answer, delta)
 
-    def _write_input(self, called: Delta, writer: PreparedRequest) -> Delta:
-        """Gives a custom tool's call its input. If that is cut or declined, there is no call."""
+    def _check_input(self, called: Delta, writer: PreparedRequest) -> Delta:
+        """Writes an input again if its grammar refuses it. A cut or declined one leaves no call."""
+        [call] = called.calls
+        assert writer.constraint
+        if writer.constraint.grammar.accepts(read_custom_input(call), writer.terms):
+            return called
         *_, written = self.engine.run(writer)
-        [call], first, result = called.calls, called.result, written.result
+        first, result = called.result, written.result
         assert first and result
         is_steered = result.finish_reason == "length" and writer.on_length == "steer"
         is_whole = result.finish_reason == "stop" or is_steered

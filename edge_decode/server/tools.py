@@ -1,25 +1,29 @@
 """Parses `tools` and `tool_choice`, as chat completions and the Responses API write them.
 
 The engine knows only functions. A custom tool, whose input is text, becomes a function with one
-string argument. If the text has a grammar, the function has no argument: the model first calls it,
-and then writes the input as an answer of its own, so that no JSON escape gets in the grammar's way.
+string argument, since models fill arguments best. A plain regex becomes that argument's `pattern`.
+Under any other grammar the argument is a draft. If the grammar does not accept it, the model writes
+the input again, as an answer of its own.
 """
 
 import json
+import re
 from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
 from edge_automata import Lark, Regex, Tools
-from edge_automata.runtime import find_tool_lists
+from edge_automata.runtime import Spec, find_tool_lists
+from edge_decode.inputs.describe import describe_grammar
 from edge_decode.result import ToolCall
 from edge_decode.server.errors import translate_errors
 from edge_decode.server.fields import FieldReader
 from edge_decode.server.grammars import AnswerFormat, drop_null_keywords
 
 _INPUT = "input"
-_TEXT_PARAMETERS = {"properties": {_INPUT: {"type": "string"}}, "required": [_INPUT]}
 _SYNTAXES: dict[str, type[Lark | Regex]] = {"lark": Lark, "regex": Regex}
+_DIALECT = re.compile(r"\(\?(?!:)|\\(?![dDsSnrt])[A-Za-z]|\{,|\[[\[:]|&&|--|~~")
+"""What may mean something else in a `pattern` than in a `Regex`, as flags and `\\w` do."""
 _ASK_FOR_INPUT = "Write the input for the tool {name}. {description}"
 _IGNORED_IN_TOOL = ("strict", "cache_control", "defer_loading", "allowed_callers")
 """These cannot change a call: a grammar is always enforced, and only the model calls tools."""
@@ -39,7 +43,7 @@ def parse_tool_formats(fields: FieldReader, text: AnswerFormat) -> list[AnswerFo
             raise fields.make_error("tool_choice", reason)
         return [text]
     custom = {function["name"]: format for function, format in parsed if format}
-    # Two calls without arguments would get the same input.
+    # Two inputs that had to be written again would come out the same.
     parallel = parallel and not any(format.grammar for format in custom.values())
     with translate_errors("tools"):
         spec = Tools([function for function, _ in parsed], choice, parallel)
@@ -72,7 +76,10 @@ def _parse_tool(tool: FieldReader) -> tuple[dict[str, Any], AnswerFormat | None]
     if kind == "custom":
         description = function["description"] = fields.pop("description", str)
         format = _parse_input_format(fields.pop_object("format"), function["name"], description)
-        function["parameters"] = None if format.grammar else _TEXT_PARAMETERS
+        function["parameters"] = {
+            "properties": {_INPUT: _build_input_schema(format.grammar)},
+            "required": [_INPUT],
+        }
     else:
         if (parameters := fields.pop("parameters", dict)) is not None:
             function["parameters"] = drop_null_keywords(parameters)
@@ -80,6 +87,14 @@ def _parse_tool(tool: FieldReader) -> tuple[dict[str, Any], AnswerFormat | None]
     for each in (tool, fields):
         each.reject_unread(_IGNORED_IN_TOOL)
     return function, format
+
+
+def _build_input_schema(grammar: Spec | str | None) -> dict[str, str]:
+    if isinstance(grammar, Regex) and not _DIALECT.search(grammar.pattern):
+        return {"type": "string", "pattern": f"^(?:{grammar.pattern})$"}
+    if isinstance(grammar, Lark | Regex):
+        return {"type": "string", "description": describe_grammar(grammar)}
+    return {"type": "string"}
 
 
 def _parse_input_format(fields: FieldReader, name: str, description: str | None) -> AnswerFormat:

@@ -127,7 +127,7 @@ def test_a_custom_tool_and_its_output(server):
     format = {"type": "grammar", "syntax": "regex", "definition": '"[a-z]+"'}
     request = {"tools": [{"type": "custom", "name": "say", "format": format}]}
     request["tool_choice"] = {"type": "custom", "name": "say"}
-    [call] = ask_both_ways(server, '"hi"', **request).output
+    [call] = ask_both_ways(server, write_calls(("say", {"input": '"hi"'})), **request).output
     assert (call.type, call.name, call.input) == ("custom_tool_call", "say", '"hi"')
     output = {"type": "custom_tool_call_output", "call_id": call.call_id, "output": "said"}
     ask_both_ways(server, "Done.", input=[QUESTION, call.to_dict(), output])

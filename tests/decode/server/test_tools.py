@@ -16,7 +16,9 @@ def build_custom(syntax, definition):
     return {"type": "custom", "custom": {"name": "book", "description": "Book.", "format": format}}
 
 
-BOOK = build_custom("regex", "[A-D][0-9]{2,90}")
+BOOK = build_custom("regex", "[A-D][0-9]{2}")
+LARK = build_custom("lark", 'start: "B" /[0-9]{2,90}/')
+REWRITE = "input for the tool book. Book."
 
 
 @pytest.fixture(scope="module")
@@ -39,11 +41,20 @@ def ask(server, text="Hi", **options):
     return choice, calls
 
 
-@pytest.mark.parametrize("book", [BOOK, build_custom("lark", 'start: "B" INT\n%import common.INT')])
-def test_the_model_picks_a_custom_tool_and_then_writes_its_input(server, book):
-    server.say(write_calls(("book", {}), ("ping", {})), {"input for the tool book. Book.": "B12"})
-    choice, calls = ask(server, tools=[PING, book, NOTE])
-    assert (choice.finish_reason, calls) == ("tool_calls", [{"name": "book", "input": "B12"}])
+@pytest.mark.parametrize(
+    ("book", "draft", "text"),
+    [
+        (BOOK, "B34", "B34"),
+        (LARK, "B34", "B34"),
+        (LARK, "room twelve", "B12"),
+        (build_custom("regex", r"(?i)\w+"), "é1", "é1"),
+        (build_custom("regex", r"(?i)\w+"), "b 1", "B12"),
+    ],
+)
+def test_an_input_is_written_again_only_if_its_grammar_refuses_it(server, book, draft, text):
+    server.say(write_calls(("book", {"input": draft}), ("ping", {})), {REWRITE: "B12"})
+    choice, calls = ask(server, tools=[PING, book, NOTE], decline=False)
+    assert (choice.finish_reason, calls) == ("tool_calls", [{"name": "book", "input": text}])
 
 
 def test_custom_tools_of_plain_text_and_functions_are_called_together(server):
@@ -54,16 +65,16 @@ def test_custom_tools_of_plain_text_and_functions_are_called_together(server):
 
 @pytest.mark.parametrize(("on_length", "inputs"), [("error", []), ("steer", ["B" + "1" * 59])])
 def test_an_input_that_runs_out_of_tokens_is_marked(server, on_length, inputs):
-    server.say("B" + "1" * 80)
+    server.say(write_calls(("book", {"input": "x"})), {REWRITE: "B" + "1" * 80})
     named = {"type": "custom", "custom": {"name": "book"}}
-    choice, calls = ask(server, tools=[BOOK], tool_choice=named, max_tokens=60, on_length=on_length)
+    choice, calls = ask(server, tools=[LARK], tool_choice=named, max_tokens=60, on_length=on_length)
     assert (choice.finish_reason, [call["input"] for call in calls]) == ("length", inputs)
 
 
-def test_an_input_that_the_grammar_would_bend_is_declined(server):
-    server.say("B123")
-    tools = [build_custom("regex", "[A-D][0-9]{2}")]
-    choice, calls = ask(server, "Book B123", tools=tools, tool_choice="required")
+@pytest.mark.parametrize("book", [BOOK, build_custom("regex", "(?i)[A-D][0-9]{2}")])
+def test_an_input_that_the_grammar_would_bend_is_declined(server, book):
+    server.say(write_calls(("book", {"input": "B123"})), {REWRITE: "B123"})
+    choice, calls = ask(server, "Book B123", tools=[book], tool_choice="required")
     assert (calls, "B123" in choice.message.refusal) == ([], True)
 
 

@@ -178,6 +178,13 @@ def test_a_bad_model_gets_one_line(model, output, damage, message):
     assert not output.exists()
 
 
+def test_a_name_that_cannot_be_fetched_is_not_taken_for_a_folder(output, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("transformers.utils.hub._is_offline_mode", True)
+    with pytest.raises(ExportError, match="no model of that name could be fetched"):
+        export_tiny("nobody/nothing", output)
+
+
 def test_code_that_comes_with_a_model_is_not_run(model, output):
     marker = model / "ran"
     (model / "own.py").write_text(f"open({str(marker)!r}, 'w')")

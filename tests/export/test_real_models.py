@@ -64,4 +64,6 @@ def test_distilgpt2_runs_on_the_plain_graph(tmp_path):
     report = export_tiny("distilbert/distilgpt2", tmp_path / "bundle")
     assert not report.tuned
     assert report.top1_agreement >= 0.95
-    assert Bundle.open(tmp_path / "bundle").manifest.context == 1024
+    manifest = Bundle.open(tmp_path / "bundle").manifest
+    assert manifest.context == 1024
+    assert manifest.files["graphs/decoder.data"].size < 2 * 50257 * 768 * 4  # one tied table

@@ -17,7 +17,7 @@ import transformers
 from transformers.activations import ACT2CLS
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 
-from edge_export.checkpoint.files import read_json
+from edge_export.checkpoint.files import make_not_found_error, read_json
 from edge_export.checkpoint.rope import Json, translate_rope
 from edge_export.errors import ExportError, summarize_error
 from edge_export.families import get_family
@@ -82,6 +82,8 @@ def load_config(model: str, max_context: int) -> Any:
 
 def _read_config(model: str) -> Json:
     settings = None if Path(model).is_file() else read_json(model, "config.json")
+    if settings is None and not Path(model).exists():
+        raise make_not_found_error(model)
     if settings is None:
         raise ExportError(
             f"{model}: not a model folder. Give the folder that holds config.json and the "

@@ -17,11 +17,15 @@ def find_file(model: str, name: str) -> Path | None:
     try:
         path = cached_file(model, name, _raise_exceptions_for_missing_entries=False)
     except Exception as error:  # the Hub and the network share no error class
-        raise ExportError(
-            f"{model}: no such folder, and no model of that name could be fetched from the Hugging "
-            "Face Hub. Check the name and the connection, or log in with `hf auth login`."
-        ) from error
+        raise make_not_found_error(model) from error
     return None if path is None else Path(path)
+
+
+def make_not_found_error(model: str) -> ExportError:
+    return ExportError(
+        f"{model}: no such folder, and no model of that name could be fetched from the Hugging "
+        "Face Hub. Check the name and the connection, or log in with `hf auth login`."
+    )
 
 
 def read_json(model: str, name: str) -> dict[str, Any] | None:

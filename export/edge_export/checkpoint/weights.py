@@ -32,7 +32,7 @@ def map_weights(model: str, config: Any) -> Any:
     expected = built.state_dict()
     tensors = {}
     for name, tensor in _read_tensors(model).items():
-        name = rename_text_part(name)
+        name = name if name in expected else rename_text_part(name)
         prefixed = f"{built.base_model_prefix}.{name}"  # GPT-2's file lacks the prefix
         tensors[prefixed if prefixed in expected else name] = tensor
     if config.tie_word_embeddings:

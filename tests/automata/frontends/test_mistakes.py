@@ -64,6 +64,8 @@ LEGAL = [
     {"type": "object", "name": "person", "schema": PERSON, "properties": {"a": TEXT}},
     {"properties": {"maxlength": TEXT, "requried": {"pbj": TEXT}}},
     {"type": "object", "additionalProperties": {"$ref": "#/Text"}, "Text": TEXT},
+    {"type": "array", "items": TEXT, "additionalitems": False, "minitems": 0},
+    {"type": "object", "properties": {"a": TEXT}, "additionalproperties": True},
     {"enum": [{"maxlength": 1}], "$defs": {"unused": {"maxlength": 1}}},
 ]
 SAMPLES = {

@@ -67,6 +67,11 @@ CASES = [
     ({"type": "array", "items": TEXT, "maxItems": 2}, [[], ["a'", "]"]], [["a"] * 3, [1], "[]"]),
     ({"type": "array", "items": TEXT, "uniqueItems": True}, [["", "a", "ab"]], [["a", "a"]]),
     ({"items": {"enum": ["a", None]}, "uniqueItems": True}, [["a", None]], [[None, None]]),
+    (
+        {"type": "array", "items": {"enum": [{"k": ["a"]}, {"k": None}, 1]}, "uniqueItems": True},
+        [[{"k": ["a"]}, {"k": None}]],
+        [[{"k": ["a"]}, 1, {"k": ["a"]}]],
+    ),
     ({"type": "object", "additionalProperties": TEXT}, [{}, {"k é": "v"}], [{"k": 1}]),
     ({"anyOf": [{"$ref": "#"}, {"type": "boolean"}]}, [{"a": {"a": False}}], [{"a": {}}]),
 ]

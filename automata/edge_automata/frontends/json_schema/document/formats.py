@@ -7,6 +7,7 @@ times without a zone.
 from __future__ import annotations
 
 import re
+import string
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -135,10 +136,11 @@ def _build_uri(*, relative: bool, port: str = "{0,5}", letters: str = "", privat
     return rf"{start}(?:\?{build_char(':@/?' + private)}*)?(?:#{build_char(':@/?')}*)?"
 
 
-# RFC 1123 and RFC 5321. Whether an xn-- label is valid Punycode is not regular.
+# RFC 1123, RFC 5321 and RFC 6531. Whether an xn-- label is valid Punycode is not regular.
 _LABEL = r"[A-Za-z0-9](?:[A-Za-z0-9\-]{0,61}[A-Za-z0-9])?"
 _PLAIN_LABEL = f"(?![Xx][Nn]--){_LABEL}"
 _ATOM = r"[A-Za-z0-9!#$%&'*+\-/=?^_`{|}~]+"
+_WIDE_ATOM = f"(?:{_ATOM}|[{UCSCHAR}])+"
 _SUBDOMAIN = r"[A-Za-z0-9](?:[A-Za-z0-9\-]*[A-Za-z0-9])?"
 _LOCAL_PART = rf'(?:{_ATOM}(?:\.{_ATOM})*|"(?:[ !#-\[\]-~]|\\[ -~])*")'
 _DOMAIN = rf"{_SUBDOMAIN}(?:\.{_SUBDOMAIN})*"
@@ -153,6 +155,33 @@ _TEMPLATE = rf"(?:[!#$&-;=?-\[\]_a-z~{UCSCHAR}{_PRIVATE}]|{PERCENT_ENCODED}|{_EX
 def _build_uuid(version: int) -> str:
     """Matches a UUID of one version (RFC 9562). Only the variant with the bits 10 has versions."""
     return f"{HEX}{{8}}-{HEX}{{4}}-{version}{HEX}{{3}}-[89ABab]{HEX}{{3}}-{HEX}{{12}}"
+
+
+def _build_regex(depth: int) -> str:
+    """Matches the regexes that both ECMA-262 and Python take, with groups up to `depth` deep.
+
+    Lookbehind, back references and ranges other than of digits or of ASCII letters are left out.
+    """
+    escape = rf"\\(?:[dDwWsSnrtfv!-/:-@\[-`{{-~]|x{HEX}{{2}}|u{HEX}{{4}})"
+    ranges = "|".join(
+        f"{first}-[{first}-{run[-1]}]"
+        for run in (string.digits, string.ascii_lowercase, string.ascii_uppercase)
+        for first in run
+    )
+    first = rf"[^\\\[\]\-^]|{escape}|{ranges}"
+    char_class = rf"\[(?:\^?(?:-|{first})|\^\^)(?:\^|{first})*-?\]"
+    # The second bound of a repeat is not less than the first.
+    pairs = [f"{n},[{n}-9]" for n in range(10)]
+    pairs += [f"{n},{n // 10}[{n % 10}-9]" for n in range(10, 100)]
+    pairs += [rf"{n}\d,[{n + 1}-9]\d" for n in range(1, 9)]
+    pairs += [r"\d,[1-9]\d{1,3}", r"[1-9]\d,[1-9]\d{2,3}", r"\d{1,4},?"]
+    quantifier = rf"(?:(?:[*+?]|\{{(?:{'|'.join(pairs)})\}})\??)?"
+    pattern = ""
+    for level in range(depth + 1):
+        group = rf"|\((?:\?[:=!])?{pattern}\)" if level else ""
+        atom = rf"[^\\^$*+?()\[\]{{}}|]|{escape}|{char_class}{group}"
+        pattern = rf"(?:[|^$]|\\[bB]|(?:{atom}){quantifier})*"
+    return pattern
 
 
 _COUNT = r"0{0,8}(?:0|[1-9]\d*)"
@@ -170,6 +199,7 @@ _STRICT_PATTERNS = {
     "duration": _build_duration(_COUNT),
     "iso-duration": _build_iso_duration(),
     "email": rf"{_LOCAL_PART}@(?:{_DOMAIN}|\[(?:{IPV4}|IPv6:{IPV6})\])",
+    "idn-email": rf"{_WIDE_ATOM}(?:\.{_WIDE_ATOM})*@{_DOMAIN}",
     "hostname": rf"{_PLAIN_LABEL}(?:\.{_PLAIN_LABEL})*",
     "ipv4": IPV4,
     "ipv6": IPV6,
@@ -186,6 +216,7 @@ _STRICT_PATTERNS = {
     "uuid": f"{HEX}{{8}}(?:-{HEX}{{4}}){{3}}-{HEX}{{12}}",
     **{f"uuid{version}": _build_uuid(version) for version in range(1, 9)},
     "json-pointer": _POINTER,
+    "regex": _build_regex(4),
     "relative-json-pointer": rf"(?:0|[1-9]\d{{0,8}})(?:#|{_POINTER})",
 }
 """For each format, the strings that may be generated. Every validator accepts them."""
@@ -198,6 +229,8 @@ _LENIENT_PATTERNS = {
     "iso-time": _ANY_ISO_TIME,
     "iso-date-time": f"{_ANY_DATE}[Tt ]{_ANY_ISO_TIME}",
     "duration": _build_duration(r"\d+"),
+    "regex": "[^]*",
+    "idn-email": "[^@]*@[^]*",
     "iso-duration": r"[+-]?P[\d.,YMWDTHS]+",
     **{name: r"[\dA-Fa-f]*[.:][^]*" for name in _STRICT_PATTERNS if re.match("ipv.+[a-z]$", name)},
     **{f"uuid{version}": r"(?:urn:uuid:)?[\dA-Fa-f{}\-]{32,38}" for version in range(1, 9)},
@@ -211,7 +244,7 @@ _LENIENT_PATTERNS = {
 }
 """For each format, all the strings that some validator may accept, where those are more."""
 
-STRING_FORMATS = frozenset([*_STRICT_PATTERNS, "idn-email", "idn-hostname", "regex"])
+STRING_FORMATS = frozenset([*_STRICT_PATTERNS, "idn-hostname"])
 _MAX_LENGTHS = {"hostname": (253, 254)}
 """The strict and the lenient limit on the length. The lenient one allows a trailing dot."""
 INTEGER_BITS = {"int32": 32, "int64": 64}

@@ -47,7 +47,9 @@ def find_intended_keyword(key: object, schema: dict[str, Any]) -> str | None:
         return _BY_LETTERS.get(_normalize(value_in_key[1])) if schema[key] is None else None
     value, letters = schema[key], _normalize(key)
     for keyword in _find_similar_keywords(letters):
-        if keyword in schema and schema[keyword] == value:
+        if (keyword in schema and schema[keyword] == value) or _has_no_effect(
+            keyword, value, schema
+        ):
             continue
         if letters == _normalize(keyword):
             is_typo = len(letters) >= _MIN_UNAMBIGUOUS_LENGTH or _is_typical_value(keyword, value)
@@ -60,6 +62,20 @@ def find_intended_keyword(key: object, schema: dict[str, Any]) -> str | None:
         if is_typo:
             return keyword
     return None
+
+
+def _has_no_effect(keyword: str, value: Any, schema: dict[str, Any]) -> bool:
+    """Whether the keyword, had it been spelt right, would have made no instance invalid."""
+    match keyword:
+        case "additionalItems":
+            return not isinstance(schema.get("items"), list) and "prefixItems" not in schema
+        case "additionalProperties":
+            return value is True
+        case "minLength" | "minItems" | "minProperties":
+            return bool(value == 0)
+        case "uniqueItems":
+            return value is False
+    return False
 
 
 @lru_cache(maxsize=1024)

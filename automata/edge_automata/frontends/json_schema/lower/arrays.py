@@ -5,14 +5,12 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from dataclasses import replace
-from fractions import Fraction
 from itertools import product
 from typing import NamedTuple
 
 from edge_automata import ir
 from edge_automata.errors import GrammarError
 from edge_automata.frontends.argument_types import ALL_TYPES
-from edge_automata.frontends.json_schema.document.slots import get_string_role
 from edge_automata.frontends.json_schema.formula.cases import Case
 from edge_automata.frontends.json_schema.formula.containers import ArrayCase
 from edge_automata.frontends.json_schema.formula.nodes import Conjunction, conjoin, negate
@@ -22,14 +20,11 @@ from edge_automata.frontends.json_schema.lower.graphs import build_graph
 from edge_automata.frontends.json_schema.lower.numbers import (
     format_decimal,
     list_values,
-    lower_integers,
 )
-from edge_automata.frontends.json_schema.lower.strings import build_language, quote, quote_language
+from edge_automata.frontends.json_schema.lower.strings import quote
 from edge_automata.frontends.value_syntax import JSON
 from edge_automata.fsm.compile_budget import CompileBudget
 from edge_automata.limits import LIMITS
-
-_MAX_LISTED_FRACTIONS = 10_000
 
 
 class _ArrayState(NamedTuple):
@@ -63,7 +58,7 @@ class _ArrayBuilder:
         last_position = max(len(case.prefix), *(each.start for each in case.contains), 0)
         # States are cheaper than the counter for a bound of 1, and free for one within the prefix.
         bound = case.min_items if case.max_items is None else case.max_items
-        self._counted = bound > max(last_position, 1)
+        self._counted = context.may_call and bound > max(last_position, 1)
         self._last_position = last_position if self._counted else max(last_position, bound)
         self._tick = ir.Tick() if self._counted else ir.EMPTY
         self._listed: dict[Conjunction, list[str] | None] = {}
@@ -96,18 +91,19 @@ class _ArrayBuilder:
         listed = [_list_item_texts(item, self._context) for item in schemas]
         values = {text for texts in listed for text in texts or ()}
         plain = not case.prefix and not case.contains
-        if None not in listed and len(values) <= (4 if plain else LIMITS.unordered):
+        has_rule = plain and self._context.may_call
+        if None not in listed and len(values) <= (4 if has_rule else LIMITS.unordered):
             return
-        self._distinct = (
-            _lower_distinct_items(case.rest, self._context, case.unique_place) if plain else None
-        )
-        if self._distinct is None:
+        if not plain:
             raise GrammarError(
-                "uniqueItems is enforced only for strings, integers and listed scalars, and with "
-                f"prefixItems or contains only for up to {LIMITS.unordered} listed ones; remove it "
-                "and check the answer afterwards",
+                "with prefixItems or contains, uniqueItems is enforced only for up to "
+                f"{LIMITS.unordered} listed scalars; remove it, and check the answer afterwards",
                 case.unique_place,
             )
+        context = self._context
+        self._distinct = context.lower_unique_item(
+            context, case.rest, self._tick, case.unique_place
+        )
 
     def _transitions(self, state: _ArrayState) -> Iterator[tuple[ir.Expr, _ArrayState | None]]:
         case, whitespace = self._case, self._context.whitespace
@@ -125,7 +121,8 @@ class _ArrayBuilder:
         for item, counts in self._iter_item_choices(state):
             for value, used in self._lower_item(item, state.used):
                 after = _ArrayState(False, index, counts, used)
-                yield ir.seq(value, self._tick, whitespace.gap), after
+                tick = ir.EMPTY if self._distinct else self._tick  # that has its own
+                yield ir.seq(value, tick, whitespace.gap), after
 
     def _iter_item_choices(
         self, state: _ArrayState
@@ -161,14 +158,14 @@ class _ArrayBuilder:
     def _lower_listed(self, text: str) -> ir.Expr:
         """Phrases can tell a string from the brackets in JSON. Otherwise it needs its own role."""
         style = self._context.style
-        spelled = _spell_scalar(text, self._context, self._case.unique_place)
-        if style.syntax is JSON or not text.startswith('"'):
+        spelled = spell_scalar(text, self._context, self._case.unique_place)
+        if style.syntax is JSON or not self._context.may_call or not text.startswith('"'):
             return spelled
         rule = ir.Rule(spelled, role=style.quotes[0].quoting.role)
         return ir.Call(self._strings.setdefault(text, rule))
 
 
-def _spell_scalar(text: str, context: LoweringContext, place: str) -> ir.Expr:
+def spell_scalar(text: str, context: LoweringContext, place: str) -> ir.Expr:
     """Returns the usual spelling of a scalar that is given as JSON."""
     syntax, quotes = context.style.syntax, context.style.quotes[0]
     if syntax is JSON or not text.startswith('"'):
@@ -181,48 +178,15 @@ def _list_item_texts(item: Conjunction, context: LoweringContext) -> list[str] |
     """Returns the JSON text of each value of `item`, or None unless they are a few scalars."""
     texts = []
     for case in context.normalizer.normalize(item):
-        listed = _list_texts(case, LIMITS.unordered)
+        listed = list_texts(case, LIMITS.unordered)
         if listed is None:
             return None
         texts += listed
     return list(dict.fromkeys(texts))
 
 
-def _lower_distinct_items(
-    item: Conjunction, context: LoweringContext, place: str
-) -> ir.Expr | None:
-    """Returns a call that matches each value of `item` at most once in an array, if possible.
-
-    The matcher compares texts, so each value is given exactly one spelling.
-    """
-    cases = context.normalizer.normalize(item)
-    quotes, choices = context.style.quotes[0], list[ir.Expr]()
-
-    def spell_strings(case: StringCase) -> ir.Expr:
-        language = build_language([quotes.restrict(case, place)], place)
-        return quote_language(language, case.place or place, quotes)
-
-    for case in cases:
-        if isinstance(case, StringCase) and case.slots:
-            role = get_string_role(case.slots)
-            if len(cases) > 1:
-                reason = 'under uniqueItems this must bind every item; give them "type": "string"'
-                raise GrammarError(f"{reason} and no alternatives", case.slots[0].place)
-            return ir.Call(ir.Rule(spell_strings(case), place, distinct=True, role=role))
-        if (listed := _list_texts(case, LIMITS.unordered)) is not None:
-            choices += (_spell_scalar(text, context, place) for text in listed)
-        elif isinstance(case, StringCase):
-            choices.append(spell_strings(case))
-        elif isinstance(case, NumberCase) and case.divisor and case.divisor % Fraction(1) == 0:
-            choices.append(lower_integers(case, place))
-        elif (listed := _list_texts(case, _MAX_LISTED_FRACTIONS)) is not None:
-            choices += map(ir.Text, listed)
-        else:
-            return None
-    return ir.Call(context.get_distinct_rule(ir.Alt(tuple(choices)), place, quotes.quoting.role))
-
-
-def _list_texts(case: Case, limit: int) -> list[str] | None:
+def list_texts(case: Case, limit: int) -> list[str] | None:
+    """Returns the JSON texts of listed scalars, or of up to `limit` numbers. Otherwise None."""
     if isinstance(case, LiteralCase):
         return [case.kind]
     if isinstance(case, StringCase) and case.values is not None:

@@ -1,5 +1,7 @@
 """The options and shared state that the lowering of arrays and objects needs."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -77,6 +79,10 @@ class LoweringContext:
 
     The matcher lets such a rule match each text only once in an array or object.
     """
+    lower_unique_item: Callable[[LoweringContext, Conjunction, ir.Expr, str], ir.Expr]
+    """Takes this context, the schema of an item, the tick after each, and a place."""
+    may_call: bool = True
+    """False within a unique item, where no rule can be called and nothing counted."""
     short_of_keys: list[ObjectCase] = field(default_factory=list)
     """The objects whose `minProperties` exceeds the number of keys that may be generated."""
     spare_edges: int = LIMITS.unordered_edges_in_all

@@ -82,6 +82,13 @@ def lower_object(case: ObjectCase, context: LoweringContext, has_optional_keys: 
     return make_builder(choose_declared_order(case, named, counted)).build_rule()
 
 
+def lower_ordered_object(
+    case: ObjectCase, context: LoweringContext, keys: list[ObjectKey]
+) -> ir.Expr:
+    """Matches an object that has only `keys`, in that order. It makes no call of its own."""
+    return _ObjectBuilder(case, context, KeyArrangement(keys), [], counted=False).build_rule().body
+
+
 def _index_dependencies(
     case: ObjectCase, ordered: Sequence[ObjectKey]
 ) -> tuple[_KeysByKey, _KeysByKey]:

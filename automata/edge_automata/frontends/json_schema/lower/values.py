@@ -26,6 +26,7 @@ from edge_automata.frontends.json_schema.lower.keys import needs_undeclared_key
 from edge_automata.frontends.json_schema.lower.numbers import lower_json_number
 from edge_automata.frontends.json_schema.lower.objects import lower_object
 from edge_automata.frontends.json_schema.lower.strings import Quotes, char_class, lower_string
+from edge_automata.frontends.json_schema.lower.unique_items import lower_unique_item
 from edge_automata.frontends.json_schema.normal_form.approximate import Cases
 from edge_automata.frontends.json_schema.normal_form.exact import SchemaNormalizer
 from edge_automata.frontends.json_schema.schema_spec import SchemaSpec
@@ -55,7 +56,13 @@ class ValueLowerer:
     def __init__(self, normalizer: SchemaNormalizer, spec: SchemaSpec, style: ValueStyle) -> None:
         whitespace = style.get_whitespace(spec.whitespace)
         self._context = LoweringContext(
-            spec, normalizer, style, whitespace, self._lower_value, self._get_distinct_rule
+            spec,
+            normalizer,
+            style,
+            whitespace,
+            self._lower_value,
+            self._get_distinct_rule,
+            lower_unique_item,
         )
         self._values: dict[Conjunction, ir.Expr] = {}
         self._unions: dict[Cases, ir.Expr] = {}

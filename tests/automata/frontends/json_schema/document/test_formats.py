@@ -2,7 +2,9 @@
 
 import datetime
 import ipaddress
+import json
 import random
+import re
 import uuid
 
 import pytest
@@ -49,6 +51,32 @@ def test_a_fraction_of_a_second_has_up_to_nine_digits(name, text):
     grammar = compiled({"format": name})
     counts = [count for count in range(60) if grammar.accepts(spell(text.format("0" * count)))]
     assert counts == list(range(1, 10))
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_a_regex_is_one_that_python_compiles():
+    def compiles(text):
+        try:
+            return bool(re.compile(text))
+        except re.error:
+            return False
+
+    grammar, rng = compiled({"type": "string", "format": "regex"}), random.Random(0)
+    pieces = [*"a(())[[]]^$*+?|-.\\{}", "(?:", "z-a", "a-z", "{2,10}", "{10,2}", "\\d", "\\b"]
+    texts = ["".join(rng.choices(pieces, k=rng.randint(0, 7))) for _ in range(4_000)]
+    taken = [text for text in texts if grammar.accepts(spell(text))]
+    taken += [json.loads(it) for it in (random_answer(grammar, rng) for _ in range(20)) if it]
+    assert len(taken) > 500 and all(map(compiles, taken))
+    usual = [r"^error: .*$", r"[a-z]+\d{2}", r"^(?!x)(a|(b[^\s/-]{12,15}?))\.json$", "é|[+-]"]
+    assert all(grammar.accepts(spell(text)) for text in usual)
+    bounds = [f"a{{{low},{high}}}" for low in range(0, 100, 3) for high in range(0, 130, 4)]
+    assert [text for text in bounds if grammar.accepts(spell(text)) != compiles(text)] == []
+
+
+def test_an_international_address_has_any_letters_before_its_domain():
+    grammar = compiled({"format": "idn-email"})
+    texts = ["zoë.李@example.com", "zoë", "a b@example.com", "a..b@example.com"]
+    assert [text for text in texts if grammar.accepts(spell(text))] == texts[:1]
 
 
 def test_the_calendar():

@@ -1,8 +1,10 @@
 """Decides what can be known about a request's answer before the model runs."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
 from edge_automata import Grammar, Terms, Tools
@@ -16,6 +18,7 @@ from edge_decode.examples.example import Example
 from edge_decode.examples.features import MAX_WORDS, Sentence, count_words
 from edge_decode.examples.labels import OFF_TOPIC, SEVERAL_CALLS
 from edge_decode.examples.narrowing import fix_values, keep_tools
+from edge_decode.examples.output_tools import find_output_tools
 from edge_decode.examples.predictor import Prediction, Predictor
 from edge_decode.examples.storage import load_predictor, name_examples_file
 from edge_decode.examples.tool_matching import ToolIndex, ToolMatch
@@ -136,7 +139,7 @@ class Guide:
             elif isinstance(spec, Tools) and (match := self._tool_index.match(spec)):
                 found = self._follow_match(question, spec, match)
         if not found and isinstance(spec, Tools) and isinstance(spec.tool_choice, str):
-            found = _follow_descriptions(question, spec, self.encoder) if self.encoder else None
+            found = _follow_tools(question, spec, self.encoder) if self.encoder else None
         return found or Guidance()
 
     @cached_property
@@ -321,6 +324,55 @@ def _ask_tuned_model(
         least_sure=taught.least_sure,
         reranking=Reranking(candidates, ensemble, off_topic),
     )
+
+
+def _follow_tools(question: Question, spec: Tools, encoder: Encoder) -> Guidance:
+    found = _follow_agent_turn(question, spec, encoder)
+    return found or _follow_descriptions(question, spec, encoder)
+
+
+def _follow_agent_turn(question: Question, spec: Tools, encoder: Encoder) -> Guidance | None:
+    """Guides an agent's run: first the calls that the input asks for, and then the answer.
+
+    Left to itself, a model that was not trained on tools makes up the output before any call, and
+    answers a result with the same call again. Returns None where neither can happen.
+    """
+    outputs, text = find_output_tools(spec), question.user_texts[-1]
+    others = [tool for tool in spec.tools if tool["name"] not in outputs]
+    has_results = question.messages[-1]["role"] == "tool"
+    may_end = bool(outputs) or spec.tool_choice == "auto"
+    if not (outputs or has_results) or not may_end or (has_results and question.knows_tools):
+        return None
+    if not (has_results or question.is_first_turn):
+        return None
+
+    def rank(part: str, by_clause: bool = False) -> ToolRanking:
+        return rank_tools(encoder, others, part, by_clause, question.check_interrupt)
+
+    if has_results:
+        rankings = map(rank, split_clauses(text)) if others else ()
+        asked = (next(iter(it.similarities)) for it in rankings if it.best >= ON_TOPIC_SIMILARITY)
+        pending, called = Counter(asked), _count_latest_calls(question.messages)
+        if pending.total() > called.total():
+            return Guidance(described=keep_tools(spec, {*(pending - called), *outputs}, False))
+    elif others:
+        ranking = rank(text, spec.parallel)
+        if ranking.best >= ON_TOPIC_SIMILARITY:
+            priors = {name: _PRIOR_SCALE * ranking.similarities[name] for name in ranking.likely}
+            return Guidance(described=keep_tools(spec, ranking.likely, True), tool_priors=priors)
+        is_unsure = ranking.best >= OFF_TOPIC_SIMILARITY or not encoder.can_read(text)
+        if is_unsure or ranking.has_catch_all:
+            return _keep_nearest(spec, ranking, outputs)
+    if not outputs:
+        return Guidance(described=Tools(spec.tools[:1], "none", format=spec.format))
+    ending = [tool for tool in spec.tools if tool["name"] in outputs]
+    return Guidance(described=Tools(ending, spec.tool_choice, format=spec.format))
+
+
+def _count_latest_calls(messages: Sequence[Mapping[str, Any]]) -> Counter[str]:
+    """Counts the calls of each tool since the user's last message."""
+    latest = takewhile(lambda each: each["role"] != "user", reversed(messages))
+    return Counter(it["function"]["name"] for each in latest for it in each.get("tool_calls", ()))
 
 
 def _follow_descriptions(question: Question, spec: Tools, encoder: Encoder) -> Guidance:

@@ -20,7 +20,7 @@ from edge_decode.cancellation import Cancel, Interrupt, Interrupted
 from edge_decode.decoding.sampler import LogitsProcessor
 from edge_decode.decoding.scheduler import DecodeOptions, Scheduler
 from edge_decode.errors import AnswerError, RequestError, StoppedError
-from edge_decode.examples.guidance import guide_tuned_model
+from edge_decode.examples.guide import guide_tuned_model
 from edge_decode.examples.predictor import Predictor
 from edge_decode.inputs.prepare import PreparedRequest, RequestPreparer
 from edge_decode.model.loader import has_logits_for_all_text, load_model_and_vocabulary

@@ -18,7 +18,10 @@ threads_option = click.option(
     "--threads", type=click.IntRange(min=1), help="CPU threads for the model."
 )
 trusted_key_option = click.option(
-    "--trusted-key", metavar="PEM", type=Path, help="Require a signature by this public key."
+    "--trusted-key",
+    metavar="PEM",
+    type=UNCHECKED_PATH,
+    help="Require a signature by this public key.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 max_wrong_option = click.option(
@@ -29,7 +32,12 @@ max_wrong_option = click.option(
 )
 _EXPORT_OPTIONS = (
     click.option(
-        "-o", "--output", metavar="BUNDLE", type=Path, required=True, help="The folder to write."
+        "-o",
+        "--output",
+        metavar="BUNDLE",
+        type=UNCHECKED_PATH,
+        required=True,
+        help="The folder to write.",
     ),
     click.option(
         "--device",

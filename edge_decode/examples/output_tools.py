@@ -24,11 +24,12 @@ _VERBS = {
 def find_output_tools(spec: Tools) -> set[str]:
     """Returns the names such as `final_result` and, if a call is required, those of classes.
 
-    A class is named as `WeatherReport` is. If such a name has a verb, as `SetTimer` has, the list
-    names its actions that way, and none of them is taken for an output.
+    A class is named as `WeatherReport` is. If such a name has a verb, as `SetTimer` has, or several
+    make up the whole list, then the list names its actions that way, and none is an output.
     """
     names = [tool["name"] for tool in spec.tools]
     final = set(filter(_FINAL.match, names))
     classes = set(filter(_CLASS_NAME.fullmatch, names))
     has_verb = any(_VERBS.intersection(split_name(name)) for name in classes)
-    return final if final or has_verb or spec.tool_choice != "required" else classes
+    are_actions = has_verb or len(classes) == len(names) > 1
+    return final if final or are_actions or spec.tool_choice != "required" else classes

@@ -20,7 +20,8 @@ from edge_automata.runtime import (
 from edge_decode.bundle.reader import Bundle
 from edge_decode.cancellation import Interrupt
 from edge_decode.errors import ContextError, RequestError
-from edge_decode.examples.guidance import Guidance, Guide, Question
+from edge_decode.examples.guidance import Guidance, Question
+from edge_decode.examples.guide import Guide
 from edge_decode.examples.narrowing import keep_tools
 from edge_decode.examples.predictor import Predictor
 from edge_decode.examples.tool_search import rank_tools

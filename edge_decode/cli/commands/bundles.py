@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from edge_decode.cli.options import (
+    UNCHECKED_PATH,
     export_options,
     json_option,
     repeatable_option,
@@ -46,7 +47,7 @@ def export_command(
 
 
 @click.command("prefill", short_help="Store a system prompt's KV cache in a bundle.")
-@click.argument("bundle", type=Path)
+@click.argument("bundle", type=UNCHECKED_PATH)
 @repeatable_option(
     "--grammar", "grammars", metavar="NAME", help="A grammar in the bundle that requests will use."
 )
@@ -66,12 +67,14 @@ def prefill_command(
 
 
 @click.command("sign", short_help="Sign a bundle, or make a key to sign with.")
-@click.argument("bundle", type=Path, required=False)
-@click.option("--key", metavar="PEM", type=Path, help="The Ed25519 private key to sign with.")
+@click.argument("bundle", type=UNCHECKED_PATH, required=False)
+@click.option(
+    "--key", metavar="PEM", type=UNCHECKED_PATH, help="The Ed25519 private key to sign with."
+)
 @click.option(
     "--new-key",
     metavar="PEM",
-    type=Path,
+    type=UNCHECKED_PATH,
     help="Write a new private key to PEM, and its public key to PEM.pub.",
 )
 def sign_command(bundle: Path | None, key: Path | None, new_key: Path | None) -> None:
@@ -90,7 +93,7 @@ def sign_command(bundle: Path | None, key: Path | None, new_key: Path | None) ->
 
 
 @click.command("verify", short_help="Check that a bundle is complete and undamaged.")
-@click.argument("bundle", type=Path)
+@click.argument("bundle", type=UNCHECKED_PATH)
 @trusted_key_option
 @json_option
 def verify_command(bundle: Path, trusted_key: Path | None, as_json: bool) -> None:
@@ -108,7 +111,7 @@ def verify_command(bundle: Path, trusted_key: Path | None, as_json: bool) -> Non
 
 
 @click.command("install", short_help="Install a bundle atomically, or roll back.")
-@click.argument("paths", metavar="[BUNDLE] TARGET", nargs=-1, type=Path)
+@click.argument("paths", metavar="[BUNDLE] TARGET", nargs=-1, type=UNCHECKED_PATH)
 @trusted_key_option
 @click.option("--rollback", is_flag=True, help="Restore the previous bundle at TARGET.")
 def install_command(paths: tuple[Path, ...], trusted_key: Path | None, rollback: bool) -> None:

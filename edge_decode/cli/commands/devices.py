@@ -37,7 +37,7 @@ def doctor_command(bundle: Path | None, device: str, as_json: bool) -> None:
 
 
 @click.command("bench", short_help="Measure a bundle's speed on this device.")
-@click.argument("bundle", type=Path)
+@click.argument("bundle", type=UNCHECKED_PATH)
 @device_option
 @threads_option
 @json_option
@@ -56,7 +56,7 @@ def bench_command(bundle: Path, device: str, threads: int | None, as_json: bool)
 
 
 @click.command("qualify", short_help="Check and measure a bundle on this device.")
-@click.argument("bundle", type=Path)
+@click.argument("bundle", type=UNCHECKED_PATH)
 @device_option
 @threads_option
 @click.option(
@@ -103,7 +103,7 @@ def cache_kernels_command() -> None:
 
 
 @click.command("cache-engine", short_help="Build a bundle's TensorRT engine ahead of time.")
-@click.argument("bundle", type=Path)
+@click.argument("bundle", type=UNCHECKED_PATH)
 @click.option("--device", default="tensorrt", help="The profile that the bundle will run with.")
 def cache_engine_command(bundle: Path, device: str) -> None:
     """Build BUNDLE's TensorRT engine for this GPU, so that no later start has to.

@@ -19,7 +19,7 @@ _SHARE = click.FloatRange(0, 1)
 
 
 @click.command("eval", short_help="Measure how often the answers to labelled examples are right.")
-@click.argument("bundle", type=Path)
+@click.argument("bundle", type=UNCHECKED_PATH)
 @click.argument("data", type=UNCHECKED_PATH)
 @click.option("--min-right", metavar="SHARE", type=_SHARE, help="Fail if a smaller share is right.")
 @click.option(
@@ -72,7 +72,7 @@ def eval_command(
 
 
 @click.command("teach", short_help="Learn from labelled examples, and store that with a grammar.")
-@click.argument("bundle", type=Path)
+@click.argument("bundle", type=UNCHECKED_PATH)
 @click.argument("data", type=UNCHECKED_PATH)
 @click.option("--grammar", metavar="NAME", required=True, help="A grammar in the bundle.")
 @max_wrong_option

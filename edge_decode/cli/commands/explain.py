@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from edge_decode.cli.options import RequestOptions, json_option, request_options
+from edge_decode.cli.options import UNCHECKED_PATH, RequestOptions, json_option, request_options
 from edge_decode.cli.reports import print_json
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @click.command("explain", short_help="Show how the grammar changed one answer, token by token.")
-@click.argument("bundle", type=Path)
+@click.argument("bundle", type=UNCHECKED_PATH)
 @click.argument("prompt", required=False)
 @request_options
 @json_option

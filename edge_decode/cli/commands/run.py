@@ -7,7 +7,12 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from edge_decode.cli.options import RequestOptions, repeatable_option, request_options
+from edge_decode.cli.options import (
+    UNCHECKED_PATH,
+    RequestOptions,
+    repeatable_option,
+    request_options,
+)
 from edge_decode.signals import watch_sigterm
 
 _CONFLICTS = {
@@ -22,7 +27,7 @@ _NEEDS_ONE_OF = {"retries": ("validate", "grammar"), "max_turns": ("agent",)}
 
 
 @click.command("run", short_help="Answer a prompt, or each line of stdin.")
-@click.argument("bundle", type=Path)
+@click.argument("bundle", type=UNCHECKED_PATH)
 @click.argument("prompt", required=False)
 @click.option("--jsonl", is_flag=True, help="Answer each line of stdin with a line of JSON.")
 @click.option("--json", "as_json", is_flag=True, help="Print the whole result as JSON.")

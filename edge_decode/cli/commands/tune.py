@@ -33,7 +33,9 @@ from edge_decode.cli.reports import print_json, show_progress
 @list_option
 @click.option("--epochs", type=float, help="Passes over the examples. Fewer examples get more.")
 @click.option("--seed", type=int, default=0, help="The same seed gives the same bundle.")
-@click.option("--save-adapter", metavar="DIR", type=Path, help="Also save the LoRA, as PEFT does.")
+@click.option(
+    "--save-adapter", metavar="DIR", type=UNCHECKED_PATH, help="Also save the LoRA, as PEFT does."
+)
 @json_option
 def tune_command(
     model: str,

@@ -26,6 +26,7 @@ def build_messages(text, name, arguments):
         ("get_weather WeatherReport", "required", "WeatherReport"),
         ("get_weather WeatherReport", "auto", ""),
         ("HassTurnOn HassBroadcast todo_get_items", "required", ""),
+        ("Timer Lamp", "required", ""),
         ("Thermostat final_answer", "required", "final_answer"),
     ],
 )

@@ -13,17 +13,21 @@ pytest.importorskip("peft", reason="needs the [export] extra")
 
 from edge_automata import Choice
 from edge_decode import Engine, RequestError
+from edge_decode.bundle.reader import Bundle
 from edge_decode.cli import main
 from edge_decode.examples.example import Example
+from edge_decode.model.loader import BundleSession
 from edge_decode.model.runner import ModelRunner
 from edge_decode.request import Request
+from edge_decode.scoring.logprobs import log_softmax
 from edge_decode.tools.labelled import DatasetError
 from edge_decode.tools.teach import teach
 from edge_export import ExportError, ExportOptions
 from edge_export.tuning import TuneOptions, tune
 from edge_export.tuning.sequences import SequenceWriter
 from tests.decode.tools.test_teach import store
-from tests.export.tiny import contents, export_tiny, tiny_model
+from tests.export.graph.test_decoders import TUNED
+from tests.export.tiny import contents, export_tiny, tiny_model, torch_logits
 
 FORMS = ["{}", "go {}", "now {}", "a {}", "so {}", "we {}", "my {}", "oh {}", "it {}", "to {}"]
 SIDES = {"xxx": {"side": "left"}, "zzz": {"side": "right"}, "qqq": None}
@@ -150,6 +154,22 @@ def test_a_stopped_run_changes_nothing_and_resumes_to_the_same_bytes(folder, tun
     tune(model, data, tuned, QUICK, stages.append)
     assert "step 3 of 4, " in next(stage for stage in stages if stage.startswith("Training"))
     assert contents(tuned) == contents(whole) != before
+
+
+@pytest.mark.parametrize("family", ["qwen3", "granite4", "gemma3", "phi3", "smollm3", "lfm2"])
+def test_each_kind_of_layer_is_tuned(folder, tmp_path, family):
+    kind, settings = TUNED[family]
+    model = tiny_model(tmp_path / "model", kind, **settings)
+    data = {folder / "side.json": folder / "side.jsonl"}
+    assert tune(tmp_path / "model", data, tmp_path / "out", QUICK).export.tuned
+    [trained] = SequenceWriter(Engine.load(tmp_path / "out"), "side", {}).draw(
+        EXAMPLES[:1], 1, Random(0)
+    )
+    places = [target - 1 for target in trained.targets]
+    after = BundleSession(Bundle.open(tmp_path / "out"), "cpu").forward(trained.tokens, places)
+    before = torch_logits(model, trained.tokens)[places]
+    first = trained.tokens[trained.targets[0]]
+    assert log_softmax(after[0])[first] > log_softmax(before[0])[first] + 0.5
 
 
 def test_bad_data_is_refused_before_training(folder, tmp_path):

@@ -19,7 +19,18 @@ from edge_automata.frontends.specs.tool_definitions import (
 
 Whitespace = Literal["spaced", "compact", "flexible"]
 KeyOrder = Literal["auto", "declared", "any"]
-ToolFormat = Literal["auto", "json", "hermes", "llama3", "mistral"]
+ToolFormat = Literal[
+    "auto",
+    "json",
+    "hermes",
+    "llama3",
+    "mistral",
+    "ministral",
+    "phi4",
+    "lfm2",
+    "functiongemma",
+    "qwen_xml",
+]
 
 
 @dataclass(frozen=True)

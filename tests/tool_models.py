@@ -2,12 +2,10 @@
 
 import re
 import shutil
-from typing import get_args
 
-import pytest
 from tokenizers import Tokenizer
 
-from edge_automata.runtime import CALL_FORMATS, ToolFormat
+from edge_automata.runtime import CALL_FORMATS
 from tests.families import family_folder
 
 _TURNS = """\
@@ -64,14 +62,8 @@ TEMPLATES = {name: _TURNS.replace("CALLS", calls) for name, calls in _CALLS.item
 }
 
 
-def require_format(name):
-    if name not in get_args(ToolFormat):
-        pytest.skip(f"Tools does not take the format {name}")
-
-
 def tool_model(name, parent, template=None):
     """The folder of a tokenizer with that template. As in Qwen's, some markers are not special."""
-    require_format(name if name in CALL_FORMATS else "json")
     template = template or TEMPLATES[name]
     folder = shutil.copytree(family_folder("small_bytes"), parent / name)
     (folder / "chat_template.jinja").write_text(template)

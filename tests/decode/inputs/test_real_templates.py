@@ -12,7 +12,7 @@ from edge_decode.inputs.chat import PromptEncoder, TemplateOptions
 from edge_decode.inputs.describe import write_example_turns
 from edge_decode.parsers import make_parser
 from edge_decode.parsers.writer import write_answer
-from tests.tool_models import mark, require_format, spelled, takes, tool_model
+from tests.tool_models import mark, spelled, takes, tool_model
 
 DATA = Path(__file__).resolve().parents[4] / "shared" / "data"
 FORMATS = {
@@ -48,7 +48,6 @@ ROUND = [
 
 
 def load(name, format, tmp_path):
-    require_format(format)
     if not (path := DATA / "chat_templates" / f"{name}.jinja").is_file():
         pytest.skip(f"needs {path}")
     folder = tool_model(format, tmp_path, path.read_text())

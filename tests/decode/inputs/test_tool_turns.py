@@ -42,9 +42,11 @@ def prompt_of(tmp_path):
     def make(model, messages, grammar=None, describe=True, context=4096, **terms):
         folder = tmp_path / model if (tmp_path / model).exists() else tool_model(model, tmp_path)
         vocabulary = Vocabulary.load(folder)
-        preparer = RequestPreparer(
-            SimpleNamespace(path=folder, manifest=SimpleNamespace(added={})), vocabulary, context
+        manifest = SimpleNamespace(added={})
+        bundle = SimpleNamespace(
+            path=folder, manifest=manifest, list_added_files=list, list_grammars=list
         )
+        preparer = RequestPreparer(bundle, vocabulary, context)
         request = Request(messages, grammar, describe=describe, **terms)
         tokens = preparer.prepare(request, StatsTracker()).prompt
         return spelled(tokens, vocabulary)

@@ -17,7 +17,7 @@ from edge_decode.parsers.writer import write_answer
 from tests.automata.masks import advancing, allowed
 from tests.decode.parsers.test_parsers import leaves
 from tests.families import family_vocabulary
-from tests.tool_models import mark, require_format, takes, tool_model
+from tests.tool_models import mark, takes, tool_model
 
 FORMATS = ["lfm2", "functiongemma", "qwen_xml"]
 TEXT = {"type": "string"}
@@ -148,7 +148,6 @@ def test_each_start_can_be_read_and_each_leaf_found(model, arguments):
 @settings(derandomize=True, deadline=None, max_examples=25)
 @given(st.text("a'\"\\\n\r\té"), st.none() | st.booleans() | st.integers())
 def test_pythons_own_parser_reads_a_python_style_call(text, other):
-    require_format("lfm2")
     spec = Tools([{"name": "f"}], format="lfm2")
     written = write_answer(spec, calling({"a": text, "b": other}))
     [call] = ast.parse(written[written.index("[") : written.rindex("]") + 1]).body[0].value.elts
@@ -165,7 +164,6 @@ def test_pythons_own_parser_reads_a_python_style_call(text, other):
     ],
 )
 def test_other_spellings_are_taken_and_markers_may_be_text(format, arguments, value):
-    require_format(format)
     tools = Tools(
         [{"name": "f", "parameters": {"properties": {"a": TEXT, "b": {}}}}], format=format
     )

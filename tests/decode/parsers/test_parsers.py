@@ -12,7 +12,6 @@ from edge_automata import GrammarError, JsonSchema, Template, Tools, compile_gra
 from edge_automata.frontends.tools.formats import CALL_FORMATS
 from edge_decode.parsers import ParseError, make_parser
 from tests.families import family_vocabulary
-from tests.tool_models import require_format
 
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(-1e30, 1e30) | st.text('é"\\{]/~ ,'),
@@ -75,7 +74,6 @@ def test_json_that_python_cannot_parse_is_our_error(text):
 
 @pytest.mark.parametrize("format", CALL_FORMATS)
 def test_calls_are_read_back_whole_and_their_text_only_grows(format):
-    require_format(format)
     form, parser = CALL_FORMATS[format], make_parser(Tools(TOOLS, "auto", True, format))
     # An argument may look like anything that surrounds it.
     inner = form.write([("stop", form.syntax.write_object({}))])
@@ -99,7 +97,6 @@ def test_calls_are_read_back_whole_and_their_text_only_grows(format):
 @pytest.mark.parametrize("format", CALL_FORMATS)
 @pytest.mark.parametrize("text", ["<", "See [TOOL", 'Say {"name": "stop", "arguments": {}}'])
 def test_text_that_only_resembles_a_call_is_text(format, text):
-    require_format(format)
     parser = make_parser(Tools(TOOLS, "auto", format=format))
     assert parser.parse(text) == {"text": text, "calls": []}
 

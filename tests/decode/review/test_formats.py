@@ -16,7 +16,6 @@ from edge_decode.request import Request
 from edge_decode.tools.teach import teach
 from tests.decode.scripted import give_logits
 from tests.decode.tools.test_teach import EXAMPLES, NAMES, TOOLS, store
-from tests.tool_models import require_format
 
 TEXT = {"type": "string"}
 
@@ -24,7 +23,7 @@ TEXT = {"type": "string"}
 @pytest.fixture(scope="module", params=["ministral", "lfm2", "functiongemma", "qwen_xml"])
 def model(request, tiny_bundle, tmp_path_factory):
     """A format, and the tiny engine with that format's control tokens and a taught grammar."""
-    require_format(format := request.param)
+    format = request.param
     bundle = shutil.copytree(tiny_bundle, tmp_path_factory.mktemp(format) / "bundle")
     tokenizer = Tokenizer.from_file(str(file := bundle / "tokenizer.json"))
     tokenizer.add_special_tokens(list(CALL_FORMATS[format].markers))

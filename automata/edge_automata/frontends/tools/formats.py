@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import get_args
 
 from edge_automata.errors import VocabularyError
 from edge_automata.frontends.specs import (
@@ -66,7 +65,7 @@ class CallFormat:
 
 _BARE_NAME = CallFormat(before_name="", after_name="", after_arguments="")
 
-CALL_FORMATS: Mapping[str, CallFormat] = {
+CALL_FORMATS: Mapping[ToolFormat, CallFormat] = {
     "json": CallFormat(),
     "hermes": CallFormat(
         openings=("<tool_call>\n",),
@@ -199,5 +198,4 @@ def _probe_template(source: str, special_tokens: tuple[tuple[str, str], ...]) ->
         rest = call.removeprefix(form.openings[0])
         return answer.startswith(tuple(opening + rest for opening in form.openings))
 
-    names = (each for each in get_args(ToolFormat) if each != "auto")
-    return next((each for each in names if fits(CALL_FORMATS[each])), None)
+    return next((each for each, form in CALL_FORMATS.items() if fits(form)), None)

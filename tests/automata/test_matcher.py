@@ -135,7 +135,7 @@ def test_a_bound_of_a_million_costs_what_a_bound_of_ten_does(vocabulary, tmp_pat
         (lambda: JsonSchema({}, whitespace="none"), "whitespace is 'none'"),
         (lambda: JsonSchema({"const": {1}}), "#/const"),
         (lambda: JsonSchema({"default": {1}}), "not plain JSON"),
-        (lambda: {"type": "string"}, "a grammar is a spec such as JsonSchema"),
+        (lambda: ["a", "b"], "a grammar is a spec such as JsonSchema"),
     ],
 )
 def test_bad_specs(vocabulary, make, message):

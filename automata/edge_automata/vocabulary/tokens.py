@@ -13,6 +13,7 @@ from edge_automata.errors import VocabularyError
 from edge_automata.vocabulary.folder import TokenizerSettings
 
 _FALLBACK_BYTE = re.compile(r"<0x([0-9A-Fa-f]{2})>")
+_TOOL_MARKER = re.compile(r"<\|/?tool_\w+\|>")
 _SUPPORTED = "Use a model whose tokenizer is byte-level BPE or SentencePiece"
 
 
@@ -150,7 +151,8 @@ def _is_template_marker(text: str, template: str) -> bool:
     bare = text.strip().strip("▁")
     if len(bare) < 2 or bare.isalnum():
         return False
-    if text in template:
+    # The templates of LFM2 and Phi-4-mini leave the markers of a call to the model.
+    if text in template or (template and _TOOL_MARKER.fullmatch(text)):
         return True
     # Some templates build a marker from parts: '<|' + message.role + '|>'.
     halves = (text.split(role, 1) for role in ROLES if role in text)

@@ -9,7 +9,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from edge_automata import GrammarError, JsonSchema, Vocabulary, compile_grammar
 
-DATA = Path(__file__).resolve().parents[4] / "shared" / "data"
+DATA = Path(__file__).resolve().parents[5] / "shared" / "data"
 DRAFTS = {
     "draft4": "http://json-schema.org/draft-04/schema#",
     "draft7": "http://json-schema.org/draft-07/schema#",

@@ -17,6 +17,7 @@ from edge_decode.decoding.stop_strings import StopStrings
 from edge_decode.inputs.prepare import PreparedRequest
 from edge_decode.model.backends import Logits
 from edge_decode.model.prefix_cache import common_prefix_length
+from edge_decode.parsers.tools import ToolsParser
 
 
 class Pick(NamedTuple):
@@ -43,8 +44,9 @@ class Sequence:
         self.fast_forward = fast_forward
         self.processor = LogitsProcessor(prepared.request.sampling, prepared.vocabulary)
         self._copy_bias = None
-        if prepared.copies_arguments:
-            self._copy_bias = CopyBias("\n".join(prepared.terms.source), prepared.vocabulary)
+        if prepared.copies_arguments and isinstance(prepared.parser, ToolsParser):
+            source = "\n".join(prepared.terms.source)
+            self._copy_bias = CopyBias(source, prepared.parser, prepared.vocabulary)
         self._reset()
 
     def _reset(self) -> None:

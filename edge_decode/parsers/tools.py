@@ -72,6 +72,11 @@ class ToolsParser(PartsParser):
         tools = spec.tools if self._format.syntax.padding else ()
         self._types = {it["name"].encode(): ArgumentTypes(it["parameters"]) for it in tools}
 
+    @property
+    def syntax(self) -> Syntax:
+        """That of the arguments."""
+        return self._format.syntax
+
     def parse(self, text: str) -> dict[str, Any]:
         value = self._read(text, _ArgumentsParser.parse, is_finished=True)
         for call in value["calls"]:
@@ -116,6 +121,13 @@ class ToolsParser(PartsParser):
             for part in self._split_parts(data)
             if isinstance(part.parser, _ArgumentsParser)
         )
+
+    def transcribe_last_call(self, data: bytes) -> bytes:
+        """Returns the last call's arguments as JSON, as far as they go. Empty before they begin."""
+        part = self._split_parts(data)[-1]
+        if not isinstance(part.parser, _ArgumentsParser):
+            return b""
+        return part.parser.transcribe(data[part.start : part.end]).json
 
     def _read(
         self, text: str, parse: Callable[[_ArgumentsParser, str], Any], is_finished: bool

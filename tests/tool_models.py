@@ -55,6 +55,9 @@ TEMPLATES = {name: _TURNS.replace("CALLS", calls) for name, calls in _CALLS.item
     "dated": "{{ strftime_now('%d %b %Y %H:%M:%S.%f') }}{{ messages[0].content }}",
     "toolless": "{% for m in messages %}<|{{ m.role }}|>{{ m.content }}<|done|>{% endfor %}"
     "<|assistant|>",
+    "strict": "{% for m in messages if m.role != 'system' or m is sameas messages[0] %}"
+    "{% if loop.previtem and loop.previtem.role == m.role %}{{ raise_exception('alternate') }}"
+    "{% endif %}<|{{ m.role }}|>{{ m.content }}<|done|>{% endfor %}<|assistant|>",
     "switchable": "{% for m in messages %}<|{{ m.role }}|>{{ m.content }}<|done|>{% endfor %}"
     "<|assistant|>{% if enable_thinking is false %}{{ '<think>\n\n</think>\n\n' }}{% endif %}",
     "thinking": "{% for m in messages %}<|{{ m.role }}|>{{ m.content.split('</think>')[-1] }}"

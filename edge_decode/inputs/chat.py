@@ -74,7 +74,10 @@ class PromptEncoder:
         self, prompt: Prompt, system: str | None = None, options: TemplateOptions = _DEFAULT_OPTIONS
     ) -> list[int]:
         """Returns the tokens up to where the answer starts. `system` adds to any system message."""
-        messages = check_messages(prompt)
+        messages = [  # few templates know "developer", and most would drop such a message
+            message | {"role": "system"} if message["role"] == "developer" else message
+            for message in check_messages(prompt)
+        ]
         if system is not None and check_text(system, "system"):
             messages = _add_system(messages, system)
         template = None if options.is_raw else self._get_template(options.variables)
@@ -116,6 +119,8 @@ class PromptEncoder:
         begun = self._shield(messages[-1]["content"]) if options.continues else ""
         messages = messages[:-1] if options.continues else messages
         try:
+            if _has_later_system(messages) and not _keeps_later_system(template):
+                messages = _gather_system(messages)
             form = None
             if any("tool_calls" in message for message in messages):
                 messages, form = self._adapt_tool_turns(messages, options.call_format)
@@ -236,6 +241,26 @@ def _keeps_system(template: ChatTemplate, messages: list[Message]) -> bool:
     return template.takes_system_with_results if ends_in_result else template.takes_system
 
 
+def _has_later_system(messages: list[Message]) -> bool:
+    return any(message["role"] == "system" for message in messages[1:])
+
+
+def _keeps_later_system(template: ChatTemplate) -> bool:
+    """Whether it writes a system message that is not the first. Many drop or reject one."""
+    system = {"role": "system", "content": "Answer in the style of a probe"}
+    answer = {"role": "assistant", "content": "Hello"}
+    try:
+        return system["content"] in template.render([*_GREETING, answer, system, *_GREETING])
+    except VocabularyError:
+        return False
+
+
+def _gather_system(messages: list[Message]) -> list[Message]:
+    texts = (message["content"] for message in messages if message["role"] == "system")
+    others = (message for message in messages if message["role"] != "system")
+    return [{"role": "system", "content": join_paragraphs(*texts)}, *others]
+
+
 def _move_system_to_user_turn(messages: list[Message]) -> list[Message]:
     system, *rest = messages
     for i, message in enumerate(rest):
@@ -250,10 +275,18 @@ def join_paragraphs(*texts: str) -> str:
 
 
 def _flatten_tool_turns(messages: list[Message], form: CallFormat) -> Iterator[Message]:
-    """For a template without tools: writes calls as the assistant's text, results as the user's."""
-    for are_results, run in groupby(messages, key=lambda message: "tool_call_id" in message):
-        if are_results:
-            yield {"role": "user", "content": "\n".join(map(TOOL_RESULT.format_map, run))}
+    """For a template without tools: writes calls as the assistant's text, results as the user's.
+
+    Results share a turn with the user's messages beside them, since some templates reject two turns
+    of one role in a row.
+    """
+    for _, group in groupby(messages, key=lambda m: "tool_call_id" in m or m["role"] == "user"):
+        run = list(group)
+        if any("tool_call_id" in message for message in run):
+            texts = (
+                TOOL_RESULT.format_map(m) if "tool_call_id" in m else m["content"] for m in run
+            )
+            yield {"role": "user", "content": "\n".join(texts)}
         else:
             yield from (_write_calls_as_text(m, form) if "tool_calls" in m else m for m in run)
 

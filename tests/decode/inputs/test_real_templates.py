@@ -83,6 +83,15 @@ def test_what_a_template_writes_is_what_we_write_accept_and_parse(name, format, 
     assert mark(write_answer(grammar.spec, VALUE), format) in shown
 
 
+@pytest.mark.parametrize("name", [name for names in FORMATS.values() for name in names])
+def test_no_template_loses_a_system_message(name, tmp_path):
+    vocabulary, encoder = load(name, "json", tmp_path)
+    first, later = {"role": "developer", "content": "One."}, {"role": "system", "content": "Two."}
+    messages = [first, USER, {"role": "assistant", "content": "Yes"}, later, USER]
+    prompt = spelled(encoder.encode(messages), vocabulary)
+    assert prompt.count("One.") == prompt.count("Two.") == 1
+
+
 @pytest.mark.parametrize("name", ["qwen3", "qwen3_5_think", "lfm2_2_5_v5", "smollm3"])
 def test_earlier_reasoning_goes_as_the_template_has_it(name, tmp_path):
     vocabulary, encoder = load(name, "json", tmp_path)

@@ -96,6 +96,19 @@ def test_a_system_message_outlives_a_template_that_drops_it_after_a_result(promp
     assert prompt_of("forgetful", [system, *ROUND]).startswith("«<|user|>»Be brief.\n\nHi")
 
 
+@pytest.mark.parametrize("role", ["system", "developer"])
+def test_a_later_system_message_joins_the_first_if_the_template_would_drop_it(prompt_of, role):
+    answer = {"role": "assistant", "content": "Yes"}
+    one, two = ({"role": role, "content": text} for text in ("One.", "Two."))
+    messages = [one, USER, answer, two, USER]
+    assert prompt_of("strict", messages).startswith("«<|system|>»One.\n\nTwo.«<|done|>»")
+    assert "Yes«<|done|>»«<|system|>»Two." in prompt_of("toolless", messages)
+
+
+def test_results_share_a_turn_with_the_users_next_message(prompt_of):
+    assert f"{PLAIN}\nHi«<|done|>»" in prompt_of("strict", [*ROUND, USER])
+
+
 def test_earlier_calls_take_the_format_that_the_answer_must_have(prompt_of):
     assert PLAIN in prompt_of("hermes", ROUND, Tools(TOOLS, format="json"))
 

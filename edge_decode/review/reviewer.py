@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from math import exp, log, prod
 
-from edge_automata import JsonSchema, Template, Tools
+from edge_automata import JsonSchema, Tools
 from edge_automata.runtime import split_pointer
 from edge_decode.decoding.sequence import Sequence
 from edge_decode.inputs.guided import explain_doubt
@@ -23,8 +23,6 @@ from edge_decode.review.value import Correction, Refusal, Verdict, WrittenValue
 _CLOSED = re.compile(rb'"(?:[^"\\]|\\.)*"|true|false|null')
 _ARGUMENT = re.compile(r"(.*/calls/\d+)/arguments(?=/|$)")
 _TOOL_NAME = re.compile(r".*/calls/\d+/name")
-_OPEN_HEAD = re.compile(rb'\{"name": "([^"]*)(?:"(?:,(?: (?:"\w*(?:":?)?)?)?)?)?\Z')
-"""The start of a call, whose name is not yet a value to the parser."""
 _FIRST_TOOL_NAME = "/calls/0/name"
 _EXAMPLES_WEIGHT = 2.0
 """How much more the examples count than the model, where both rate the same options."""
@@ -75,10 +73,6 @@ class Reviewer:
         if verdict:
             sequence.restart(verdict.tokens)
             return True
-        if head := isinstance(self._prepared.spec, Tools | Template) and _OPEN_HEAD.search(
-            sequence.data
-        ):
-            self.stable_length = min(self.stable_length, head.start(1))
         if self._loops:
             self.stable_length = min(self.stable_length, self._loops.stable_length)
         if self._guesses:

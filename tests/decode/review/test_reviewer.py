@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from edge_automata import Choice, Tools
+from edge_automata import Choice, Template, Tools
 from edge_decode import Sampling
 from tests.decode.scripted import give_logits, script
 
@@ -58,6 +58,19 @@ def test_the_likeliest_whole_option_wins(tiny, monkeypatch, grammar, form, value
     speak(monkeypatch, tiny, {form % name: chance for name, chance in CHANCES.items()})
     assert generate(tiny, "x", grammar) == value
     assert "unlock" in tiny.generate("x", grammar, 99, Sampling(0.01, 0), describe=False).text
+
+
+@pytest.mark.parametrize("choice", ["required", "auto"])
+@pytest.mark.parametrize("is_slot", [False, True])
+def test_a_stream_holds_back_the_name_of_any_call(tiny, monkeypatch, choice, is_slot):
+    tools = Tools([{"name": name} for name in CHANCES], choice, parallel=True, format="json")
+    call = '{"name": "%s", "arguments": {}}'
+    form = f"{'Do ' * is_slot}{call}\n{call}"
+    chances = {form % (a, b): p * q for a, p in CHANCES.items() for b, q in CHANCES.items()}
+    speak(monkeypatch, tiny, chances)
+    grammar = Template("Do {it}", {"it": tools}) if is_slot else tools
+    value = generate(tiny, "x", grammar, max_tokens=120)
+    assert [it["name"] for it in value.get("it", value)["calls"]] == ["cancel"] * 2
 
 
 @pytest.mark.parametrize("said", ['"null"', '"None"', '""', '"n/a"', "None"])

@@ -34,7 +34,7 @@ _TOPICS = {  # each part of a model, and the words that mark a config key as aff
 }
 _HARMLESS_WORDS = (  # these keys serve only training, kernels, other modalities or another key
     "dropout|pdrop|init|initializer|loss|lr|grad|lora|fusion|fused|fp32|summary|mm|vision|image|"
-    "audio|max_window_layers|use_sliding_window|window_pattern"
+    "audio|sequence_parallel|max_window_layers|use_sliding_window|window_pattern"
 )
 _RECURRENT_TYPES = re.compile(
     "mamba|rwkv|bamba|jamba|zamba|falcon_h1|nemotron_h|recurrent_gemma|xlstm|qwen3_next|qwen3_5|"

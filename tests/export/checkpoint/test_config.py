@@ -161,7 +161,8 @@ LEFTOVERS = {
     "qwen3": {"rope_scaling": None, "sliding_window": None, "mlp_bias": False},
     "lfm2": {"block_use_swiglu": True, "block_norm_eps": 1e-5, "block_mlp_init_scale": 1.0}
     | {"block_out_init_scale": 1.0, "conv_use_xavier_init": True, "use_pos_enc": True}
-    | {"block_ff_dim": 6656, "conv_dim_out": 1024, "full_attn_idxs": [1], "tie_embedding": True},
+    | {"block_ff_dim": 6656, "conv_dim_out": 1024, "full_attn_idxs": [1], "tie_embedding": True}
+    | {"block_sequence_parallel_norm_across_tp": True, "sequence_parallel_norm_across_tp": True},
     "granitemoehybrid": {"layer_types": ["full_attention"] * 2, "num_local_experts": 0}
     | {"time_step_limit": [0.0, {"__float__": "Infinity"}], "normalization_function": "rmsnorm"},
     "gemma2": {"hidden_act": "gelu_pytorch_tanh", "sliding_window_size": 4096},

@@ -54,8 +54,18 @@ _CHARACTER_NAME = re.compile(r"N\{([ -|]{1,100})\}")
 _PROPERTY = re.compile(r"([pP])(?:\{(\^?)([^}]{1,80})\}|([A-Za-z]))")
 _POSIX_CLASS = re.compile(rf"\[:(\^?)({'|'.join(_POSIX_CLASSES)}):\]")
 _SET_OPERATOR = re.compile("&&|--|~~")
-_COMBINED_CLASS = re.compile(r"(?:\\.|[^\]\\])*?(?:&&\[|--\[(?:\\.|[^\[\]\\])+\]\])", re.DOTALL)
-"""The rest of a class that only Rust's syntax can have meant, such as `[a-z&&[^b]]`."""
+_NAMED_SET = r"(?:\[:\^?[a-z]{1,9}:\]|\\[pP](?:\{[^}]{1,80}\}|[A-Za-z]))"
+_INNER_CLASS = r"\[(?:\\.|[^\[\]\\])+\]"
+_COMBINED_CLASS = re.compile(
+    rf"""(?: \[:\^?[a-z]{{1,9}}:\] | \\. | [^\]\\] )*?
+    (?: &&(?: \[ | \\[pPdDsSwW] )
+      | (?: {_INNER_CLASS} (?:&&|--) | -- ) {_INNER_CLASS} \]
+      | --\\[pP]
+      | (?: {_NAMED_SET} (?:&&|--) | \\[dDsSwW]-- ) (?!\]) )""",
+    re.DOTALL | re.VERBOSE,
+)
+"""The rest of a class that only Rust's syntax can have meant: `&&` or `--` stands beside a set."""
+_MISSPELT_POSIX_CLASS = re.compile(r"\[:\^?[A-Za-z]{3,20}:\]")
 _BLANKS = re.compile(r"(?:\s|#[^\n]*)+")
 
 
@@ -197,6 +207,9 @@ class _ClassReader:
             member = (
                 complement(mode.negated.apply_case(ranges)) if found[1] else mode.apply_case(ranges)
             )
+        elif found := scanner.scan(_MISSPELT_POSIX_CLASS):
+            reason = f"{found[0]} is no POSIX class; use one of {', '.join(_POSIX_CLASSES)}"
+            raise make_error(start, reason)
         elif self.combines and scanner.take("["):
             member = self.read(mode, depth + 1)
         elif scanner.take("\\b"):

@@ -144,8 +144,18 @@ def test_posix_classes(name):
         (r"\A(?i)a{,2}(?#x)\Z", "[aA]?[aA]?"),
         (r"[^]a]\p{Han}", r"[^\]a]北"),
         ("[a-z&&[^b]][a-z--[a]]", "ab"),
+        (r"[\p{L}--\p{Lu}]", "[ab北]"),
+        (r"[\p{Latin}&&\p{Ll}][\w--A][a-z#&&\W]", "[ab][ab]#"),
+        ("[[:alpha:]&&[:^upper:]][[:alpha:]--a][[a-z]--[a]]", "[ab][Ab]b"),
+        (r"[\w--][#--]", "[-aAb][-#]"),
         ("[a&&b][a[b][^]", "[ab][ab]."),  # valid in ECMA-262, so it keeps that meaning
     ],
 )
 def test_a_schema_takes_what_ecma_262_forbids(pattern, same):
     assert matching(pattern) == matching(same)
+
+
+@pytest.mark.parametrize("pattern", ["[[:digits:]]+", "[a[:Alpha:]]"])
+def test_a_misspelt_posix_class_is_refused(pattern):
+    with pytest.raises(GrammarError, match="is no POSIX class; use one of alnum"):
+        compiled(Regex(pattern))

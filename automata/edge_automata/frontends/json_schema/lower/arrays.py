@@ -49,7 +49,8 @@ def lower_array(case: ArrayCase, context: LoweringContext) -> ir.Rule:
         raise GrammarError(reason, case.place or "#")
     if case.max_items is not None and case.max_items <= 1:
         case = replace(case, unique=None)
-    return _ArrayBuilder(case, context).build_rule()
+    rules = _ArrayBuilder(case, context).build_rules()
+    return rules[0] if len(rules) == 1 else ir.Rule(ir.alt(*map(ir.Call, rules)))
 
 
 class _ArrayBuilder:
@@ -63,11 +64,14 @@ class _ArrayBuilder:
         self._tick = ir.Tick() if self._counted else ir.EMPTY
         self._listed: dict[Conjunction, list[str] | None] = {}
         self._strings: dict[str, ir.Rule] = {}
-        self._distinct: ir.Expr | None = None
-        if case.unique:
-            self._choose_uniqueness()
 
-    def build_rule(self) -> ir.Rule:
+    def build_rules(self) -> list[ir.Rule]:
+        """Returns one rule, or one for each way to spell distinct items."""
+        spellings = self._lower_distinct_items() if self._case.unique else []
+        return list(map(self._build_rule, spellings)) or [self._build_rule(None)]
+
+    def _build_rule(self, distinct: ir.Expr | None) -> ir.Rule:
+        self._distinct = distinct
         case, gap = self._case, self._context.whitespace.gap
         start = _ArrayState(True, 0, (0,) * len(case.contains))
         work = CompileBudget(
@@ -80,8 +84,8 @@ class _ArrayBuilder:
         body = ir.seq(ir.Text("["), gap, inner, ir.Text("]"))
         return ir.Rule(body, "", case.min_items, case.max_items) if self._counted else ir.Rule(body)
 
-    def _choose_uniqueness(self) -> None:
-        """Leaves `uniqueItems` to the states if there are few values, else to a distinct rule."""
+    def _lower_distinct_items(self) -> list[ir.Expr]:
+        """Returns none if there are so few values that the states can enforce `uniqueItems`."""
         case = self._case
         schemas = [
             case.get_item_schema(at)
@@ -93,7 +97,7 @@ class _ArrayBuilder:
         plain = not case.prefix and not case.contains
         has_rule = plain and self._context.may_call
         if None not in listed and len(values) <= (4 if has_rule else LIMITS.unordered):
-            return
+            return []
         if not plain:
             raise GrammarError(
                 "with prefixItems or contains, uniqueItems is enforced only for up to "
@@ -101,9 +105,7 @@ class _ArrayBuilder:
                 case.unique_place,
             )
         context = self._context
-        self._distinct = context.lower_unique_item(
-            context, case.rest, self._tick, case.unique_place
-        )
+        return context.lower_unique_item(context, case.rest, self._tick, case.unique_place)
 
     def _transitions(self, state: _ArrayState) -> Iterator[tuple[ir.Expr, _ArrayState | None]]:
         case, whitespace = self._case, self._context.whitespace

@@ -79,8 +79,11 @@ class LoweringContext:
 
     The matcher lets such a rule match each text only once in an array or object.
     """
-    lower_unique_item: Callable[[LoweringContext, Conjunction, ir.Expr, str], ir.Expr]
-    """Takes this context, the schema of an item, the tick after each, and a place."""
+    lower_unique_item: Callable[[LoweringContext, Conjunction, ir.Expr, str], list[ir.Expr]]
+    """Takes this context, the schema of an item, the tick after each, and a place.
+
+    Returns the ways to spell the items. One array keeps to one of them.
+    """
     may_call: bool = True
     """False within a unique item, where no rule can be called and nothing counted."""
     short_of_keys: list[ObjectCase] = field(default_factory=list)

@@ -10,7 +10,7 @@ from __future__ import annotations
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from edge_automata import ir
 from edge_automata.errors import GrammarError
@@ -79,9 +79,22 @@ class _ClosedSpec(NamedTuple):
 
 def lower_unique_item(
     context: LoweringContext, item: Conjunction, tick: ir.Expr, place: str
-) -> ir.Expr:
-    """Matches each value of `item` at most once in an array, with `tick` after each."""
+) -> list[ir.Expr]:
+    """Each result matches each value of `item` at most once in an array, with `tick` after each.
+
+    There are two if an item holds a float: one writes a whole float as `2`, and one as `2.0`.
+    """
     writer = _ItemWriter(context, place)
+    spellings = [_lower_item(context, writer, item, tick, place)]
+    if writer.has_floats:
+        writer.after_whole_float = ".0"
+        spellings.append(_lower_item(context, writer, item, tick, place))
+    return spellings
+
+
+def _lower_item(
+    context: LoweringContext, writer: _ItemWriter, item: Conjunction, tick: ir.Expr, place: str
+) -> ir.Expr:
     cases, role = writer.list_cases(item), context.style.quotes[0].quoting.role
 
     def call(body: ir.Expr) -> ir.Expr:
@@ -121,6 +134,9 @@ class _ItemWriter:
         self._allows_any_order = context.spec.key_order == "any"
         self._place = place
         self._open: list[Conjunction] = []  # the values that are being written, outermost first
+        self.after_whole_float = ""
+        self.has_floats = False
+        """Whether `after_whole_float` has had any effect."""
 
     def list_cases(self, value: Conjunction) -> list[Case]:
         """A schema that describes an object, and does not say so with `type`, gets no array."""
@@ -147,7 +163,17 @@ class _ItemWriter:
         )
         if order is None and (has_choices or len(kinds) > len(set(kinds))):
             order = {}
-        choices = [each for case in cases for each in self._spell_case(case, order)]
+        numbers = [case for case in cases if isinstance(case, NumberCase)]
+        choices = []
+        for case in cases:
+            if not (isinstance(case, NumberCase) and _has_many_fractions(case)):
+                choices += self._spell_case(case, order)
+                continue
+            whole, fractions = _spell_floats(case, self._place)
+            # Otherwise another case might write the same number as an integer.
+            if order is None and len(numbers) == 1:
+                whole, self.has_floats = ir.seq(whole, ir.Text(self.after_whole_float)), True
+            choices += [whole, fractions]
         return ir.Alt(tuple(choices)) if choices else ir.NOTHING
 
     def spell_strings(self, case: StringCase) -> ir.Expr:
@@ -171,8 +197,6 @@ class _ItemWriter:
             return [self._spell_object(case, context, {} if order is None else order)]
         if isinstance(case, StringCase) and case.slots:
             self._refuse("arrays or objects that have x-edge-list or x-edge-extract")
-        if isinstance(case, NumberCase) and _has_many_fractions(case):
-            return list(_spell_floats(case, self._place))
         is_whole = isinstance(case, NumberCase) and _is_whole(case)
         listed = list_texts(case, LIMITS.unordered if is_whole else _MAX_LISTED_FRACTIONS)
         if listed is not None:
@@ -198,7 +222,7 @@ class _ItemWriter:
             order.setdefault(key.name, len(order))
         return lower_ordered_object(case, context, sorted(named, key=lambda key: order[key.name]))
 
-    def _refuse(self, what: str, *_: object) -> ir.Expr:
+    def _refuse(self, what: str, *_: object) -> NoReturn:
         raise GrammarError(
             f"uniqueItems cannot be enforced for items with {what}; remove it, and check the "
             "answer afterwards",

@@ -68,15 +68,17 @@ class CompletionRunner:
         cancel = _TimedCancel(monotonic() + self.limits.answer_seconds, self.cancel)
         for choice, (prompt, index) in enumerate(product(prompts, range(self.request.n))):
             for delta in self.engine.run(prompt.answer.repeat(index, Interrupt(cancel=cancel))):
-                if delta.calls and (writer := prompt.inputs.get(delta.calls[0].name)):
-                    delta = self._check_input(delta, writer.repeat(index, Interrupt(cancel=cancel)))
+                for at, call in enumerate(delta.calls):
+                    if delta.calls and (writer := prompt.inputs.get(call.name)):
+                        writer = writer.repeat(index, Interrupt(cancel=cancel))
+                        delta = self._check_input(delta, at, writer)
                 if self.cancel.is_set():
                     return
                 yield choice, self._translate_timeout(prompt.answer, delta)
 
-    def _check_input(self, called: Delta, writer: PreparedRequest) -> Delta:
+    def _check_input(self, called: Delta, at: int, writer: PreparedRequest) -> Delta:
         """Writes an input again if its grammar refuses it. A cut or declined one leaves no call."""
-        [call] = called.calls
+        call = called.calls[at]
         assert writer.constraint
         if writer.constraint.grammar.accepts(read_custom_input(call), writer.terms):
             return called
@@ -85,7 +87,8 @@ class CompletionRunner:
         assert first and result
         is_steered = result.finish_reason == "length" and writer.on_length == "steer"
         is_whole = result.finish_reason == "stop" or is_steered
-        calls = (ToolCall(call.name, write_custom_arguments(result.text)),) if is_whole else ()
+        again = ToolCall(call.name, write_custom_arguments(result.text))
+        calls = (*called.calls[:at], again, *called.calls[at + 1 :]) if is_whole else ()
         stats = replace(
             result.stats,
             prompt_tokens=first.stats.prompt_tokens + result.stats.prompt_tokens,

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from edge_automata import Choice, Gbnf, JsonSchema, Lark, Regex
-from edge_automata.runtime import Spec
+from edge_automata.runtime import Spec, drop_unset_keywords
 from edge_decode.server.errors import ApiError, translate_errors
 from edge_decode.server.fields import FieldReader, parse_json
 
@@ -17,12 +17,6 @@ _ANY_OBJECT = {"type": "object"}
 _VLLM_SWITCHES = ("disable_any_whitespace", "disable_additional_properties", "disable_fallback")
 """These are ignored, since each asks for what the engine does anyway."""
 _GBNF_RULE = re.compile(r"^[ \t\ufeff]*[\w-]+\s*::=", re.MULTILINE)
-_SCHEMA_MAPS = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
-_SUBSCHEMAS = (
-    *("items", "prefixItems", "additionalItems", "unevaluatedItems", "contains", "propertyNames"),
-    *("additionalProperties", "unevaluatedProperties", "allOf", "anyOf", "oneOf", "not"),
-    *("if", "then", "else"),
-)
 
 
 @dataclass(frozen=True)
@@ -65,23 +59,8 @@ def parse_text_format(
     return formats[0] if formats else AnswerFormat()
 
 
-def drop_null_keywords(schema: Any) -> Any:
-    """Returns a schema without the keywords that are null, which is how Go writes an unset one."""
-    if isinstance(schema, list):
-        return list(map(drop_null_keywords, schema))
-    if not isinstance(schema, dict):
-        return schema
-    kept = {key: it for key, it in schema.items() if it is not None or key in ("const", "default")}
-    for key, value in kept.items():
-        if key in _SCHEMA_MAPS and isinstance(value, dict):
-            kept[key] = {name: drop_null_keywords(each) for name, each in value.items()}
-        elif key in _SUBSCHEMAS:
-            kept[key] = drop_null_keywords(value)
-    return kept
-
-
 def _make_schema(schema: Any) -> JsonSchema:
-    return JsonSchema(drop_null_keywords(schema))
+    return JsonSchema(drop_unset_keywords(schema))
 
 
 def _make_grammar(source: str) -> Gbnf | Lark:

@@ -46,12 +46,13 @@ def _parse_message(fields: FieldReader) -> Message:
         calls = enumerate(fields.pop("tool_calls", list, default=[]))
         path = fields.get_path("tool_calls")
         message["tool_calls"] = [_parse_call(call, f"{path}[{i}]") for i, call in calls]
-    else:
-        content = fields.pop_required("content", str, list)
-    if message["role"] == "tool":
+    elif message["role"] == "tool":
+        content = fields.pop("content", str, list, default="")  # Go leaves out an empty result
         message["tool_call_id"] = fields.pop("tool_call_id", str)
         message["name"] = fields.pop("name", str)
-    fields.reject_unread(_IGNORED_IN_MESSAGE, {"tool_calls": []})
+    else:
+        content = fields.pop_required("content", str, list)
+    fields.reject_unread(_IGNORED_IN_MESSAGE, {"tool_calls": [], "tool_call_id": ""})
     return message | {"content": _join_parts(content, fields.get_path("content"))}
 
 

@@ -13,7 +13,7 @@ from typing import Any, get_args
 from edge_decode.arguments import is_between
 from edge_decode.request import GREEDY, OnLength, Prompt
 from edge_decode.sampling import MAX_ADJUSTMENT, Sampling
-from edge_decode.server.errors import translate_errors
+from edge_decode.server.errors import ApiError, translate_errors
 from edge_decode.server.fields import FieldReader
 from edge_decode.server.grammars import AnswerFormat, parse_text_format
 from edge_decode.server.limits import MAX_CHOICES, MAX_TOP_LOGPROBS
@@ -34,8 +34,12 @@ _TOKEN_ID = re.compile(r"[0-9]{1,9}")
 _IGNORED = (
     *("model", "user", "metadata", "store", "service_tier", "safety_identifier", "prediction"),
     *("prompt_cache_key", "prompt_cache_retention", "prompt_cache_options", "verbosity"),
-    *("cache_prompt", "id_slot", "timings_per_token"),  # llama-server's
-    *("request_id", "guided_decoding_backend"),  # vLLM's
+    *("cache_prompt", "id_slot", "timings_per_token", "n_keep", "reasoning_format"),  # llama-server
+    *("request_id", "guided_decoding_backend"),  # vLLM
+    *("keep_alive", "client_metadata"),  # Ollama and Codex
+    # These tune samplers that cannot be turned on.
+    *("mirostat_tau", "mirostat_eta", "xtc_threshold", "dynatemp_exponent", "dry_base"),
+    *("dry_allowed_length", "dry_penalty_last_n", "dry_sequence_breakers"),
 )
 """Parameters that cannot change the answer, and hints that a model may pass over."""
 _NEUTRAL = {
@@ -45,6 +49,7 @@ _NEUTRAL = {
     "modalities": ["text"],
     "functions": [],
     "function_call": "none",
+    "context_management": [],
     # llama-server's
     "chat_template_kwargs": {},
     "dry_multiplier": 0,
@@ -52,17 +57,23 @@ _NEUTRAL = {
     "ignore_eos": False,
     "mirostat": 0,
     "n_probs": 0,
+    "parse_tool_calls": True,
+    "return_progress": False,
+    "top_n_sigma": -1,
     "typical_p": 1,
     "xtc_probability": 0,
     # vLLM's
     "add_generation_prompt": True,
     "bad_words": [],
     "continue_final_message": False,
+    "include_reasoning": True,
     "include_stop_str_in_output": False,
     "length_penalty": 1,
     "min_tokens": 0,
     "priority": 0,
+    "return_token_ids": False,
     "skip_special_tokens": True,
+    "spaces_between_special_tokens": True,
     "stop_token_ids": [],
     "use_beam_search": False,
 }
@@ -111,7 +122,6 @@ def parse_chat_request(fields: FieldReader, model: ServedModel) -> CompletionReq
         fields,
         model,
         parse_text_format(fields, model.grammar_names, fields.pop_object("response_format")),
-        fields.pop("reasoning_effort", str),
         prompts=[messages],
         prompt_param="messages",
         top_logprobs=(top_logprobs or 0) if wants_logprobs else None,
@@ -119,9 +129,9 @@ def parse_chat_request(fields: FieldReader, model: ServedModel) -> CompletionReq
 
 
 def parse_conversation_fields(
-    fields: FieldReader, model: ServedModel, text: AnswerFormat, effort: str | None, **parsed: Any
+    fields: FieldReader, model: ServedModel, text: AnswerFormat, **parsed: Any
 ) -> CompletionRequest:
-    """Parses the rest of a chat or a Responses request. `effort` is that of reasoning."""
+    """Parses the rest of a chat or a Responses request."""
     formats = parse_tool_formats(fields, text)
     if (describe := fields.pop("describe", bool)) is not None:
         formats = [replace(each, describe=describe) for each in formats]
@@ -129,7 +139,7 @@ def parse_conversation_fields(
     if fields.pop("add_generation_prompt", bool, default=not continues) == continues:
         reason = "must be the opposite of continue_final_message. Leave it out"
         raise fields.make_error("add_generation_prompt", reason)
-    thinking = {"enable_thinking": False} if effort == "none" else {}
+    thinking = _parse_thinking(fields)
     return _parse_shared_fields(
         fields,
         model,
@@ -140,6 +150,26 @@ def parse_conversation_fields(
         chat_template_kwargs=thinking | fields.pop("chat_template_kwargs", dict, default={}),
         **parsed,
     )
+
+
+def _parse_thinking(fields: FieldReader) -> dict[str, bool]:
+    """Returns the chat template's switch for thinking, which each provider has its own name for."""
+    reasoning, thinking = fields.pop_object("reasoning"), fields.pop_object("thinking")
+    efforts = (fields.pop("reasoning_effort", str), reasoning.pop("effort", str))
+    if (kind := thinking.pop("type", str)) not in (None, "adaptive", "enabled", "disabled"):
+        raise thinking.make_error("type", "must be 'enabled', 'disabled' or 'adaptive'")
+    switches = {
+        fields.pop("enable_thinking", bool),
+        fields.pop("think", bool),
+        reasoning.pop("enabled", bool),
+        {"enabled": True, "disabled": False}.get(kind),
+        False if "none" in efforts else None,
+    } - {None}
+    reasoning.reject_unread(("summary", "generate_summary", "context", "mode"), {"exclude": False})
+    thinking.reject_unread()
+    if len(switches) > 1:
+        raise ApiError("the request turns thinking both on and off. Leave one of those options out")
+    return {"enable_thinking": True in switches} if switches else {}
 
 
 def parse_text_request(fields: FieldReader, model: ServedModel) -> CompletionRequest:

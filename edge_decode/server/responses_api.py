@@ -4,6 +4,7 @@ It is a chat completion in another shape. The server stores nothing, so each req
 its conversation.
 """
 
+import json
 from collections.abc import Sequence
 from itertools import count
 from secrets import token_hex
@@ -40,28 +41,35 @@ def parse_responses_request(fields: FieldReader, model: ServedModel) -> Completi
     for name in ("previous_response_id", "conversation", "prompt", "background"):
         if fields.pop(name, str, dict, bool):
             raise fields.make_error(name, STATELESS, "unsupported_parameter")
-    echoed = {name: fields.peek(name, default) for name, default in _ECHOED.items()}
+    echoed = {name: _peek_echoed(fields, name) for name in _ECHOED}
     fields.pop("metadata", dict)
     fields.pop("max_tool_calls", int)  # it counts only the tools that OpenAI runs
     fields.pop("truncation", str)  # a prompt that does not fit is an error all the same
     fields.pop_int("n", 1, 1)
-    text, reasoning = fields.pop_object("text"), fields.pop_object("reasoning")
+    text = fields.pop_object("text")
     format = parse_text_format(fields, model.grammar_names, text.pop_object("format"))
     text.reject_unread(("verbosity",))
-    effort = reasoning.pop("effort", str)
-    reasoning.reject_unread(("summary", "generate_summary", "context", "mode"))
     top_logprobs = fields.pop_int("top_logprobs", 0, MAX_TOP_LOGPROBS)
     wants_logprobs = _LOGPROBS in fields.pop("include", list, default=[]) or top_logprobs
     return parse_conversation_fields(
         fields,
         model,
         format,
-        effort,
         prompts=[parse_input(fields)],
         prompt_param="input",
         top_logprobs=(top_logprobs or 0) if wants_logprobs else None,
         echoed=echoed,
     )
+
+
+def _peek_echoed(fields: FieldReader, name: str) -> object:
+    """A number such as 1e999 is read as infinity, which no response could repeat."""
+    value = fields.peek(name, _ECHOED[name])
+    try:
+        json.dumps(value, allow_nan=False)
+    except ValueError:
+        raise fields.make_error(name, "has a number too large for a float. Lower it") from None
+    return value
 
 
 class ResponsesApiBuilder(ResponseBuilder):

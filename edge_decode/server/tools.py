@@ -18,7 +18,7 @@ from edge_decode.inputs.describe import describe_grammar
 from edge_decode.result import ToolCall
 from edge_decode.server.errors import translate_errors
 from edge_decode.server.fields import FieldReader
-from edge_decode.server.grammars import AnswerFormat, drop_null_keywords
+from edge_decode.server.grammars import AnswerFormat
 
 _INPUT = "input"
 _SYNTAXES: dict[str, type[Lark | Regex]] = {"lark": Lark, "regex": Regex}
@@ -43,8 +43,9 @@ def parse_tool_formats(fields: FieldReader, text: AnswerFormat) -> list[AnswerFo
             raise fields.make_error("tool_choice", reason)
         return [text]
     custom = {function["name"]: format for function, format in parsed if format}
-    # Two inputs that had to be written again would come out the same.
-    parallel = parallel and not any(format.grammar for format in custom.values())
+    # Two drafts that had to be written again would come out the same.
+    grammars = (format.grammar for format in custom.values() if format.grammar)
+    parallel = parallel and all(map(_build_pattern, grammars))
     with translate_errors("tools"):
         spec = Tools([function for function, _ in parsed], choice, parallel)
     calls = AnswerFormat(spec, "tools", describe=True, custom_tools=custom)
@@ -81,8 +82,6 @@ def _parse_tool(tool: FieldReader) -> tuple[dict[str, Any], AnswerFormat | None]
             "required": [_INPUT],
         }
     else:
-        if (parameters := fields.pop("parameters", dict)) is not None:
-            function["parameters"] = drop_null_keywords(parameters)
         function |= fields.pop_rest()
     for each in (tool, fields):
         each.reject_unread(_IGNORED_IN_TOOL)
@@ -90,11 +89,18 @@ def _parse_tool(tool: FieldReader) -> tuple[dict[str, Any], AnswerFormat | None]
 
 
 def _build_input_schema(grammar: Spec | str | None) -> dict[str, str]:
-    if isinstance(grammar, Regex) and not _DIALECT.search(grammar.pattern):
-        return {"type": "string", "pattern": f"^(?:{grammar.pattern})$"}
+    if pattern := _build_pattern(grammar):
+        return {"type": "string", "pattern": pattern}
     if isinstance(grammar, Lark | Regex):
         return {"type": "string", "description": describe_grammar(grammar)}
     return {"type": "string"}
+
+
+def _build_pattern(grammar: Spec | str | None) -> str | None:
+    """Returns the grammar as a schema's `pattern`, if it is a plain regex."""
+    if isinstance(grammar, Regex) and not _DIALECT.search(grammar.pattern):
+        return f"^(?:{grammar.pattern})$"
+    return None
 
 
 def _parse_input_format(fields: FieldReader, name: str, description: str | None) -> AnswerFormat:

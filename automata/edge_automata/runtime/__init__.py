@@ -11,6 +11,7 @@ from edge_automata.frontends.argument_types import ArgumentTypes, Types, follow_
 from edge_automata.frontends.specs import (
     Spec,
     ToolFormat,
+    drop_unset_keywords,
     is_pydantic_model,
     wrap_schema,
 )
@@ -77,6 +78,7 @@ __all__ = [  # noqa: RUF022 (grouped by purpose)
     "TemplateSlot",
     "TextSlot",
     "ThinkingSlot",
+    "drop_unset_keywords",
     "follow_reference",
     "is_pydantic_model",
     "parse_template",

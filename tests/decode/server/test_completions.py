@@ -11,6 +11,9 @@ from openai.types.chat import ChatCompletion, ChatCompletionChunk
 
 from edge_decode import Sampling
 from edge_decode.cli import main
+from edge_decode.server.fields import FieldReader
+from edge_decode.server.model import ServedModel
+from edge_decode.server.requests import parse_chat_request
 from tests.decode.server.servers import CHAT, TEXT, chat, serve_on_thread
 
 SEVEN = {"type": "integer", "minimum": 7, "maximum": 7}
@@ -112,11 +115,27 @@ def test_choices_are_the_librarys_answers_under_successive_seeds(tiny):
         ({"top_k": -1, "stop_token_ids": [], "chat_template_kwargs": {}, "id_slot": 0}, {}),
         ({"reasoning_effort": "high", "verbosity": "low", "prompt_cache_options": {}}, {}),
         ({"reasoning_effort": "none", "chat_template_kwargs": {"unknown": [1]}}, {}),
+        ({"keep_alive": "5m", "reasoning_format": "auto", "mirostat": 0, "mirostat_tau": 5}, {}),
     ],
 )
 def test_the_aliases_of_llama_server_and_vllm(tiny, theirs, ours):
     request = chat(max_tokens=20, seed=1)
     assert tiny.ask(CHAT, request | theirs).content == tiny.ask(CHAT, request | ours).content
+
+
+@pytest.mark.parametrize(
+    ("options", "is_on"),
+    [
+        ({"reasoning": {"effort": "none"}, "think": False}, False),
+        ({"reasoning": {"enabled": False}}, False),
+        ({"thinking": {"type": "disabled"}}, False),
+        ({"enable_thinking": True, "reasoning_effort": "low"}, True),
+        ({"thinking": {"type": "adaptive"}, "reasoning": {"effort": "high"}}, None),
+    ],
+)
+def test_each_switch_for_thinking_reaches_the_chat_template(options, is_on):
+    request = parse_chat_request(FieldReader(chat(**options)), ServedModel("any", [], Sampling()))
+    assert request.chat_template_kwargs.get("enable_thinking") is is_on
 
 
 def test_a_bias_of_false_bans_a_token(tiny):

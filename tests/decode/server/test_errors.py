@@ -51,6 +51,8 @@ SCHEMA_PARAMETERS = {
         ({"add_generation_prompt": False}, "invalid_value", "add_generation_prompt"),
         ({"chat_template_kwargs": {"messages": []}}, "invalid_value", None),
         ({"chat_template_kwargs": {"enable_thinking": "no"}}, "invalid_value", None),
+        ({"think": True, "reasoning_effort": "none"}, "invalid_value", None),
+        ({"json_schema": {"anyOf": [{"type": None}]}}, "invalid_grammar", "json_schema"),
         ({"chat_template_kwargs": LONG}, "invalid_value", None),
         ({"tools": TOOLS, "tool_choice": "g"}, "invalid_grammar", "tools"),
         ({"json_schema": ROOM}, "invalid_grammar", "json_schema"),

@@ -195,6 +195,11 @@ def test_a_bad_request(server, options, code, param):
     )
 
 
+def test_a_number_that_the_response_could_not_repeat_is_refused(server):
+    body = b'{"input": "Hi", "metadata": {"size": 1e999}}'
+    assert server.ask(RESPONSES, body).error == (400, "invalid_value", "metadata")
+
+
 def test_a_failure_in_a_stream_is_an_event_that_the_sdk_raises(server, monkeypatch):
     monkeypatch.setattr(server.engine, "run", lambda prepared: 1 / 0)
     text = server.ask(RESPONSES, {"input": "Hi", "stream": True}).text

@@ -44,7 +44,6 @@ def ask(server, text="Hi", **options):
 @pytest.mark.parametrize(
     ("book", "draft", "text"),
     [
-        (BOOK, "B34", "B34"),
         (LARK, "B34", "B34"),
         (LARK, "room twelve", "B12"),
         (build_custom("regex", r"(?i)\w+"), "é1", "é1"),
@@ -55,6 +54,13 @@ def test_an_input_is_written_again_only_if_its_grammar_refuses_it(server, book, 
     server.say(write_calls(("book", {"input": draft}), ("ping", {})), {REWRITE: "B12"})
     choice, calls = ask(server, tools=[PING, book, NOTE], decline=False)
     assert (choice.finish_reason, calls) == ("tool_calls", [{"name": "book", "input": text}])
+
+
+def test_a_tool_with_a_plain_regex_is_called_several_times(server):
+    """A schema's `\\S` matches U+0085, and that of a `Regex` does not."""
+    server.say(write_calls(*(("book", {"input": it}) for it in ("A1", "B\x85"))), {REWRITE: "B2"})
+    _, calls = ask(server, tools=[build_custom("regex", r"[A-D]\S")], decline=False)
+    assert [call["input"] for call in calls] == ["A1", "B2"]
 
 
 def test_custom_tools_of_plain_text_and_functions_are_called_together(server):
@@ -88,6 +94,16 @@ def test_an_earlier_custom_call_is_shown_to_the_model(server):
     ]
     assert server.ask(CHAT, request).content == "Done."
     assert write_calls(("book", {"input": "B12"})) in server.prompt
+
+
+def test_the_empty_strings_of_go(server):
+    server.say("Done.")
+    messages = [
+        {"role": "user", "content": "Hi", "tool_call_id": ""},
+        {"role": "assistant", "tool_calls": [{"id": "1", "name": "ping", "arguments": "{}"}]},
+        {"role": "tool", "tool_call_id": "1"},
+    ]
+    assert server.ask(CHAT, chat(messages=messages, temperature=0)).content == "Done."
 
 
 def test_allowed_tools_rule_out_the_others(server):

@@ -18,7 +18,7 @@ from edge_automata.frontends.specs.classes import (
     set_validators,
     wrap_schema,
 )
-from edge_automata.frontends.specs.schemas import is_pydantic_model
+from edge_automata.frontends.specs.schemas import drop_unset_keywords, is_pydantic_model
 
 __all__ = [
     "Choice",
@@ -34,6 +34,7 @@ __all__ = [
     "Tools",
     "Whitespace",
     "Xml",
+    "drop_unset_keywords",
     "get_validators",
     "is_pydantic_model",
     "set_validators",

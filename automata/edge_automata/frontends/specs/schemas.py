@@ -1,4 +1,4 @@
-"""Gets a plain JSON Schema from a Pydantic model, or from the wrappers of OpenAI's API."""
+"""Gets a plain JSON Schema from a Pydantic model, or from a schema as clients send it."""
 
 from typing import Any
 
@@ -6,6 +6,13 @@ from edge_automata.errors import GrammarError
 
 _WRAPPER_KEYS = {"name": str, "description": str, "strict": bool}
 """The keys that a wrapper may have beside "schema", and their types. Any of them may be null."""
+_SCHEMA_MAPS = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
+_SUBSCHEMAS = (
+    *("items", "prefixItems", "additionalItems", "unevaluatedItems", "contains", "propertyNames"),
+    *("additionalProperties", "unevaluatedProperties", "allOf", "anyOf", "oneOf", "not"),
+    *("if", "then", "else"),
+)
+_IN_PLACE_OF_TYPE = ("anyOf", "oneOf", "allOf", "$ref", "enum", "const", "properties", "items")
 
 
 def is_pydantic_model(value: object) -> bool:
@@ -48,6 +55,36 @@ def unwrap_schema(value: Any) -> Any:
     return (
         _add_description(inner["schema"], inner.get("description")) if _is_wrapper(inner) else value
     )
+
+
+def drop_unset_keywords(schema: Any) -> Any:
+    """Returns a copy without the `null` and `"type": ""` that Go writes for what is not set.
+
+    The `[]` that PHP writes for an empty map becomes `{}`.
+    """
+    if isinstance(schema, list):
+        return list(map(drop_unset_keywords, schema))
+    if not isinstance(schema, dict):
+        return schema
+    kept = {key: value for key, value in schema.items() if not _is_unset(key, schema)}
+    for key, value in kept.items():
+        if key in _SCHEMA_MAPS and (isinstance(value, dict) or value == []):
+            kept[key] = {name: drop_unset_keywords(value[name]) for name in value}
+        elif key in _SUBSCHEMAS:
+            kept[key] = drop_unset_keywords(value)
+    return kept
+
+
+def _is_unset(key: str, schema: dict[str, Any]) -> bool:
+    """A null that may be a mistake stays, so that it is reported and allows no further value.
+
+    `{"type": null}` alone may mean the type "null", and YAML reads `{maxLength:9}` as a null key.
+    """
+    if key == "type" and schema[key] is None:
+        return any(other in schema for other in _IN_PLACE_OF_TYPE)
+    if key == "type":
+        return bool(schema[key] == "")
+    return schema[key] is None and key not in ("const", "default") and not {":", "="} & set(key)
 
 
 def _is_wrapper(value: Any) -> bool:

@@ -10,7 +10,11 @@ from typing import Any, TypeGuard
 
 from edge_automata.errors import GrammarError
 from edge_automata.frontends.specs.functions import describe_function
-from edge_automata.frontends.specs.schemas import is_pydantic_model, unwrap_schema
+from edge_automata.frontends.specs.schemas import (
+    drop_unset_keywords,
+    is_pydantic_model,
+    unwrap_schema,
+)
 
 ToolDefinition = dict[str, Any]
 """OpenAI's function object: `name`, an optional `description`, and `parameters` as a schema."""
@@ -46,8 +50,6 @@ _KEYS = (
     ),
 )
 _REQUEST_KEYS = {"tool_choice", "parallel_tool_calls"}
-_SCHEMA_MAPS = ("properties", "patternProperties", "$defs", "definitions")
-_SUBSCHEMAS = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf")
 _NON_PROPERTY_KEYWORDS = {"type", "title", "description", "$schema"}
 
 
@@ -149,40 +151,21 @@ def _check_tool(tool: Any, place: str) -> ToolDefinition:
 
 
 def _check_parameters(parameters: object, place: str) -> Any:
-    if _is_object_schema(inner := unwrap_schema(parameters)):
-        parameters = inner
+    if isinstance(inner := unwrap_schema(parameters), Mapping):
+        try:
+            parameters = drop_unset_keywords(json.loads(json.dumps({"type": "object", **inner})))
+        except (TypeError, ValueError, RecursionError) as error:
+            raise GrammarError(f"its parameters are not plain JSON data: {error}", place) from None
     if not _is_object_schema(parameters):
         raise GrammarError(
             'its parameters must be a JSON Schema of "type": "object", with each argument under '
             '"properties"',
             place,
         )
-    declares_none = parameters.get("properties", {}) is None or all(
-        key in _NON_PROPERTY_KEYWORDS or (key == "required" and value is None)
-        for key, value in parameters.items()
+    empty: ToolDefinition = (
+        {"properties": {}} if parameters.keys() <= _NON_PROPERTY_KEYWORDS else {}
     )
-    empty: ToolDefinition = {"properties": {}} if declares_none else {}
-    try:
-        return _drop_nulls(json.loads(json.dumps({"type": "object", **parameters, **empty})))
-    except (TypeError, ValueError, RecursionError) as error:
-        raise GrammarError(f"its parameters are not plain JSON data: {error}", place) from None
-
-
-def _drop_nulls(schema: Any) -> Any:
-    """Removes the `null` that Go writes for a schema's empty `properties` and `required`."""
-    pending = [schema]
-    for part in pending:
-        if isinstance(part, list):
-            pending += part
-        elif isinstance(part, dict):
-            for key in ("properties", "required"):
-                if key in part and part[key] is None:
-                    del part[key]
-            pending += map(part.get, _SUBSCHEMAS)
-            pending += [
-                [*it.values()] for it in map(part.get, _SCHEMA_MAPS) if isinstance(it, dict)
-            ]
-    return schema
+    return {"type": "object", **parameters, **empty}
 
 
 def _is_object_schema(value: object) -> TypeGuard[Mapping[str, Any]]:

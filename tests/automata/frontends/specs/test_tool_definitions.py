@@ -5,8 +5,9 @@ import json
 import pytest
 from pydantic import BaseModel, Field
 
-from edge_automata import GrammarError, Tools
+from edge_automata import GrammarError, Tools, compile_grammar
 from edge_automata.sources import read_source
+from tests.automata.frontends.json_schema.harness import byte_vocabulary
 
 SCHEMA = {"type": "object", "properties": {"title": {"type": "string"}}, "required": ["title"]}
 NAMED = {"name": "read_note", "description": "Read a note."}
@@ -62,6 +63,12 @@ NULLS = {"properties": None, "required": None}
     [
         (NULLS, {}),
         ({"required": None}, {}),
+        (NULLS | {"type": None}, {}),
+        ({"type": "", "$defs": None, "properties": []}, {}),
+        (
+            {"properties": {"a": {"type": None, "enum": [1], "items": None}}},
+            {"properties": {"a": {"enum": [1]}}},
+        ),
         (
             {"properties": {"required": {"items": {"const": NULLS} | NULLS}}, "required": None},
             {"properties": {"required": {"items": {"const": NULLS}}}},
@@ -70,6 +77,13 @@ NULLS = {"properties": None, "required": None}
 )
 def test_the_nulls_of_go(given, same):
     assert Tools([NAMED | {"parameters": given}]) == Tools([NAMED | {"parameters": same}])
+
+
+@pytest.mark.parametrize("schema", [{"type": None}, {"type": "string", "maxLength:9": None}])
+def test_a_null_that_may_be_a_mistake_is_reported(schema):
+    tools = Tools([NAMED | {"parameters": {"properties": {"a": schema}}}])
+    with pytest.raises(GrammarError, match="#/properties/a"):
+        compile_grammar(tools, byte_vocabulary())
 
 
 @pytest.mark.parametrize(

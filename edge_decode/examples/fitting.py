@@ -1,13 +1,16 @@
 """Fits a `Predictor` to labelled examples."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from edge_automata import Tools
 from edge_automata.runtime import Spec
+from edge_decode.bundle.tuning import hash_prompt
 from edge_decode.examples.classifier import Classifier, build_inputs
 from edge_decode.examples.encoder import Encoder
 from edge_decode.examples.example import Example
@@ -17,6 +20,7 @@ from edge_decode.examples.labels import (
     PRESENT,
     SEVERAL_CALLS,
     FieldPlan,
+    dump,
     get_class,
     get_fields,
     get_intent,
@@ -109,23 +113,50 @@ class Dataset:
             Tagger.fit(groups, self._features),
         )
 
-    def list_folds(self, count: int = _FOLDS) -> list[list[int]]:
-        """Returns the parts to hold out. Near duplicates stay together, or they would flatter."""
+    def list_folds(self) -> list[list[int]]:
+        """Returns the parts to hold out, in turn. Of many examples, one part is enough."""
+        is_large = len(self._examples) > _MANY_EXAMPLES
+        count = len(self._examples) * _FOLDS // _MANY_EXAMPLES if is_large else _FOLDS
+        if is_large:
+            return [self._take_from_each_class(1 / count)]
+        folds: list[list[int]] = [[] for _ in range(count)]
+        for group in sorted(self._groups, key=len, reverse=True):
+            min(folds, key=len).extend(group)
+        return [sorted(fold) for fold in folds if fold]
+
+    def hold_out(self, share: float) -> list[int]:
+        """Returns about that share of the examples, all of them in some fold."""
+        is_large = len(self._examples) > _MANY_EXAMPLES
+        return self.list_folds()[0] if is_large else self._take_from_each_class(share)
+
+    @cached_property
+    def _groups(self) -> list[list[int]]:
+        """Near duplicates are held out together, or they would flatter."""
         leaders: dict[frozenset[str], list[int]] = {}
+        is_large = len(self._examples) > _MANY_EXAMPLES  # comparing all pairs would be slow
         for index, sentence in enumerate(self._sentences):
             words = frozenset(filter(str.isalpha, sentence.words))
             near = (it for it in leaders if len(it & words) > _DUPLICATE_OVERLAP * len(it | words))
-            is_large = len(self._examples) > _MANY_EXAMPLES  # comparing all pairs would be slow
             leaders.setdefault(words if is_large else next(near, words), []).append(index)
         groups = list(leaders.values())
         if max(map(len, groups)) > len(self._examples) / 2:  # the inputs really are that alike
-            groups = [[index] for index in range(len(self._examples))]
-        is_large = len(self._examples) > _MANY_EXAMPLES
-        count = len(self._examples) * _FOLDS // _MANY_EXAMPLES if is_large else count
-        folds: list[list[int]] = [[] for _ in range(count)]
-        for group in sorted(groups, key=len, reverse=True):
-            min(folds, key=len).extend(group)
-        return [sorted(fold) for fold in folds[-1 if is_large else 0 :] if fold]
+            return [[index] for index in range(len(self._examples))]
+        return groups
+
+    def _take_from_each_class(self, share: float) -> list[int]:
+        """A stratified sample, by tool or by label. The order of the file does not matter."""
+        labels = [dump(example.value) for example in self._examples]
+        classes = labels if len(set(labels)) < share * len(labels) else self._intents
+        sizes, parts = Counter(classes), []
+        for group in self._groups:
+            is_small = len(group) <= max(share * sizes[classes[group[0]]], 1)
+            parts += [group] if is_small else [[index] for index in group]
+        parts.sort(key=lambda it: (classes[it[0]], hash_prompt(self._examples[it[0]].prompt)))
+        taken: list[int] = []
+        for part, seen in zip(parts, accumulate(map(len, parts)), strict=True):
+            if len(taken) + len(part) <= share * seen + 0.5 and sizes[classes[part[0]]] > 1:
+                taken += part
+        return sorted(taken)
 
     def choose_span_bias(self, folds: Sequence[Fold]) -> float:
         """Returns the bias with which the tagger gets most held-out examples right."""

@@ -1,8 +1,9 @@
 """Guides a request by its grammar's examples, or else by its tools' descriptions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from math import prod
 
 from edge_automata import Grammar, Tools
 from edge_automata.runtime import Spec, select_tools
@@ -16,10 +17,12 @@ from edge_decode.examples.features import MAX_WORDS, Sentence, count_words
 from edge_decode.examples.guidance import Guidance, Question, Reranking, refuse_off_topic
 from edge_decode.examples.labels import OFF_TOPIC, SEVERAL_CALLS
 from edge_decode.examples.narrowing import fix_values, keep_tools
+from edge_decode.examples.output_tools import find_output_tools
 from edge_decode.examples.predictor import Prediction, Predictor
 from edge_decode.examples.storage import load_predictor, name_examples_file
 from edge_decode.examples.tool_matching import ToolIndex, ToolMatch
 from edge_decode.examples.tool_search import (
+    ON_TOPIC_SIMILARITY,
     rank_tools,
     split_clauses,
     summarize_tool,
@@ -30,6 +33,9 @@ _NEAREST = 6
 _UNLIKE_EXAMPLES = 0.25
 """If no example is off-topic, an input is when none has this cosine similarity to it."""
 _SURE_CLAUSE = 0.8
+_LIKELY_CLAUSE = 0.5
+_OTHER_TOOL_MARGIN = 0.15
+_UNCLEAR_CALLS = "The input asks for several calls, and one is unclear. Ask for them one by one."
 _UNLIKE = "it is not like the examples"
 
 
@@ -109,10 +115,7 @@ class Guide:
         if spec.tool_choice in ("auto", "required") and not offered == match.tools >= taught:
             intent = next(iter(predictor.classify_intent(Sentence(text, self.encoder))))
             if offered - match.tools:
-                if (
-                    intent not in match.tools
-                    or self._find_nearest(question, spec) not in match.tools
-                ):
+                if intent not in match.tools or self._may_suit_other_tool(question, spec, match):
                     return None
             elif intent in taught - offered:
                 return refuse_off_topic(
@@ -120,11 +123,17 @@ class Guide:
                 )
         return self._follow_grammar(replace(question, spec=shared), match.grammar, predictor)
 
-    def _find_nearest(self, question: Question, spec: Tools) -> str | None:
-        """Returns the tool whose description is closest to the input. That needs the encoder."""
+    def _may_suit_other_tool(self, question: Question, spec: Tools, match: ToolMatch) -> bool:
+        """Whether the description of a tool without examples is about as close as the nearest."""
+        if self.encoder is None:
+            return True
         text, check = question.user_texts[-1], question.check_interrupt
-        ranking = self.encoder and rank_tools(self.encoder, spec.tools, text, False, check)
-        return next(iter(ranking.similarities)) if ranking else None
+        ranking = rank_tools(self.encoder, spec.tools, text, False, check)
+        others = ranking.similarities.keys() - match.tools - find_output_tools(spec)
+        closest = max(map(ranking.similarities.__getitem__, others), default=0.0)
+        return bool(others) and closest >= min(
+            ranking.best - _OTHER_TOOL_MARGIN, ON_TOPIC_SIMILARITY
+        )
 
     def _follow_examples(self, question: Question, predictor: Predictor) -> Guidance | None:
         """Returns None for an input that the examples cannot judge."""
@@ -151,8 +160,8 @@ class Guide:
         guidance = _follow_prediction(question, predictor, sentence, prediction)
         classes = predictor.intent_classifier.classes
         calls = None
-        if several and isinstance(spec, Tools):
-            calls = self._allow_several(spec, predictor, sentence, prediction, guidance)
+        if several:
+            calls = self._allow_several(question, predictor, sentence, prediction, guidance)
         # A tuned model knows only the kinds of answer that its examples have.
         is_known = (OFF_TOPIC in classes or not is_off_topic) and (
             SEVERAL_CALLS in classes or not calls
@@ -167,13 +176,15 @@ class Guide:
 
     def _allow_several(
         self,
-        spec: Tools,
+        question: Question,
         predictor: Predictor,
         sentence: Sentence,
         whole: Prediction,
         guidance: Guidance,
     ) -> Guidance | None:
-        """Leaves the calls to the model. Returns None unless clauses ask for different tools."""
+        """Guides an input whose clauses ask for different tools. Returns None for any other."""
+        spec = question.spec
+        assert isinstance(spec, Tools)
         names = [tool["name"] for tool in select_tools(spec.tools, spec.tool_choice)]
         clauses = (Sentence(each, self.encoder) for each in split_clauses(sentence.text))
         parts = [predictor.predict(clause, names) for clause in clauses]
@@ -181,14 +192,38 @@ class Guide:
         called = dict.fromkeys(part.intent for part in sure)
         if len(called) < 2 and whole.intent != SEVERAL_CALLS:
             return None
-        intents = (*called, SEVERAL_CALLS)
-        return Guidance(
-            described=keep_tools(spec, {part.intent for part in parts} or names, must_call=True),
-            examples=[each for it in intents for each in predictor.find_nearest(sentence, it, 2)],
+        described = keep_tools(spec, {part.intent for part in parts} or names, must_call=True)
+        guidance = Guidance(
+            described=described,
             probability=guidance.probability,
             min_probability=guidance.min_probability,
             least_sure=guidance.least_sure,
         )
+        if SEVERAL_CALLS not in predictor.intent_classifier.classes:
+            if joined := _join_calls(question, described, parts, guidance):
+                return joined
+            if question.tuned_as:  # it has never learned what follows a call
+                guidance = replace(guidance, refusal=_UNCLEAR_CALLS)
+        intents = (*called, SEVERAL_CALLS)
+        examples = [each for it in intents for each in predictor.find_nearest(sentence, it, 2)]
+        return replace(guidance, examples=examples)
+
+
+def _join_calls(
+    question: Question, spec: Tools, parts: Sequence[Prediction], guidance: Guidance
+) -> Guidance | None:
+    """Gives a call for each clause that is on topic, if the examples settle all of them."""
+    asked = [part for part in parts if not part.is_off_topic]
+    if any(part.open or part.intent_probability < _LIKELY_CLAUSE for part in asked):
+        return None
+    calls = []
+    for part in asked:
+        matched, refusal = match_lists(spec, part, question.terms.lists)
+        if refusal:
+            return replace(guidance, refusal=refusal)
+        calls += [call for call in matched.build_value(spec)["calls"] if call not in calls]
+    probability = prod(part.probability for part in asked)
+    return replace(guidance, answer=write_answer(spec, {"calls": calls}), probability=probability)
 
 
 def _is_foreign(text: str, predictor: Predictor, encoder: Encoder | None) -> bool:

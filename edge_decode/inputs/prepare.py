@@ -165,7 +165,10 @@ class RequestPreparer:
 
         The model then writes all of the answer, since what the examples said has been refused.
         """
-        guidance = Guidance(described=old.guidance.described, examples=old.guidance.examples)
+        kept = old.guidance
+        guidance = Guidance(
+            described=kept.described, examples=kept.examples, tuned_as=kept.tuned_as
+        )
         return self.with_guidance(replace(old, messages=messages), guidance)
 
     def with_guidance(self, old: PreparedRequest, guidance: Guidance) -> PreparedRequest:

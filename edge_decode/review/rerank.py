@@ -35,10 +35,10 @@ _MARGIN = 2.5
 _MAX_UNSPENT = 0.4
 _MIN_UNSPENT = 1e-4
 _MAX_ROWS = 32
-_INVENTED = -30.0
+_INVENTED = -14.0
 """The log-probability, under the examples, of an answer that has a value which the input lacks."""
 _UNFINISHED = SpelledAnswer("", [], [], False)
-"""Stands for an answer of the model's own that was declined, or ran out of tokens."""
+"""Stands for an answer without a text: it lacks a value, was declined, or ran out of tokens."""
 
 
 class ScoredCandidate(NamedTuple):
@@ -53,6 +53,10 @@ class ScoredCandidate(NamedTuple):
     @property
     def is_off_topic(self) -> bool:
         return self.answer.is_allowed and self.candidate.value is None
+
+    @property
+    def is_cut_off(self) -> bool:
+        return self.answer is _UNFINISHED and not self.candidate.refusal
 
     @property
     def is_answer(self) -> bool:
@@ -91,12 +95,12 @@ class Reranker:
         choices = (
             (chance, it)
             for chance, it in rated
-            if it.is_answer or (may_decline and not it.is_off_topic)
+            if it.is_answer or it.is_cut_off or (may_decline and not it.is_off_topic)
         )
         chance, best = max(choices, key=itemgetter(0), default=(0.0, None))
         refusal = best.candidate.refusal if best else None
         # If the grammar forbids the text, it names the value. With no text, the decode loop runs.
-        text = best.answer.text if best and best.answer is not _UNFINISHED and not refusal else None
+        text = best.answer.text if best and not (best.is_cut_off or refusal) else None
         guidance = replace(prepared.guidance, reranking=None, probability=chance)
         return self._preparer.with_guidance(
             prepared, replace(guidance, answer=text, refusal=refusal)
@@ -140,16 +144,26 @@ class Reranker:
     def _score(self, candidate: Candidate) -> None:
         """Of an answer that the grammar forbids, the part that it allows is scored."""
         prepared = self._prepared
-        prompt = prepared.messages[-1]["content"]
-        answer = spell_value(
-            self._spec, prepared.grammar, prepared.vocabulary, candidate.value, prompt
-        )
+        prompt, grammar = prepared.messages[-1]["content"], prepared.grammar
+        try:
+            answer = spell_value(self._spec, grammar, prepared.vocabulary, candidate.value, prompt)
+        except ValueError:  # only JSON can be written with a value missing
+            answer = _UNFINISHED
         # Under a ban, another candidate may say the same in other words.
         may_refuse = candidate.may_refuse and not prepared.has_word_terms
         fits = len(prepared.prompt) + len(answer.tokens) <= prepared.context
-        key = answer.text.casefold()
-        if key not in self._scored and fits and (answer.is_allowed or may_refuse):
-            self._scored[key] = ScoredCandidate(candidate, answer, self._compute_logprob(answer))
+        key = candidate.refusal if answer is _UNFINISHED else answer.text
+        if key in self._scored or not fits or not (answer.is_allowed or may_refuse):
+            return
+        twins = (
+            text for text in self._scored if text and text.casefold() == answer.text.casefold()
+        )
+        for twin in list(twins):  # where the input's "den" is forbidden, "DEN" is what it means
+            if answer.is_allowed > self._scored[twin].answer.is_allowed:
+                del self._scored[twin]
+            elif answer.is_allowed < self._scored[twin].answer.is_allowed:
+                return
+        self._scored[key] = ScoredCandidate(candidate, answer, self._compute_logprob(answer))
 
     def _compute_logprob(self, answer: SpelledAnswer) -> float:
         """Sums over the tokens that are sampled, with no mask. Forced ones were never trained."""

@@ -47,6 +47,10 @@ class ExportOptions:
         """The execution providers to write a graph for. The CPU is always among them."""
         return tuple(dict.fromkeys((*self.profile.providers, "cpu")))
 
+    def without_encoder(self) -> "ExportOptions":
+        precision = self.precision if self.has_explicit_precision else None
+        return ExportOptions(precision, self.device, "none")
+
     def resolve_precisions(self) -> dict[str, str]:
         """Returns the precision of each provider's graph.
 

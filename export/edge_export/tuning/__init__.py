@@ -1,23 +1,25 @@
 """`edge-decode tune`: trains a model on labelled examples, and makes a calibrated bundle of it.
 
 `task` checks the examples and holds some out. `augmentation` varies the others, `sequences` spells
-them as a device will, and `training` fits a LoRA to those. PyTorch is imported only for that.
+them as a device will, `replay` adds some free text, and `training` fits a LoRA to it all. PyTorch
+is imported only for that.
 """
 
 import json
+import logging
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from random import Random
 
 from edge_automata import Vocabulary
 from edge_automata.sources import SourceBatch, derive_name, read_sources
-from edge_decode import Engine
+from edge_decode import BundleError, Engine
 from edge_decode.bundle.atomic import hold_lock
-from edge_decode.bundle.reader import GRAMMARS, TUNING_FILE, Bundle, StrPath
-from edge_decode.bundle.tuning import TuningRecord
+from edge_decode.bundle.reader import ENCODER_GRAPH, GRAMMARS, TUNING_FILE, Bundle, StrPath
+from edge_decode.bundle.tuning import TuningRecord, read_tuning
 from edge_decode.bundle.writer import update_bundle
 from edge_decode.examples.encoder import load_encoder
 from edge_decode.tools.labelled import DatasetError
@@ -26,6 +28,7 @@ from edge_export import ExportError, ExportOptions, export_bundle
 from edge_export.bundle.staging import check_replaceable
 from edge_export.onnx_import.folder import find_onnx
 from edge_export.quiet import quiet_stage
+from edge_export.tuning.replay import draw_replay
 from edge_export.tuning.report import GrammarReport, TuneReport
 from edge_export.tuning.sequences import Batch, make_batches
 from edge_export.tuning.task import TuningTask
@@ -35,6 +38,10 @@ __all__ = ["TuneOptions", "TuneReport", "tune"]
 Progress = Callable[[str], None]
 
 _MAX_EPOCHS = 1000
+_ADAPTER_FILES = ("adapter_config.json", TUNING_FILE)
+"""Only a folder with both is an adapter that `tune` saved, and may be saved over."""
+
+_log = logging.getLogger("edge_decode")
 
 
 @dataclass(frozen=True)
@@ -72,6 +79,7 @@ def tune(
     options, output = options or TuneOptions(), Path(output)
     model = str(Path(model).resolve()) if Path(model).is_dir() else str(model)
     sources = _check_arguments(model, data, output, options)
+    _warn_of_lost_tuning(output, {derive_name(str(grammar)) for grammar in data})
     with _open_workspace(output) as workspace:
         base = _export_base(model, workspace, options.export, progress)
         with update_bundle(base) as staged:
@@ -82,7 +90,10 @@ def tune(
 
         progress("Varying the examples")
         random = Random(options.seed)
-        batches = make_batches([it.draw_sequences(options.epochs, random) for it in tasks], random)
+        drawn = [task.draw_sequences(options.epochs, random) for task in tasks]
+        examples = [example for task in tasks for example in task.training]
+        replay = draw_replay(engine, examples, sum(map(len, drawn)), random)
+        batches = make_batches([*drawn, replay], random)
         adapter = _train(model, batches, options.seed, workspace, progress)
         grammars = {task.teacher.name: task.describe() for task in tasks}
         record = TuningRecord(bundle.manifest.model, options.seed, len(batches), grammars)
@@ -94,7 +105,11 @@ def tune(
             sources.compile(Vocabulary.load(folder), folder / GRAMMARS, progress)
             reports.update(_calibrate(folder, tasks, record, engine))
 
-        exported = export_bundle(str(adapter), output, options.export, progress, finish)
+        # The examples were read with the base's encoder, or without if that could not be had.
+        export = (
+            options.export if bundle.has_added(ENCODER_GRAPH) else options.export.without_encoder()
+        )
+        exported = export_bundle(str(adapter), output, export, progress, finish)
         if options.adapter:
             shutil.copyfile(output / TUNING_FILE, adapter / TUNING_FILE)  # now with its figures
             shutil.copytree(adapter, options.adapter, dirs_exist_ok=True)
@@ -112,7 +127,7 @@ def _check_arguments(
     check_replaceable(output)
     if options.adapter:
         folder = Path(options.adapter).resolve()
-        is_other = folder.exists() and not (folder / "adapter_config.json").exists()
+        is_other = folder.exists() and not all((folder / it).exists() for it in _ADAPTER_FILES)
         is_used = is_other and (folder.is_file() or any(folder.iterdir()))
         if is_used or folder.is_relative_to(output.resolve()) or folder == Path(model):
             raise ExportError(f"{options.adapter}: is in use. Save the adapter in a new folder.")
@@ -126,6 +141,17 @@ def _check_arguments(
     sources = read_sources(map(str, [*data, *filter(None, [options.grammars])]))
     sources.check()
     return sources
+
+
+def _warn_of_lost_tuning(output: Path, names: set[str]) -> None:
+    with suppress(BundleError):  # there is no bundle yet, or one that is past using
+        old = read_tuning(Bundle.open(output))
+        if lost := sorted(old.grammars.keys() - names if old else ()):
+            _log.warning(
+                "Warning: %s is tuned for %s, and its new model will not be. Give that grammar and "
+                "its examples too, or teach it again afterwards.",
+                *(output, ", ".join(lost)),
+            )
 
 
 @contextmanager
@@ -193,9 +219,12 @@ def _train(
 ) -> Path:
     """Returns the folder of the trained adapter."""
     with quiet_stage(f"Loading {model} for training", progress):
+        from edge_export.checkpoint.adapter import find_adapter
         from edge_export.checkpoint.loader import load_transformers_model
         from edge_export.tuning.training import train_adapter
 
+        if find_adapter(model):
+            raise ExportError(f"{model}: is an adapter. Tune its base model, on all the examples.")
         checkpoint = workspace / "checkpoint.pt"
         tuned = train_adapter(load_transformers_model(model), batches, seed, checkpoint, progress)
         tuned.peft_config["default"].base_model_name_or_path = model

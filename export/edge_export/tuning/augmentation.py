@@ -5,11 +5,12 @@ learns them by heart.
 """
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cache
+from math import comb
 from random import Random
 from typing import Any, NamedTuple
 
@@ -26,6 +27,9 @@ _NAMED_SHARE = 0.4
 """An option that prompts name less often is a category, and its word there is a coincidence."""
 _DISTINCT_SHARE = 0.6
 """A field with more distinct values than this can have any text."""
+_DERIVED_SHARE = 0.2
+"""A field is worked out from the prompt, and not copied, if this share of its values is unsaid."""
+_MIN_PAIRS = 2
 _MIN_REPEATED_LETTERS = 4
 """A shorter value that the prompt has twice may mean two things."""
 _TIME_UNITS = (60, 1, 3600, 86400)
@@ -34,6 +38,8 @@ _DIGITS = re.compile(r"[0-9]{1,18}")
 
 _Path = tuple[str | int, ...]
 _Span = tuple[int, int]
+_Name = tuple[str, ...]
+"""A field's tool, or "", and its keys. The items of a list share one."""
 
 
 class _Phrase(NamedTuple):
@@ -46,8 +52,7 @@ class _Phrase(NamedTuple):
 @dataclass(frozen=True)
 class _Leaf:
     path: _Path
-    name: str
-    """Its tool and keys. The items of a list share one."""
+    name: _Name
     field: FieldType
     value: Any
 
@@ -64,8 +69,10 @@ class _Mention:
 class _Parsed(NamedTuple):
     example: Example
     mentions: Sequence[_Mention]
-    values: Mapping[str, str]
-    """The JSON text of every leaf, by name."""
+    values: Mapping[_Name, str]
+    """The JSON text of every leaf that is not null."""
+    said: Collection[_Name]
+    """The leaves whose value stands in the prompt."""
 
 
 class Augmenter:
@@ -76,15 +83,21 @@ class Augmenter:
     ) -> None:
         self._lists = lists
         self._parsed = [_parse(spec, example) for example in examples]
-        self._labels: dict[str, list[Mapping[str, str]]] = defaultdict(list)
-        self._donors: dict[tuple[str, int], list[tuple[_Phrase, _Parsed]]] = defaultdict(list)
+        self._having: dict[_Name, list[_Parsed]] = defaultdict(list)
+        self._donors: dict[tuple[_Name, int], list[tuple[_Phrase, _Parsed]]] = defaultdict(list)
         for parsed in self._parsed:
             for name in parsed.values:
-                self._labels[name].append(parsed.values)
+                self._having[name].append(parsed)
             for mention in parsed.mentions:
                 self._donors[mention.leaf.name, mention.unit].append((mention.phrase, parsed))
+        self._derived = [
+            name
+            for name, having in self._having.items()
+            if sum(name not in it.said for it in having) > _DERIVED_SHARE * len(having)
+        ]
         self._may_decide = cache(self._check_dependence)
         self._is_open = cache(self._check_openness)
+        self._find_agreeing = cache(self._list_agreeing)
 
     def vary(self, index: int, random: Random) -> Example:
         """Returns an example with other values. The grammar may refuse it."""
@@ -102,20 +115,21 @@ class Augmenter:
 
     def _draw(self, mention: _Mention, parsed: _Parsed, random: Random) -> _Phrase:
         leaf, donors = mention.leaf, self._donors[mention.leaf.name, mention.unit]
-        if leaf.field.options and len(donors) < _NAMED_SHARE * len(self._labels[leaf.name]):
+        if leaf.field.options and len(donors) < _NAMED_SHARE * len(self._having[leaf.name]):
             return mention.phrase
-        # If "milk" is why the label says "dairy", only another dairy product may take its place.
-        unsaid = parsed.values.keys() - {each.leaf.name for each in parsed.mentions}
-        if decided := [name for name in unsaid if self._may_decide(leaf.name, name)]:
-            return random.choice(
-                [
-                    phrase
-                    for phrase, donor in donors
-                    if all(donor.values.get(name) == parsed.values[name] for name in decided)
-                ]
-            )
+        list_name = leaf.field.get_keyword("x-edge-list")
+        has_number = any(not isinstance(it.phrase.value, str) for it in parsed.mentions)
+        unsaid = (it for it in self._derived if it[0] == leaf.name[0] and it not in parsed.said)
+        if decided := [
+            it for it in unsaid if self._may_decide(leaf.name, it, bool(list_name), has_number)
+        ]:
+            if has_number:  # such as a total, or an alarm above a limit
+                return mention.phrase
+            # If "milk" is why the label says "dairy", only another dairy product may replace it.
+            wanted = tuple((name, parsed.values.get(name)) for name in decided)
+            return random.choice(self._find_agreeing(leaf.name, wanted))
         phrase, other = random.choice(donors)[0], random.choice(donors)[0]
-        listed = self._lists.get(leaf.field.get_keyword("x-edge-list"))
+        listed = self._lists.get(list_name)
         if random.random() > _INVENT_CHANCE:
             return phrase
         if options := leaf.field.text_options:
@@ -127,19 +141,43 @@ class Augmenter:
         if _DIGITS.search(phrase.value):
             text = _DIGITS.sub(lambda match: _lower_digits(match[0], random), phrase.text)
         else:
-            is_open = leaf.field.get_keyword("x-edge-list") or self._is_open(leaf.name)
+            is_open = list_name or self._is_open(leaf.name)
             text = _splice(phrase.text, other.text) if is_open else phrase.text
         return _Phrase(text, text) if phrase.text == phrase.value else phrase
 
-    def _check_dependence(self, name: str, other: str) -> bool:
-        """Whether the examples leave it possible that one field's value decides another's."""
-        pairs = {(it[name], it[other]) for it in self._labels[name] if other in it}
-        is_constant = len({second for _, second in pairs}) == 1 and len(pairs) > 1
-        return not is_constant and len(dict(pairs)) == len(pairs)
+    def _check_dependence(
+        self, name: _Name, other: _Name, is_listed: bool, has_number: bool
+    ) -> bool:
+        """Whether one field may decide another. It takes examples to show that it does not.
 
-    def _check_openness(self, name: str) -> bool:
-        labels = self._labels[name]
-        return len({it[name] for it in labels}) > _DISTINCT_SHARE * len(labels)
+        Only the entries of a list are presumed not to, since the device may get any others.
+        """
+        pairs = [(it.values[name], it.values.get(other)) for it in self._having[name]]
+        count = len(pairs)
+        differing = comb(count, 2) - _count_equal_pairs(second for _, second in pairs)
+        if not differing:
+            return count < _MIN_PAIRS
+        repeated = _count_equal_pairs(first for first, _ in pairs)
+        disagreeing = repeated - _count_equal_pairs(pairs)
+        # Examples with the same value disagree about as often as any two do, if it decides nothing.
+        agree_more = disagreeing < 0.5 * repeated * differing / comb(count, 2)
+        if is_listed:
+            return repeated >= _MIN_PAIRS and agree_more
+        return has_number or agree_more or disagreeing < _MIN_PAIRS
+
+    def _list_agreeing(
+        self, name: _Name, wanted: Sequence[tuple[_Name, str | None]]
+    ) -> list[_Phrase]:
+        donors = self._donors[name, 0]
+        return [it for it, donor in donors if all(donor.values.get(k) == v for k, v in wanted)]
+
+    def _check_openness(self, name: _Name) -> bool:
+        having = self._having[name]
+        return len({it.values[name] for it in having}) > _DISTINCT_SHARE * len(having)
+
+
+def _count_equal_pairs(items: Iterable[object]) -> int:
+    return sum(comb(count, 2) for count in Counter(items).values())
 
 
 def _parse(spec: Spec, example: Example) -> _Parsed:
@@ -161,7 +199,8 @@ def _parse(spec: Spec, example: Example) -> _Parsed:
     said = [mention.leaf for mention in found]
     composed = " ".join(str(leaf.value) for leaf in leaves if leaf not in said).casefold()
     kept = [it for it in placed if it not in tangled and it.phrase.text.casefold() not in composed]
-    return _Parsed(example, kept, {leaf.name: dump(leaf.value) for leaf in leaves})
+    values = {leaf.name: dump(leaf.value) for leaf in leaves}
+    return _Parsed(example, kept, values, {leaf.name for leaf in said})
 
 
 def _list_leaves(spec: Spec, label: Any) -> Iterator[_Leaf]:
@@ -170,7 +209,7 @@ def _list_leaves(spec: Spec, label: Any) -> Iterator[_Leaf]:
             for step, member in value.items() if isinstance(value, dict) else enumerate(value):
                 yield from walk(member, (*path, step), tool)
         elif value is not None:
-            name = dump([tool, *(step for step in path if isinstance(step, str))])
+            name = (tool, *(step for step in path if isinstance(step, str)))
             field = find_field_type(spec, tuple(map(str, path)), tool) or FieldType()
             yield _Leaf(path, name, field, value)
 

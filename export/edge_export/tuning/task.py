@@ -64,10 +64,7 @@ class TuningTask:
         return TunedGrammar(hash_grammar(self.teacher.grammar), self.data_sha256, trained_on, {})
 
     def _list_warnings(self) -> Iterator[str]:
-        labels, spec = (
-            [example.value for example in self.teacher.examples],
-            self.teacher.grammar.spec,
-        )
+        labels, spec = [example.value for example in self.training], self.teacher.grammar.spec
         if isinstance(spec, Tools):
             called = {call["name"] for label in labels if label for call in label["calls"]}
             if names := [tool["name"] for tool in spec.tools if tool["name"] not in called]:
@@ -80,13 +77,13 @@ def _leave_out_part(teacher: Teacher, max_wrong: float | None) -> list[Example]:
     """Returns the examples to train on. Enough remain to calibrate `max_wrong`, up to a half."""
     examples, needed = teacher.examples, ceil(1 / max_wrong) if max_wrong else 1
     for count in range(_FOLDS, 1, -1):
-        prompts = {examples[index].prompt for index in teacher.dataset.list_folds(count)[-1]}
+        prompts = {examples[index].prompt for index in teacher.dataset.hold_out(1 / count)}
         training = [example for example in examples if example.prompt not in prompts]
         held_out = len(examples) - len(training)
         # Twice the least number makes for a steadier threshold, if a third of the data buys it.
         if training and held_out >= needed * (2 if max_wrong and count > 3 else 1):
             return training
     raise RequestError(
-        f"{held_out:,} held-out examples are too few. Add examples with other prompts"
-        + (", or allow a larger share of wrong answers" if max_wrong else "")
+        f"{held_out:,} held-out examples are too few. "
+        + ("Allow a larger share of wrong answers" if max_wrong else "Add more, with other prompts")
     )

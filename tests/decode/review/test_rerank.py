@@ -8,7 +8,7 @@ from threading import Event
 import numpy as np
 import pytest
 
-from edge_automata import JsonSchema, Tools
+from edge_automata import JsonSchema, Regex, Template, Tools
 from edge_decode import Engine, LengthError
 from edge_decode.bundle.tuning import TunedGrammar, TuningRecord, hash_grammar
 from edge_decode.bundle.writer import update_bundle
@@ -24,20 +24,27 @@ NOTE = {"name": "note", "parameters": record(title={"type": "string"})}
 NOTES = [Example(f"jot down item {n}", call("note", title=it)) for n, it in enumerate("ABCDEF")]
 
 
-@pytest.fixture(scope="module")
-def engine(tiny_bundle, tmp_path_factory):
-    bundle = shutil.copytree(tiny_bundle, tmp_path_factory.mktemp("tuned") / "bundle")
-    store(bundle, "home", Tools([*TOOLS, NOTE], format="json"))
-    teach(bundle, "home", [*EXAMPLES, *NOTES], lists=NAMES)
+def load_as_tuned(source, folder, spec, examples):
+    bundle = shutil.copytree(source, folder / "bundle")
+    store(bundle, "home", spec)
+    teach(bundle, "home", examples)
     tuned = TunedGrammar(hash_grammar(Engine.load(bundle).compile("home")), "", [], {})
     with update_bundle(bundle) as staged:
         TuningRecord("tiny", 0, 0, {"home": tuned}).write(staged)
     return Engine.load(bundle)
 
 
+@pytest.fixture(scope="module")
+def engine(tiny_bundle, tmp_path_factory):
+    spec, folder = Tools([*TOOLS, NOTE], format="json"), tmp_path_factory.mktemp("tuned")
+    return load_as_tuned(tiny_bundle, folder, spec, [*EXAMPLES, *NOTES])
+
+
 def believe(monkeypatch, engine, value):
     """The model is sure of this answer. It gives each other token a chance of 1 in 3,000."""
-    text = json.dumps(value["calls"][0]).encode() if value else b""
+    text = (
+        value if isinstance(value, str) else json.dumps(value["calls"][0]) if value else ""
+    ).encode()
 
     def logits_after(prompt, written):
         logits, rest = np.zeros(272, np.float32), text[len(written) :]
@@ -102,10 +109,22 @@ def test_the_tools_of_a_request_are_answered_by_the_tuned_model(engine, monkeypa
     assert ask(engine, "tell me a joke", tools, on_length="steer").value["calls"] == []
 
 
+def test_the_model_may_change_the_letter_case_of_a_copy(tiny_bundle, tmp_path, monkeypatch):
+    codes = ["osl", "cdg", "lhr", "jfk", "sfo", "ams", "fra", "mad"]
+    examples = [Example(f"fly to {it} now", {"to": it.upper()}) for it in codes]
+    engine = load_as_tuned(
+        tiny_bundle, tmp_path, Template("to={to}", {"to": Regex("[A-Z]{3}")}), examples
+    )
+    believe(monkeypatch, engine, "to=DEN")
+    assert engine.generate("fly to den now", "home").value == {"to": "DEN"}
+    assert engine.generate("?", "home").finish_reason == "declined"
+
+
 def test_limits_hold_while_the_model_chooses(engine, monkeypatch):
     believe(monkeypatch, engine, call("note", title="x" * 200))
-    with pytest.raises(LengthError):
-        ask(engine, "jot down item 9", max_tokens=70)
+    for decline in (True, False):
+        with pytest.raises(LengthError):
+            ask(engine, "jot down item 9", max_tokens=70, decline=decline)
     prepared = engine.prepare(Request("ring Bo", "home", lists=NAMES, cancel=(cancel := Event())))
     cancel.set()
     assert [delta.result.finish_reason for delta in engine.run(prepared)] == ["cancelled"]

@@ -15,6 +15,7 @@ from edge_decode import BundleError, Engine, RequestError
 from edge_decode.bundle.writer import update_bundle
 from edge_decode.cli import main
 from edge_decode.examples.example import Example
+from edge_decode.examples.fitting import Dataset
 from edge_decode.request import Request
 from edge_decode.tools.evaluate import evaluate
 from edge_decode.tools.labelled import DatasetError, read_examples
@@ -138,6 +139,26 @@ def test_tools_that_a_request_brings_gain_from_a_grammar_that_has_them(taught):
     assert "lamp, which is not offered" in answer("make the lamp go dark", [timer]).refusal
     other = {"name": "timer", "parameters": record(minutes={"type": "integer"})}
     assert answer("timer for 27 minutes", [other, lamp]).stats.forward_passes
+
+
+def test_each_clause_gets_its_call(taught):
+    grammar, prompt = (
+        Tools(TOOLS, "auto", parallel=True),
+        "timer for 7 minutes and please phone Bo now",
+    )
+    calls = (
+        Engine.load(taught).generate(prompt, grammar, describe=False, lists=NAMES).value["calls"]
+    )
+    assert calls == [*call("timer", minutes=7)["calls"], *call("ring", who="Bo")["calls"]]
+
+
+@pytest.mark.parametrize("order", ["sorted", "in turn"])
+def test_the_held_out_part_has_its_share_of_each_label(order):
+    pairs = product("abcdef", range(12))
+    pairs = pairs if order == "sorted" else sorted(pairs, key=lambda pair: pair[1])
+    examples = [Example(f"{label * 3} at {number}", label) for label, number in pairs]
+    held_out = Dataset(Choice([*"abcdef"]), examples, None).hold_out(1 / 6)
+    assert sorted(examples[index].value for index in held_out) == sorted("abcdef" * 2)
 
 
 def test_a_ban_holds_against_the_examples(taught):

@@ -54,6 +54,27 @@ def test_a_value_that_decides_another_is_swapped_only_for_its_own_kind():
     assert len({it.prompt for it in varied}) == 8
 
 
+def test_a_label_that_is_worked_out_stays_true():
+    random, number = Random(1), {"type": "integer"}
+    orders = [(random.randint(2, 9), random.randint(11, 19)) for _ in range(40)]
+    pairs = [(f"{n} at {p}", {"count": n, "price": p, "total": n * p}) for n, p in orders]
+    for it in vary(dict.fromkeys(("count", "price", "total"), number), pairs):
+        assert it.value["count"] * it.value["price"] == it.value["total"]
+    stores = {"milk": "fridge", "eggs": "fridge", "rice": None, "pasta": None}
+    pairs = [(f"{i} buy {it}", {"item": it, "store": stores[it]}) for i in "abcde" for it in stores]
+    pairs.append(("f buy salt", {"item": "salt", "store": None}))
+    for it in vary({"item": TEXT, "store": {"enum": ["fridge", None]}}, pairs):
+        assert stores.get(it.value["item"]) == it.value["store"]
+
+
+def test_the_entries_of_a_list_vary_beside_a_field_that_is_not_copied():
+    names = ["Ada", "Bo", "Cyril", "Dee"]
+    pairs = [(f"{it}, May {i}", {"who": it, "day": f"05-0{i}"}) for i, it in enumerate(names, 1)]
+    varied = vary({"who": TEXT | {"x-edge-list": "names"}, "day": TEXT}, pairs, names=["Zoe"])
+    assert all(it.prompt == f"{it.value['who']}, May {it.value['day'][-1]}" for it in varied)
+    assert any(it.value["who"] == "Zoe" for it in varied)
+
+
 def test_a_value_that_cannot_be_changed_alone_stays():
     pairs = [
         ("2 at 2 o'clock", {"people": "2"}),

@@ -74,10 +74,7 @@ class PromptEncoder:
         self, prompt: Prompt, system: str | None = None, options: TemplateOptions = _DEFAULT_OPTIONS
     ) -> list[int]:
         """Returns the tokens up to where the answer starts. `system` adds to any system message."""
-        messages = [  # few templates know "developer", and most would drop such a message
-            message | {"role": "system"} if message["role"] == "developer" else message
-            for message in check_messages(prompt)
-        ]
+        messages = check_messages(prompt)
         if system is not None and check_text(system, "system"):
             messages = _add_system(messages, system)
         template = None if options.is_raw else self._get_template(options.variables)

@@ -94,6 +94,7 @@ def _check_message(message: object, place: str, calls: _CallTracker) -> Message:
         raise RequestError(
             f"{place} has the role {short_repr(role)}. Use one of {', '.join(ROLES)}"
         )
+    role = "system" if role == "developer" else role  # most templates would drop the newer name
     known = ("role", "content", *_EXTRA_KEYS.get(role, ()))
     has_calls = message.get("tool_calls") not in (None, [], ())
     is_known = all(key in known or value is None for key, value in message.items())

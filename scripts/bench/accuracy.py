@@ -2,7 +2,8 @@
 
 Each folder of DATA/tasks, and examples/home, gets a row for its grammar alone, and one after
 `teach` on its train.jsonl. More rows cover tool_calls.jsonl and bent_values.jsonl. BUNDLE is
-copied, and stays as it is. Needs edge-decode[cpu] and jsonschema.
+copied, and stays as it is. Needs edge-decode[cpu] and jsonschema. The rows after `tune` of BUNDLE's
+model need the [export] extra and up to half an hour each, so they run only if `--only` names them.
 
     python scripts/bench/accuracy.py DATA build/demo --only snips --only bent --sample 100
 """
@@ -31,6 +32,7 @@ from edge_decode.tools.evaluate import build_report, evaluate
 from edge_decode.tools.labelled import read_examples
 from edge_decode.tools.targets import BundleTarget
 from edge_decode.tools.teach import teach
+from edge_export.tuning import TuneOptions, tune
 
 T = TypeVar("T")
 Row = dict[str, str]
@@ -48,23 +50,27 @@ class AccuracyBench:
     bundle: Path
     sample: int | None
     max_wrong: float | None
+    train: str
+    epochs: float | None
     threads: int | None
     prints_reports: bool
 
-    def measure_task(self, folder: Path, is_taught: bool) -> list[Row]:
+    def measure_task(self, folder: Path, mode: str) -> list[Row]:
         [file] = folder.glob("*.json")
-        name = derive_name(str(file))
+        name, train = derive_name(str(file)), folder / self.train
         with TemporaryDirectory() as scratch:
             copy = shutil.copytree(self.bundle, Path(scratch, "bundle"))
             for error in compile_into(BundleTarget(copy), [str(file)], 1, lambda _: None).errors:
                 raise error
             grammar = Bundle.open(copy).load_grammar(name, Vocabulary.load(copy))
-            if is_taught:
-                train = read_examples(folder / "train.jsonl", grammar)
-                teach(copy, name, train, max_wrong=self.max_wrong)
+            if mode == "taught":
+                teach(copy, name, read_examples(train, grammar), max_wrong=self.max_wrong)
+            elif mode == "tuned":
+                options = TuneOptions(max_wrong=self.max_wrong, epochs=self.epochs)
+                tune(Bundle.open(copy).manifest.model, {file: train}, copy, options)
             examples = read_examples(folder / "test.jsonl", grammar)[: self.sample]
             report = evaluate(self._load(copy), name, _show(examples))
-        return [self._make_row(f"{folder.name}, {'taught' if is_taught else 'untaught'}", report)]
+        return [self._make_row(f"{folder.name}, {mode}", report)]
 
     def measure_calls(self, file: Path) -> list[Row]:
         """A parameter may have several right values, so a right call stands in as its own label."""
@@ -124,10 +130,12 @@ def _round(share: Share | None) -> str:
     "--only",
     metavar="ROW",
     multiple=True,
-    help="Such as snips, untaught, taught, snips-taught, calls or bent. May be repeated.",
+    help="Such as snips, untaught, taught, snips-tuned, calls or bent. May be repeated.",
 )
 @click.option("--sample", type=click.IntRange(1), help="Test lines for each row. Default: all.")
 @click.option("--max-wrong", type=click.FloatRange(0, 1), help="As for `edge-decode teach`.")
+@click.option("--train", default="train.jsonl", help="The name of each task's training file.")
+@click.option("--epochs", type=float, help="As for `edge-decode tune`.")
 @click.option("--threads", type=click.IntRange(1))
 @click.option("--reports", "prints_reports", is_flag=True, help="Also print eval's whole reports.")
 def main(data: Path, only: tuple[str, ...], **options: Any) -> None:
@@ -136,7 +144,9 @@ def main(data: Path, only: tuple[str, ...], **options: Any) -> None:
     for folder in [*sorted(file.parent for file in data.glob("tasks/*/test.jsonl")), HOME]:
         for mode in ("untaught", "taught"):
             names = (folder.name, mode, f"{folder.name}-{mode}")
-            jobs[names] = partial(bench.measure_task, folder, mode == "taught")
+            jobs[names] = partial(bench.measure_task, folder, mode)
+        if only:
+            jobs["tuned", f"{folder.name}-tuned"] = partial(bench.measure_task, folder, "tuned")
     jobs["calls",] = partial(bench.measure_calls, data / "tool_calls.jsonl")
     jobs["bent",] = partial(bench.measure_bent, data / "bent_values.jsonl")
     known = {name for names in jobs for name in names}

@@ -9,6 +9,7 @@ import pytest
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+IS_FULL = bool(os.environ.get("EDGE_DECODE_TEST_FULL"))
 WORKER = os.environ.get("PYTEST_XDIST_WORKER")
 
 

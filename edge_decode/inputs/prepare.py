@@ -122,8 +122,9 @@ class RequestPreparer:
     """Threads may share one. It never waits for the model."""
 
     def __init__(self, bundle: Bundle, vocabulary: Vocabulary, context: int) -> None:
-        self.constraints = ConstraintCache(bundle, vocabulary)
-        self.guide = Guide(bundle, lambda name: self.constraints.get(name).grammar)
+        self.constraints = constraints = ConstraintCache(bundle, vocabulary)
+        # Not through `self`: a reference cycle would keep the bundle open after its engine is gone.
+        self.guide = Guide(bundle, lambda name: constraints.get(name).grammar)
         self._binder = GrammarBinder(vocabulary, context)
         self._encoder = PromptEncoder(bundle.path, vocabulary)
         self._vocabulary = vocabulary

@@ -7,6 +7,7 @@ import regex
 
 from edge_automata import Choice, GrammarError, JsonSchema, Regex, compile_grammar
 from tests.automata.masks import advancing, allowed, text_tokens
+from tests.conftest import IS_FULL
 from tests.families import FAMILIES, SMALL_FAMILIES, family_vocabulary
 
 WIDE = (
@@ -69,9 +70,10 @@ def test_masks_equal_another_engines_verdict_on_every_token(family, case):
     oracle = regex.compile(pattern)
     vocabulary, tokens, choose = make_chooser(family, 0)
     grammar = compile_grammar(spec, vocabulary, precompute=family != "gpt2")
+    is_quick = family in SMALL_FAMILIES or (len(tokens) < 60_000 and case != "regex")
     for _ in range(12 if family in SMALL_FAMILIES else 1):
         matcher, text = grammar.matcher(), b""
-        for _ in range(25 if family in SMALL_FAMILIES or case != "regex" else 5):
+        for _ in range(25 if is_quick or (IS_FULL and case != "regex") else 5):
             firsts = {b for b in range(256) if oracle.fullmatch(text + bytes([b]), partial=True)}
             expected = {
                 token

@@ -20,6 +20,7 @@ from edge_decode.request import Request
 from edge_decode.tools.evaluate import evaluate
 from edge_decode.tools.labelled import DatasetError, read_examples
 from edge_decode.tools.teach import teach
+from tests.conftest import IS_FULL
 from tests.decode.server.servers import serve_on_thread
 
 ROOT = Path(__file__).parents[3]
@@ -319,6 +320,7 @@ def test_the_stored_format_still_opens(copy):
     assert ask(copy, "timer for 27 minutes").value["calls"] == call("timer", minutes=27)["calls"]
 
 
+@pytest.mark.skipif(not IS_FULL, reason="takes a minute: set EDGE_DECODE_TEST_FULL=1")
 def test_the_real_model_on_the_home_task(bundle, tmp_path):
     copy = shutil.copytree(bundle, tmp_path / "bundle")
     store(copy, "home", Tools(json.loads((HOME / "home.tools.json").read_text())))

@@ -11,20 +11,21 @@ from pathlib import Path
 import pytest
 
 from tests.automata.frontends.json_schema.harness import DATA, outcome
+from tests.conftest import IS_FULL
 
 BASELINE = Path(__file__).with_name("suite_baseline.txt")
 SUITE = DATA / "schema_test_suite.jsonl"
 MASKBENCH = DATA / "maskbench.jsonl.gz"
 
 
-def suite_outcomes():
-    groups = map(json.loads, SUITE.read_bytes().splitlines())
+def suite_outcomes(step=1):
+    groups = map(json.loads, SUITE.read_bytes().splitlines()[::step])
     return {group["id"]: outcome(group) for group in groups}
 
 
 @pytest.mark.skipif(not SUITE.exists(), reason=f"the official suite is not at {SUITE}")
 def test_the_official_suite_matches_its_baseline():
-    outcomes = suite_outcomes()
+    outcomes = suite_outcomes(1 if IS_FULL else 7)
     assert "unsound" not in outcomes.values()
     baseline = dict(line.split() for line in BASELINE.read_text().splitlines())
     assert {name: outcomes[name] for name in baseline if name in outcomes} == {

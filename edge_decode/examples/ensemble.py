@@ -23,8 +23,9 @@ Logprobs = tuple[float, float]
 
 
 class Ensemble(NamedTuple):
-    model_weight: float = 0.6
-    examples_weight: float = 0.5
+    model_weight: float = 0.3
+    """Low unless held-out examples raise it: a model that is tuned on few is too sure of itself."""
+    examples_weight: float = 0.6
     other_score: float = -3.0
     """The score of the chance that no candidate is right."""
 

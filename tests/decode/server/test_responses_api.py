@@ -155,6 +155,8 @@ def test_a_declined_answer_is_a_refusal_and_its_text_is_never_done(server):
     request = {"input": "Oslo has 170 degrees", "text": {"format": FORMAT | {"schema": schema}}}
     [message] = ask_both_ways(server, '{"city": "Oslo", "degrees": 170}', **request).output
     assert [(part.type, "170" in part.refusal) for part in message.content] == [("refusal", True)]
+    # A city that no draft can guess, so that the answer takes several passes.
+    server.say('{"city": "Kvaløysletta", "degrees": 170}')
     with server.client.responses.stream(model="any", **request) as stream:
         kinds = {event.type for event in stream}
         assert stream.get_final_response().output_text == ""

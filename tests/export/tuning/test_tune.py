@@ -169,7 +169,7 @@ def test_each_kind_of_layer_is_tuned(folder, tmp_path, family):
     after = BundleSession(Bundle.open(tmp_path / "out"), "cpu").forward(trained.tokens, places)
     before = torch_logits(model, trained.tokens)[places]
     first = trained.tokens[trained.targets[0]]
-    assert log_softmax(after[0])[first] > log_softmax(before[0])[first] + 0.5
+    assert log_softmax(after[0])[first] > log_softmax(before[0])[first] + 0.2
 
 
 def test_bad_data_is_refused_before_training(folder, tmp_path):

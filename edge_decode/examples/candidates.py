@@ -11,6 +11,7 @@ from edge_automata.runtime import Spec
 from edge_decode.examples.features import Sentence
 from edge_decode.examples.labels import (
     ABSENT,
+    EMPTY,
     OFF_TOPIC,
     SEVERAL_CALLS,
     FieldPlan,
@@ -30,7 +31,6 @@ _UNLISTED_VALUE = 1e-3
 _LIKELY_REFUSAL = 0.2
 """A prediction that would be declined counts only if it has this share of the best one's chance."""
 _TINY = 1e-12
-_EMPTY = frozenset({ABSENT, "null", "[]"})
 
 Lists = Mapping[str, Any]
 
@@ -128,7 +128,7 @@ class CandidateList:
                     continue
                 fields = get_fields(self._spec, written)
                 own = {path: get_class(fields, path) for path in prediction.open}
-                if not _EMPTY.isdisjoint(own.values()):
+                if not EMPTY.isdisjoint(own.values()):
                     continue
                 prediction = replace(prediction, values={**prediction.values, **own})
             matched, refusal = match_lists(self._spec, prediction, self._lists)
@@ -139,7 +139,7 @@ class CandidateList:
 
     def _is_invented(self, intent: str, plan: FieldPlan, text: str) -> bool:
         """Whether the examples always take this field from the input, which lacks this value."""
-        if text in _EMPTY or get_field_type(self._spec, intent, plan.path).get_keyword(
+        if text in EMPTY or get_field_type(self._spec, intent, plan.path).get_keyword(
             "x-edge-list"
         ):
             return False
@@ -152,8 +152,8 @@ class CandidateList:
 
 def _count_differences(prediction: Prediction, texts: Mapping[FieldPath, str]) -> int:
     def fold(text: str) -> str:
-        return ABSENT if text in _EMPTY else text.casefold()
+        return ABSENT if text in EMPTY else text.casefold()
 
     settled = sum(fold(text) != fold(texts[path]) for path, text in prediction.values.items())
-    unwritten = sum(texts[path] in _EMPTY for path in prediction.open)
+    unwritten = sum(texts[path] in EMPTY for path in prediction.open)
     return settled + unwritten + (prediction.lacking is not None)

@@ -55,6 +55,7 @@ class Dataset:
         progress: Callable[[str], None] = lambda stage: None,
     ) -> None:
         self._spec, self._examples, self._encoder = spec, examples, encoder
+        self._is_large = len(examples) > _MANY_EXAMPLES
         self._sentences = []
         for count, example in enumerate(examples, 1):
             progress(f"Reading example {count:,} of {len(examples):,}")
@@ -115,29 +116,27 @@ class Dataset:
 
     def list_folds(self) -> list[list[int]]:
         """Returns the parts to hold out, in turn. Of many examples, one part is enough."""
-        is_large = len(self._examples) > _MANY_EXAMPLES
-        count = len(self._examples) * _FOLDS // _MANY_EXAMPLES if is_large else _FOLDS
-        if is_large:
+        if self._is_large:
+            count = len(self._examples) * _FOLDS // _MANY_EXAMPLES
             return [self._take_from_each_class(1 / count)]
-        folds: list[list[int]] = [[] for _ in range(count)]
+        folds: list[list[int]] = [[] for _ in range(_FOLDS)]
         for group in sorted(self._groups, key=len, reverse=True):
             min(folds, key=len).extend(group)
         return [sorted(fold) for fold in folds if fold]
 
     def hold_out(self, share: float) -> list[int]:
         """Returns about that share of the examples, all of them in some fold."""
-        is_large = len(self._examples) > _MANY_EXAMPLES
-        return self.list_folds()[0] if is_large else self._take_from_each_class(share)
+        return self.list_folds()[0] if self._is_large else self._take_from_each_class(share)
 
     @cached_property
     def _groups(self) -> list[list[int]]:
         """Near duplicates are held out together, or they would flatter."""
         leaders: dict[frozenset[str], list[int]] = {}
-        is_large = len(self._examples) > _MANY_EXAMPLES  # comparing all pairs would be slow
         for index, sentence in enumerate(self._sentences):
             words = frozenset(filter(str.isalpha, sentence.words))
             near = (it for it in leaders if len(it & words) > _DUPLICATE_OVERLAP * len(it | words))
-            leaders.setdefault(words if is_large else next(near, words), []).append(index)
+            leader = words if self._is_large else next(near, words)  # all pairs would be slow
+            leaders.setdefault(leader, []).append(index)
         groups = list(leaders.values())
         if max(map(len, groups)) > len(self._examples) / 2:  # the inputs really are that alike
             return [[index] for index in range(len(self._examples))]

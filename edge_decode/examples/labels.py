@@ -15,6 +15,8 @@ from edge_decode.parsers.writer import write_answer
 
 # The classes of a classifier are JSON texts, or one of these. No tool has such a name either.
 OFF_TOPIC, SEVERAL_CALLS, ABSENT, PRESENT = "(off-topic)", "(several)", "(absent)", "(present)"
+EMPTY = frozenset({ABSENT, "null", "[]"})
+"""The classes that stand for no value."""
 
 _COPIED_SHARE = 0.9
 """If this share of a field's texts is in the input, the others are taken for faulty labels."""
@@ -23,7 +25,7 @@ _MAX_SINGLETONS = 0.1
 """Values that repeat are a closed set, if no more than this share of them occurs just once."""
 _MAX_OPTIONS = 256
 _MIN_NAMED = 6
-_TIME_UNITS = (60, 1, 3600, 86400, 0)
+TIME_UNITS = (60, 1, 3600, 86400, 0)
 """Of those that explain the most labels, the first is taken."""
 
 
@@ -163,7 +165,7 @@ def _list_paths(
 def _plan_field(
     path: FieldPath, field: FieldType, classes: Sequence[str], sentences: Sequence[Sentence]
 ) -> FieldPlan:
-    empty = Counter(each for each in classes if each in (ABSENT, "null", "[]"))
+    empty = Counter(each for each in classes if each in EMPTY)
     missing = next(iter(dict(empty.most_common(1))), "null" if field.is_nullable else None)
     pairs = zip(classes, sentences, strict=True)
     given = [(json.loads(text), sentence) for text, sentence in pairs if text not in empty]
@@ -207,6 +209,6 @@ def _plan_field(
 
 def _find_time_unit(items: Sequence[tuple[Any, Sentence]]) -> int:
     """Returns the seconds in the unit that the numbers count time in, or 0 if they do not."""
-    unit = max(_TIME_UNITS, key=lambda unit: sum(bool(s.find_spans(n, unit)) for n, s in items))
+    unit = max(TIME_UNITS, key=lambda unit: sum(bool(s.find_spans(n, unit)) for n, s in items))
     durations = ((n, each.value) for n, sentence in items for each in find_durations(sentence.text))
     return unit if any(n * unit == seconds for n, seconds in durations) else 0

@@ -10,8 +10,6 @@ from math import exp, inf, log
 from operator import itemgetter
 from typing import NamedTuple
 
-import numpy as np
-
 from edge_automata import Tools
 from edge_decode.cancellation import Interrupted
 from edge_decode.decoding.scheduler import Scheduler
@@ -23,10 +21,10 @@ from edge_decode.examples.narrowing import keep_tools
 from edge_decode.examples.predictor import OFF_TOPIC_PROBABILITY
 from edge_decode.inputs.choices import SpelledAnswer, spell_value
 from edge_decode.inputs.prepare import PreparedRequest, RequestPreparer
-from edge_decode.model.runner import ForwardInput, ModelRunner
+from edge_decode.model.runner import ModelRunner
 from edge_decode.parsers import make_parser
 from edge_decode.review.reviewer import Reviewer
-from edge_decode.scoring.logprobs import logsumexp
+from edge_decode.scoring.logprobs import compute_logprobs, logsumexp
 
 _MAX_PASSES = 6
 """For scoring the examples' candidates, before the model's own answer and again after it."""
@@ -34,7 +32,6 @@ _MARGIN = 2.5
 """A candidate whose score must stay this far below the best one's changes nothing."""
 _MAX_UNSPENT = 0.4
 _MIN_UNSPENT = 1e-4
-_MAX_ROWS = 32
 _INVENTED = -14.0
 """The log-probability, under the examples, of an answer that has a value which the input lacks."""
 _UNFINISHED = SpelledAnswer("", [], [], False)
@@ -167,19 +164,16 @@ class Reranker:
 
     def _compute_logprob(self, answer: SpelledAnswer) -> float:
         """Sums over the tokens that are sampled, with no mask. Forced ones were never trained."""
-        prompt, ends = self._prepared.prompt, sorted(self._prepared.vocabulary.end_tokens)
-        total = 0.0
-        for first in range(0, len(answer.choices), _MAX_ROWS):
-            some = answer.choices[first : first + _MAX_ROWS]
-            positions = [len(prompt) + index - 1 for index in some]
-            tokens = prompt + answer.tokens[: some[-1]]
-            rows = self._model.forward(ForwardInput(tokens, positions, self._prepared.tracker))
-            for index, row in zip(some, rows, strict=True):
-                token = answer.tokens[index]
-                total += logsumexp(row[np.array(ends if token in ends else [token])]) - logsumexp(
-                    row
-                )
-        return total
+        prepared = self._prepared
+        ends = sorted(prepared.vocabulary.end_tokens)
+        rows = compute_logprobs(
+            self._model, prepared.prompt, answer.tokens, answer.choices, prepared.tracker
+        )
+        chosen = (answer.tokens[index] for index in answer.choices)
+        return sum(
+            logsumexp(row[ends]) if token in ends else float(row[token])
+            for token, row in zip(chosen, rows, strict=True)
+        )
 
     def _add_own_answer(self, guidance: Guidance) -> str | None:
         """Decodes and reviews an answer as any other, and scores it. Returns its intent."""

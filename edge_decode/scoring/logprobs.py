@@ -1,6 +1,6 @@
 """The model's own log-probabilities of given tokens, with no mask, bias or temperature."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -60,7 +60,11 @@ def score_answers(
 
 
 def compute_logprobs(
-    model: ModelRunner, prompt: list[int], tokens: list[int], places: range, tracker: StatsTracker
+    model: ModelRunner,
+    prompt: list[int],
+    tokens: list[int],
+    places: Sequence[int],
+    tracker: StatsTracker,
 ) -> Iterator[Logits]:
     """Yields, for each place, the log-probabilities of the token after `tokens[:place]`.
 

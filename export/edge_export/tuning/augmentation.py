@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 from edge_automata import Tools
 from edge_automata.runtime import Spec
 from edge_decode.examples.example import Example
-from edge_decode.examples.labels import dump
+from edge_decode.examples.labels import TIME_UNITS, dump
 from edge_decode.parsers.fields import FieldType, find_field_type
 from edge_decode.parsers.mentions import find_durations, find_numbers, split_name
 
@@ -32,7 +32,6 @@ _DERIVED_SHARE = 0.2
 _MIN_PAIRS = 2
 _MIN_REPEATED_LETTERS = 4
 """A shorter value that the prompt has twice may mean two things."""
-_TIME_UNITS = (60, 1, 3600, 86400)
 _MAX_RANGE = 1000
 _DIGITS = re.compile(r"[0-9]{1,18}")
 
@@ -233,7 +232,7 @@ def _find_mention(leaf: _Leaf, prompt: str) -> _Mention | None:
             matches = re.finditer(rf"(?<!\w){re.escape(text)}(?!\w)", prompt, re.IGNORECASE)
             spans = [match.span() for match in matches]
     elif not isinstance(leaf.value, bool):
-        for unit in (*_TIME_UNITS, 0):
+        for unit in TIME_UNITS:
             numbers = find_durations(prompt) if unit else find_numbers(prompt)
             wanted = leaf.value * (unit or 1)
             if spans := [(start, end) for it, start, end in numbers if float(it) == wanted]:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import shutil
 from pathlib import Path
 
@@ -10,13 +9,14 @@ from edge_automata import Choice, Vocabulary, compile_grammar
 from edge_decode import Engine
 from edge_decode.bundle.reader import Bundle
 from edge_decode.bundle.writer import update_bundle
+from tests.conftest import IS_FULL
 
 TINY = Path(__file__).parents[3] / "fixtures" / "bundle-v1"
 
 
 def trials(quick, full):
     """Returns `full` if EDGE_DECODE_TEST_FULL is set, and otherwise `quick`."""
-    return full if os.environ.get("EDGE_DECODE_TEST_FULL") else quick
+    return full if IS_FULL else quick
 
 
 def save_grammars(folder, **answers):

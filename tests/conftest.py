@@ -21,6 +21,14 @@ def pytest_configure():
         os.sched_setaffinity(0, cores[int(WORKER.removeprefix("gw")) % shares :: shares])
 
 
+@pytest.fixture(scope="session", autouse=True)
+def cached_kernels():
+    """A command that has to compile says so on stderr, which many tests read."""
+    from edge_decode.tools.warmup import cache_kernels
+
+    cache_kernels()
+
+
 @pytest.fixture(scope="session")
 def model_folder():
     hub = pytest.importorskip("huggingface_hub", reason="the real model needs the [export] extra")

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from edge_decode.cli.commands import bundles, devices, examples, explain, grammars, run, serve, tune
+from edge_decode.cli.reports import report_kernel_compilation
 from edge_decode.signals import handle_ctrl_c
 
 
@@ -14,7 +15,7 @@ class _CommandGroup(click.Group):
     """Prints an expected error as one line, with status 1. A bug keeps its traceback."""
 
     def main(self, *args: Any, **keywords: Any) -> Any:
-        with handle_ctrl_c():
+        with handle_ctrl_c(), report_kernel_compilation():
             return super().main(*args, **keywords)
 
     def invoke(self, ctx: click.Context) -> Any:

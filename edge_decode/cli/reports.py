@@ -1,6 +1,7 @@
-"""Output that several commands share: JSON reports, warnings and a progress line."""
+"""Output that several commands share: JSON reports, warnings and progress."""
 
 import json
+import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from threading import Event, Thread
@@ -36,3 +37,19 @@ def show_progress() -> Iterator[Callable[[str], None]]:
         finally:
             done.set()
             clock.join()
+
+
+@contextmanager
+def report_kernel_compilation() -> Iterator[None]:
+    """Says on stderr how far the kernels' compiler is, if a command has to wait for it."""
+    log, handler = logging.getLogger("edge_automata.kernels"), logging.StreamHandler()
+    level, propagates = log.level, log.propagate
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False  # a command's own handler would print each line again
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+        log.propagate = propagates

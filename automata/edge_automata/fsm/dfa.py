@@ -27,6 +27,7 @@ from edge_automata.jit.arrays import (
     record,
 )
 from edge_automata.jit.dispatch import call_kernel, inlined, inner
+from edge_automata.jit.structs import struct
 
 TOKEN = 1 << 24
 """Symbol `TOKEN + t` is control token t. Smaller symbols are code points, or later UTF-8 bytes."""
@@ -42,6 +43,7 @@ Edge = tuple[int, int, int, int]
 _MIN_CAPACITY = 512
 
 
+@struct
 class PackedDfa(NamedTuple):
     """A DFA as flat arrays, which is how kernels read and write it."""
 

@@ -2,7 +2,8 @@
 
 Numba's cache depends on file times and paths, misses edits to a callee, needs a writable folder
 even to read, and loses entries when two processes write. Here each entry is one file, named by its
-cache key. It starts with its own checksum and is written by an atomic rename.
+cache key. It starts with its own checksum and is written by an atomic rename. It holds the machine
+code of a function and of all its callees, so it needs no other entry.
 """
 
 import hashlib
@@ -13,13 +14,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import llvmlite.binding as llvm
 import numba
 from numba.core.caching import NullCache
-from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
 
-from edge_automata.jit.cache_key import compute_cache_key
+from edge_automata.jit.compiler import make_result
+from edge_automata.jit.library import KernelLibrary, ObjectFiles
 
 MAX_FOLDER_BYTES = 64 << 20
 """When a cache folder grows past this size, its least recently read entries are deleted."""
@@ -51,21 +51,19 @@ class KernelCache(NullCache):  # type: ignore[misc]
     def load_overload(self, signature: tuple[Any, ...], context: Any) -> Any:
         # Numba's own cache refreshes the context here, which imports SciPy among much else.
         # Machine code that is built without Numba's runtime does not need that.
-        name = self._get_file_name(signature, context)
+        name = self._get_file_name(signature)
         for folder in list_folders():
             with suppress(OSError):
                 content = (folder / name).read_bytes()
                 checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
                 if hashlib.sha256(payload).digest() == checksum:
                     used.add(folder / name)
-                    return _rebuild(context, *pickle.loads(payload))
+                    return self._rebuild(context, *pickle.loads(payload))
         return None
 
     def save_overload(self, signature: tuple[Any, ...], compiled: Any) -> None:
-        if compiled.library.has_dynamic_globals:
-            raise TypeError(f"{self._dispatcher.__name__} holds an address, so it cannot be cached")
-        name = self._get_file_name(signature, compiled.target_context)
-        payload = dumps(compiled._reduce())
+        name = self._get_file_name(signature)
+        payload = dumps((compiled.fndesc, compiled.library.object_files))
         for folder in list_folders():
             with suppress(OSError):
                 _write(folder / name, hashlib.sha256(payload).digest() + payload)
@@ -81,23 +79,14 @@ class KernelCache(NullCache):  # type: ignore[misc]
             )
         unsaved.add(name)
 
-    def _get_file_name(self, signature: tuple[Any, ...], context: Any) -> str:
-        key = compute_cache_key(self._dispatcher, signature, context.codegen().magic_tuple())
-        return f"{self._dispatcher.__name__}-{key}{_SUFFIX}"
+    def _get_file_name(self, signature: tuple[Any, ...]) -> str:
+        return f"{self._dispatcher.__name__}-{self._dispatcher.compute_key(signature)}{_SUFFIX}"
 
-
-def _rebuild(context: Any, library: tuple[Any, ...], descriptor: Any, *rest: Any) -> Any:
-    """Turns a cache entry back into Numba's compile result, without parsing its LLVM bitcode.
-
-    Parsing is most of the load time, and is needed only to compile a new caller. So Numba gets a
-    stub module that names the entry point, and gets the real module when it links.
-    """
-    name, kind, (machine_code, bitcode) = library
-    stub = f'define void @"{descriptor.llvm_cpython_wrapper_name}"() {{ ret void }}'
-    stub_library = name, kind, (machine_code, llvm.parse_assembly(stub).as_bitcode())
-    compiled = CompileResult._rebuild(context, stub_library, descriptor, *rest)
-    compiled.library._get_module_for_linking = lambda: llvm.parse_bitcode(bitcode)
-    return compiled
+    def _rebuild(self, context: Any, descriptor: Any, object_files: ObjectFiles) -> Any:
+        library = KernelLibrary(context.codegen(), descriptor.mangled_name)
+        library.load(object_files)
+        has_wrapper = "no_cpython_wrapper" not in self._dispatcher.targetoptions
+        return make_result(context, library, descriptor, has_wrapper)
 
 
 def _write(path: Path, content: bytes) -> None:

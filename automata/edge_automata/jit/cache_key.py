@@ -8,12 +8,15 @@ import hashlib
 import inspect
 import sys
 from collections.abc import Callable, Iterator
+from functools import cache
 from types import CodeType, ModuleType
 from typing import Any
 
 import llvmlite
 import numba
 import numpy as np
+
+from edge_automata.jit import compiler, library, lowering, structs
 
 _SETTINGS = ("BOUNDSCHECK", "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "DEBUGINFO_DEFAULT")
 """Numba's settings that change machine code. Bounds-checked kernels get their own entries."""
@@ -27,6 +30,7 @@ def compute_cache_key(function: Callable[..., Any], arguments: tuple[Any, ...], 
         sys.implementation.cache_tag,
         (numba.__version__, llvmlite.__version__, np.__version__),
         [getattr(numba.config, name) for name in _SETTINGS],
+        _hash_compiler(),
         cpu,
         list(map(_describe_type, arguments)),
         list(_describe_value(function, (), set())),
@@ -34,10 +38,16 @@ def compute_cache_key(function: Callable[..., Any], arguments: tuple[Any, ...], 
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
 
 
+@cache
+def _hash_compiler() -> str:
+    sources = map(inspect.getsource, (compiler, library, lowering, structs))
+    return hashlib.sha256("".join(sources).encode()).hexdigest()
+
+
 def _describe_type(kind: Any) -> object:
     # The name of a named tuple's type leaves out its fields and its module. The module matters
     # because a cache entry pickles the class, and so cannot be loaded once the class has moved.
-    if isinstance(kind, numba.types.BaseTuple):
+    if isinstance(kind, numba.types.BaseTuple | structs.Struct):
         cls = getattr(kind, "instance_class", tuple)
         return _describe_tuple_class(cls), str(kind), list(map(_describe_type, kind.types))
     return str(kind)
@@ -53,7 +63,7 @@ def _describe_value(value: Any, names: tuple[str, ...], seen: set[int]) -> Itera
         yield _describe_tuple_class(type(value)), len(value)
         for item in value:
             yield from _describe_value(item, names, seen)
-    elif isinstance(value, numba.types.BaseTuple):
+    elif isinstance(value, numba.types.Type):
         yield _describe_type(value)
     elif isinstance(value, np.ndarray):
         yield str(value.dtype), value.shape, value.tobytes()

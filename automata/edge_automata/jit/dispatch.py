@@ -1,12 +1,19 @@
 """The decorators that compile kernels, and a fast way to call a kernel from Python."""
 
+import gc
+import logging
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher
 
 from edge_automata.forks import delaying_forks
 from edge_automata.jit.cache import KernelCache
+from edge_automata.jit.cache_key import compute_cache_key
+from edge_automata.jit.compiler import KernelCompiler
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -14,22 +21,28 @@ _Result = TypeVar("_Result")
 
 _ENTRY_POINTS: dict[Callable[..., Any], Callable[..., Any]] = {}
 
+_log = logging.getLogger("edge_automata.kernels")
+_FUNCTIONS_PER_REPORT = 15
+
 
 def kernel(function: _Function) -> _Function:
     """Compiles a function that Python calls, and caches its machine code on disk."""
-    compiled = _make_dispatcher(function)
-    compiled._cache = KernelCache(compiled)
-    return cast(_Function, compiled)
+    return cast(_Function, _Dispatcher(function))
+
+
+def kernel_without_gil(function: _Function) -> _Function:
+    """As `kernel`, for a long call during which other threads must run."""
+    return cast(_Function, _Dispatcher(function, nogil=True))
 
 
 def inner(function: _Function) -> _Function:
-    """Compiles a function that only kernels call. It is cached as part of each caller."""
-    return cast(_Function, _make_dispatcher(function, no_cpython_wrapper=True))
+    """Compiles a function that only kernels call. They all share its one copy."""
+    return cast(_Function, _Dispatcher(function, no_cpython_wrapper=True))
 
 
 def inlined(function: _Function) -> _Function:
-    """Compiles a small helper into its callers, where passing arrays would cost more than it."""
-    return cast(_Function, _make_dispatcher(function, no_cpython_wrapper=True, forceinline=True))
+    """Compiles a small helper into its callers, where a call would cost more than it."""
+    return cast(_Function, _Dispatcher(function, no_cpython_wrapper=True, forceinline=True))
 
 
 @delaying_forks()
@@ -50,16 +63,52 @@ def call_kernel(kernel: Callable[..., _Result], *args: Any) -> _Result:
     return result
 
 
-def _make_dispatcher(function: Callable[..., Any], **options: bool) -> Any:
-    # Without Numba's runtime there is no reference counting, which would dominate these loops.
-    compiled = numba.njit(_nrt=False, error_model="numpy", no_cfunc_wrapper=True, **options)(
-        function
-    )
-    # Numba would compile a callee again for each mix of integer widths and each constant given.
-    # This rule is not part of the cache key: after changing it, empty the cache.
-    call_template = compiled.get_call_template
-    compiled.get_call_template = lambda args, keywords: call_template(
-        tuple(numba.int64 if isinstance(arg, numba.types.Integer) else arg for arg in args),
-        keywords,
-    )
-    return compiled
+class _Dispatcher(CPUDispatcher):  # type: ignore[misc]
+    """A function that is compiled, or loaded from the cache, when it is first called."""
+
+    declared_count = compiled_count = 0
+
+    def __init__(self, function: Callable[..., Any], **options: bool) -> None:
+        # Without Numba's runtime there is no reference counting, which would dominate these loops.
+        common = {"nopython": True, "_nrt": False, "error_model": "numpy", "boundscheck": None}
+        super().__init__(function, {}, common | options, partial(_start_compiler, self))
+        if "forceinline" not in options:
+            self._cache = KernelCache(self)
+        _Dispatcher.declared_count += 1
+
+    def compute_key(self, arguments: tuple[Any, ...]) -> str:
+        """Returns the cache key of this function's code for arguments of these Numba types."""
+        return compute_cache_key(self, arguments, self.targetctx.codegen().magic_tuple())
+
+    def get_call_template(self, args: tuple[Any, ...], keywords: Any) -> Any:
+        return super().get_call_template(tuple(map(_widen, args)), keywords)
+
+    def compile(self, signature: Any) -> Any:
+        # Compiling makes millions of objects, which the garbage collector would scan many times.
+        with global_compiler_lock:
+            was_collecting = gc.isenabled()
+            gc.disable()
+            try:
+                return super().compile(signature)
+            finally:
+                if was_collecting:
+                    gc.enable()
+
+
+def _start_compiler(dispatcher: _Dispatcher, *args: Any) -> KernelCompiler:
+    """Returns the compiler for a function that the cache lacks, and logs the progress."""
+    if not dispatcher.overloads:  # further signatures are not counted
+        done, total = _Dispatcher.compiled_count, _Dispatcher.declared_count
+        if not done:
+            _log.info("Compiling kernels for this processor. Later starts reuse them.")
+        elif done % _FUNCTIONS_PER_REPORT == 0:
+            _log.info("Compiled %d of at most %d functions.", done, total)
+        _Dispatcher.compiled_count += 1
+    return KernelCompiler(dispatcher, *args)
+
+
+def _widen(kind: Any) -> Any:
+    """Makes integers int64. Numba would compile a callee again for each width and each constant."""
+    if isinstance(kind, numba.types.Tuple | numba.types.UniTuple):
+        return numba.types.BaseTuple.from_types(list(map(_widen, kind)))
+    return numba.int64 if isinstance(kind, numba.types.Integer) else kind

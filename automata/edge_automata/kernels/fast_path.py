@@ -15,11 +15,13 @@ from numpy.typing import NDArray
 from edge_automata.fsm.dfa import EDGE
 from edge_automata.jit.arrays import Ints, read_only
 from edge_automata.jit.dispatch import kernel
+from edge_automata.jit.structs import struct
 from edge_automata.kernels import earley, layout, masks
 from edge_automata.kernels.chart import allocate_chart
 from edge_automata.kernels.layout import Automaton, Chart, Rows, Trie
 
 
+@struct
 class MatcherArrays(NamedTuple):
     automaton: Automaton
     chart: Chart
@@ -52,9 +54,9 @@ def allocate_block() -> NDArray[np.int64]:
 @intrinsic  # type: ignore[untyped-decorator]
 def _store(typing_context: Any, address: Any, arrays: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        if context.get_abi_sizeof(values[1].type) > allocate_block().nbytes:
+        if context.get_abi_sizeof(values[1].type.pointee) > allocate_block().nbytes:
             raise TypeError("MatcherArrays does not fit its block; enlarge `allocate_block`")
-        builder.store(values[1], builder.inttoptr(values[0], values[1].type.as_pointer()))
+        builder.store(builder.load(values[1]), builder.inttoptr(values[0], values[1].type))
 
     return numba.void(address, _TYPE), generate
 
@@ -62,8 +64,7 @@ def _store(typing_context: Any, address: Any, arrays: Any) -> Any:
 @intrinsic  # type: ignore[untyped-decorator]
 def _load(typing_context: Any, address: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        kind = context.get_value_type(_TYPE)
-        return builder.load(builder.inttoptr(values[0], kind.as_pointer()), typ=kind)
+        return builder.inttoptr(values[0], context.get_value_type(_TYPE))
 
     return _TYPE(address), generate
 

@@ -8,6 +8,7 @@ grammar files, so their layout is part of the file format.
 from typing import NamedTuple
 
 from edge_automata.jit.arrays import Ints, Records, record
+from edge_automata.jit.structs import struct
 
 RULE = record(
     "start",  # its first state; the rest follow
@@ -42,6 +43,7 @@ DONE = 0
 ROOT_RULE = 1
 
 
+@struct
 class Automaton(NamedTuple):
     """The DFAs of all rules, and their shortest-path plans (see `fsm.plan`)."""
 
@@ -65,6 +67,7 @@ PAST_SYMBOLS = (1 << 31) - 1
 """A sentinel that is greater than every symbol."""
 
 
+@struct
 class Trie(NamedTuple):
     """The vocabulary as a trie. A text token's symbols are its bytes; a control token has one."""
 
@@ -111,6 +114,7 @@ trie's root. Those parts must be disjoint.
 """
 
 
+@struct
 class Rows(NamedTuple):
     """Precomputed token masks, like XGrammar's token mask cache.
 
@@ -162,6 +166,7 @@ FIRST = 1
 """The position before any text."""
 
 
+@struct
 class Chart(NamedTuple):
     """The Earley chart: one set of items per position, in append-only arrays.
 

@@ -95,9 +95,7 @@ def cache_kernels_command() -> None:
     """
     from edge_decode.tools.warmup import cache_kernels
 
-    with show_progress() as show:
-        show("Compiling the kernels")
-        entries = cache_kernels()
+    entries = cache_kernels()
     folders = sorted({str(entry.parent) for entry in entries})
     click.echo(f"{len(entries)} kernels are cached in {' and '.join(folders)}.")
 

@@ -1,4 +1,6 @@
+import gc
 import os
+import subprocess
 import sys
 import types
 import warnings
@@ -7,7 +9,7 @@ from collections import namedtuple
 import numba
 import pytest
 
-from edge_automata.jit import cache
+from edge_automata.jit import cache, dispatch
 from edge_automata.jit.dispatch import kernel
 
 CALLEE = """
@@ -83,7 +85,7 @@ def test_a_kernel_is_compiled_again_when_its_named_tuple_moves(folder, monkeypat
 @pytest.mark.parametrize("damage", [lambda b: b"", lambda b: b[:-1], lambda b: b[:99] + b[:-99]])
 def test_a_damaged_entry_is_compiled_again(start, folder, damage):
     start()
-    (entry,) = folder.iterdir()
+    (entry,) = folder.glob("twice-*")
     entry.write_bytes(damage(entry.read_bytes()))
     assert [start(), start()] == [(22, True), (22, False)]
 
@@ -95,7 +97,7 @@ def test_the_entries_read_longest_ago_make_room(start, folder):
             file.truncate(cache.MAX_FOLDER_BYTES // 2)
         os.utime(folder / name, (1000 - age, 1000))
     start()
-    assert sorted(path.name[:5] for path in folder.iterdir()) == ["recen", "twice"]
+    assert sorted(path.name[:3] for path in folder.iterdir()) == ["add", "rec", "twi"]
 
 
 def test_with_nowhere_to_write_it_warns_once_and_compiles(start, folder, monkeypatch):
@@ -105,3 +107,24 @@ def test_with_nowhere_to_write_it_warns_once_and_compiles(start, folder, monkeyp
         warnings.simplefilter("always")
         assert [start(), start()] == [(22, True), (22, True)]
     assert ["cache-kernels" in str(warning.message) for warning in caught] == [True]
+
+
+def test_an_entry_needs_no_entry_of_its_callees(folder, tmp_path):
+    (tmp_path / "callee.py").write_text(CALLEE)
+    program = CALLER + "print(twice(10), len(twice.stats.cache_hits))"
+    command = [sys.executable, "-c", program]
+    assert subprocess.check_output(command, cwd=tmp_path).split() == [b"22", b"0"]
+    (callee,) = folder.glob("add-*")
+    callee.unlink()
+    assert subprocess.check_output(command, cwd=tmp_path).split() == [b"22", b"1"]
+
+
+def test_compiling_is_logged_with_its_progress_and_loading_is_not(start, monkeypatch, caplog):
+    monkeypatch.setattr(dispatch._Dispatcher, "compiled_count", 0)
+    monkeypatch.setattr(dispatch, "_FUNCTIONS_PER_REPORT", 1)
+    caplog.set_level("INFO", "edge_automata")
+    assert [start(), start()] == [(22, True), (22, False)]
+    first, progress = caplog.messages
+    assert first.startswith("Compiling kernels")
+    assert progress.startswith("Compiled 1 of at most")
+    assert gc.isenabled()

@@ -1,5 +1,8 @@
 import json
+import os
 import shutil
+import subprocess
+import sys
 
 import jsonschema
 import pytest
@@ -160,3 +163,14 @@ def test_export_compiles_grammars_into_the_staged_bundle(tmp_path, monkeypatch):
     result = cli("export", "m", "-o", "out", "--precision", "FP32", "--grammars", "src")
     assert (result.stdout, result.stderr) == ("m out fp32\n", "")
     assert cli("run", "b", "Hi", "--grammar", "only").stdout == "café\n"
+
+
+def test_a_first_start_reports_its_compiling_on_stderr_alone(tmp_path):
+    """The process is stopped at its first line, since compiling everything takes a while."""
+    command = [sys.executable, "-c", "from edge_decode.cli import main; main()", "cache-kernels"]
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as run:
+        first = run.stderr.readline()
+        run.kill()
+        assert run.stdout.read() == b""
+    assert first.startswith(b"Compiling kernels")

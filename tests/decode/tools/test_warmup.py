@@ -18,6 +18,7 @@ for package in (edge_automata, edge_decode):
             if "@kernel" in source.read():
                 found = vars(importlib.import_module(module.name)).values()
                 kernels |= {k for k in found if isinstance(getattr(k, "_cache", 0), KernelCache)}
+kernels = {kernel for kernel in kernels if "no_cpython_wrapper" not in kernel.targetoptions}
 cached = {kernel: len(kernel.signatures) for kernel in kernels}
 assert len(cached) > 10
 assert all(cached.values()), [kernel for kernel in kernels if not cached[kernel]]

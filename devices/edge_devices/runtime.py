@@ -26,6 +26,14 @@ PROVIDERS = tuple(ORT_PROVIDER_NAMES)
 
 ProviderOptions = Mapping[str, bool | int | str]
 
+# Left to choose, the CUDA provider takes cuDNN's attention on compute capability 9 and up. That
+# builds a plan for each new length of pass, in each thread, and never frees one. These kernels take
+# any length. The option has no say over XQA, the kernel for a pass of one token.
+_FLASH_ATTENTION, _EFFICIENT_ATTENTION, _UNFUSED_ATTENTION = 1, 2, 16
+_DEFAULT_OPTIONS: Mapping[str, ProviderOptions] = {
+    "cuda": {"sdpa_kernel": _FLASH_ATTENTION | _EFFICIENT_ATTENTION | _UNFUSED_ATTENTION}
+}
+
 _LOG_FATAL = 4  # enough as a rule, since every error also arrives as an exception
 _LOG_ERROR = 3
 _LOG_WARNING = 2  # ONNX Runtime's default
@@ -80,7 +88,8 @@ def open_graph(graph: Path | bytes, target: Target, *, optimize: bool = True) ->
         raise ProviderError(explain_missing_provider(provider, ort_name))
     source = graph if isinstance(graph, bytes) else str(graph)
     options = _build_session_options(target, optimize)
-    providers = [(ort_name, {} if provider == "cpu" else _format_options(target.options))]
+    provider_options = _format_options({**_DEFAULT_OPTIONS.get(provider, {}), **target.options})
+    providers = [(ort_name, {} if provider == "cpu" else provider_options)]
     starting = contextlib.nullcontext() if provider == "cpu" else _starting_gpu(ort, provider)
     try:
         with starting, warnings.catch_warnings():

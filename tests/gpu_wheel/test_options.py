@@ -35,6 +35,14 @@ def test_the_provider_takes_each_option_that_a_profile_may_set(graph, name, valu
     assert taken[name] == str(int(value) if isinstance(value, bool) else value)
 
 
+def test_cudnns_attention_is_off_by_default(graph):
+    """In every release, though only later ones would use it: see test_attention.py."""
+    taken = open_graph(graph, Target("cuda")).get_provider_options()[ORT_PROVIDER_NAMES["cuda"]]
+    kernels, cudnn = int(taken["sdpa_kernel"]), 8
+    assert kernels > 0  # 0 leaves the choice to the provider
+    assert not kernels & cudnn
+
+
 def test_the_provider_would_refuse_an_unknown_option(graph):
     with pytest.raises(ProviderError, match="no_such_option"):
         open_graph(graph, Target("cuda", options={"no_such_option": 1}))

@@ -12,6 +12,7 @@ from edge_devices.nvidia import Gpu
 UNTESTED = (
     "CUDA graphs",
     "fp16 weights on a GPU",
+    "the choice of CUDA attention kernels",
     "drafts on a GPU",
     "tuning on a GPU",
     "TensorRT",

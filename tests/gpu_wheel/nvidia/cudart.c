@@ -8,8 +8,7 @@
 
 #include "device.h"
 
-static FILE *mock_trace;
-#define TRACE(format, ...) (mock_trace ? fprintf(mock_trace, format "\n", ##__VA_ARGS__) : 0)
+FILE *mock_trace;
 #define FAULT(code, format, ...) (TRACE("fault 0 " format, ##__VA_ARGS__), last_error = code)
 static __thread int last_error;
 

@@ -27,7 +27,6 @@ int cudaDriverGetVersion(int *version) {
     *version = absent() == OLD_DRIVER ? 11040 : CUDA_MAJOR * 1000 + 80;
     return OK;
 }
-size_t cudnnGetVersion(void) { return 91000; }
 
 int cudaDeviceGetAttribute(int *value, int attribute, int device) {
     *value = attribute == 75 ? mock_capability / 10 : attribute == 76 ? mock_capability % 10 : 0;

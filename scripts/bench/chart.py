@@ -9,7 +9,7 @@ _WORKLOADS = {"tools": "Tool call", "intents": "Voice intent", "extraction": "Ex
 _MODES = {"new": "new system prompt", "fixed": "fixed system prompt"}
 
 _MARGIN, _HEADER = 20, 66
-_PANEL_WIDTH, _PANEL_HEIGHT = 410, 106
+_PANEL_WIDTH, _PANEL_PADDING = 410, 40
 _LABEL_WIDTH, _BAR_WIDTH, _BAR_HEIGHT, _ROW_HEIGHT = 130, 190, 16, 22
 
 # The chart has its own background, so it is legible when the page's theme is not the system's.
@@ -32,7 +32,8 @@ def compute_speedup(summaries: list[TimingSummary]) -> float:
 def draw_chart(panels: list[list[TimingSummary]], subtitle: str) -> str:
     """Returns the SVG. Each panel has the summaries of one workload and mode, edge-decode first."""
     width = _MARGIN + len(_MODES) * _PANEL_WIDTH
-    height = _HEADER + len(panels) // len(_MODES) * _PANEL_HEIGHT
+    panel_height = _PANEL_PADDING + len(panels[0]) * _ROW_HEIGHT
+    height = _HEADER + len(panels) // len(_MODES) * panel_height
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
         f'viewBox="0 0 {width} {height}">',
@@ -43,7 +44,7 @@ def draw_chart(panels: list[list[TimingSummary]], subtitle: str) -> str:
     ]
     for place, summaries in enumerate(panels):
         row, column = divmod(place, len(_MODES))
-        left, top = _MARGIN + column * _PANEL_WIDTH, _HEADER + row * _PANEL_HEIGHT
+        left, top = _MARGIN + column * _PANEL_WIDTH, _HEADER + row * panel_height
         parts += _draw_panel(left, top, summaries)
     return "\n".join([*parts, "</svg>\n"])
 

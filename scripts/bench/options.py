@@ -1,73 +1,103 @@
-"""The options that time_to_answer.py and speedups.py share, and the tasks that they select."""
+"""The command-line options that the timing scripts share, and the tasks that they select."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any
 
 import click
-from contenders.install import DEFAULT_MODEL, ROOT
+from contenders import genai, llama, openvino_peer
+from contenders.install import DEFAULT_MODEL, ROOT, HubModel, Setup
 from public_tasks import read_intent_tasks, read_tool_tasks, sample_evenly
 from tqdm import tqdm
 
-from edge_decode.tools.bench.harness import Contender, TimingSample, compare, warm_up
+from edge_decode.decoding.scheduler import DecodeOptions
+from edge_decode.tools.bench.harness import Contender, TimingSample, compare
 from edge_decode.tools.bench.tasks import Task
 from edge_decode.tools.bench.workloads import make_extraction_tasks
 from edge_devices import get_default_threads
 
-_DATA = ROOT.parent / "shared" / "data"
-_WORKLOADS: dict[str, Callable[[Path, int], list[Task]]] = {
-    "tools": lambda data, pairs: sample_evenly(
-        read_tool_tasks(data / "tool_calls.jsonl"), 2 * pairs
-    ),
-    "intents": lambda data, pairs: sample_evenly(
-        read_intent_tasks(data / "voice_intents.jsonl"), 2 * pairs
-    ),
-    "extraction": lambda _, pairs: make_extraction_tasks(2 * max(1, pairs // 4)),
+PEERS = {genai.NAME: genai.start, llama.NAME: llama.start, openvino_peer.NAME: openvino_peer.start}
+SWITCHES = [it.name for it in fields(DecodeOptions) if it.default is True]
+"""The speed-ups that can be switched off."""
+COUNT = click.IntRange(min=1)
+
+_FOLDER = click.Path(file_okay=False, path_type=Path)
+_DATA_SETS = {
+    "tools": (read_tool_tasks, "tool_calls.jsonl"),
+    "intents": (read_intent_tasks, "voice_intents.jsonl"),
 }
+_EXTRACTION = "extraction"
+
+
+def declare_list(flag: str, names: Iterable[str]) -> click.Option:
+    """Returns an option for some of `names`, separated by commas. The default is all of them."""
+    known = click.Choice(list(names))
+
+    def parse(context: click.Context, option: click.Parameter, given: str) -> list[str]:
+        return [known.convert(it.strip(), option, context) for it in given.split(",")]
+
+    return click.Option([flag], default=",".join(known.choices), callback=parse)
+
+
+DATA = click.Option(
+    ["--data"], type=_FOLDER, default=ROOT.parent / "shared" / "data", help="The data sets' folder."
+)
+SETUP_OPTIONS: list[click.Parameter] = [
+    click.Option(["--model"], default=DEFAULT_MODEL, help="Its name on the Hugging Face Hub."),
+    click.Option(["--bundle"], type=_FOLDER, help="That model in int8, to save exporting it."),
+    click.Option(["--threads"], type=COUNT, default=get_default_threads()),
+]
+"""The arguments of `open_setup`."""
+WORKLOAD_OPTIONS: list[click.Parameter] = [
+    DATA,
+    declare_list("--workloads", [*_DATA_SETS, _EXTRACTION]),
+    click.Option(["--tasks"], type=COUNT, default=30, help="Tools, or intents, in each mode."),
+    click.Option(["--extraction-tasks"], type=COUNT, default=30, help="Orders in each mode."),
+]
+"""The fields of `Workloads`."""
+
+
+def declare_command(
+    help: str | None, *options: click.Parameter
+) -> Callable[[Callable[..., Any]], click.Command]:
+    return click.command(help=help, params=list(options), context_settings={"show_default": True})
+
+
+def open_setup(model: str, bundle: Path | None, threads: int) -> Setup:
+    """Exports the model, unless `bundle` is given."""
+    hub_model = HubModel(model)
+    return Setup(hub_model, hub_model.open_bundle(bundle), threads)
+
+
+def read_tasks(data: Path, workload: str, count: int | None = None) -> list[Task]:
+    """Returns an even sample of "tools" or "intents", or all of them."""
+    read, name = _DATA_SETS[workload]
+    try:
+        return sample_evenly(read(data / name), count)
+    except FileNotFoundError:
+        raise click.UsageError(f"{data / name} is missing. Name its folder with --data") from None
 
 
 @dataclass(frozen=True)
-class TimingOptions:
-    model: str
-    bundle: Path | None
+class Workloads:
     data: Path
     workloads: list[str]
     tasks: int
-    threads: int
+    extraction_tasks: int
 
-    def load_tasks(self) -> dict[str, list[Task]]:
-        try:
-            return {name: _WORKLOADS[name](self.data, self.tasks) for name in self.workloads}
-        except FileNotFoundError as error:
-            raise click.UsageError(
-                f"{error.filename} is missing. Name its folder with --data"
-            ) from None
-
-
-def _parse_workloads(context: click.Context, option: click.Parameter, given: str) -> list[str]:
-    known = click.Choice(list(_WORKLOADS))
-    return [known.convert(name, option, context) for name in given.split(",")]
+    def load(self) -> dict[str, list[Task]]:
+        """Returns each workload's tasks, half of them for each mode."""
+        return {
+            name: make_extraction_tasks(2 * self.extraction_tasks)
+            if name == _EXTRACTION
+            else read_tasks(self.data, name, 2 * self.tasks)
+            for name in self.workloads
+        }
 
 
-def declare_options() -> list[click.Parameter]:
-    """Returns a command-line option for each field of `TimingOptions`."""
-    folder, count = click.Path(file_okay=False, path_type=Path), click.IntRange(min=1)
-    return [
-        click.Option(["--model"], default=DEFAULT_MODEL, help="Its name on the Hugging Face Hub."),
-        click.Option(["--bundle"], type=folder, help="That model in int8, to save exporting it."),
-        click.Option(["--data"], type=folder, default=_DATA, help="The folder of the data sets."),
-        click.Option(["--workloads"], default=",".join(_WORKLOADS), callback=_parse_workloads),
-        click.Option(
-            ["--tasks"], type=count, default=20, help="Tasks per mode; extraction gets a quarter."
-        ),
-        click.Option(["--threads"], type=count, default=get_default_threads()),
-    ]
-
-
-def run_comparison(
+def compare_with_progress(
     contenders: Mapping[str, Contender], tasks: dict[str, list[Task]]
-) -> list[TimingSample]:
-    for contender in contenders.values():
-        warm_up(contender)
+) -> Iterator[TimingSample]:
     total = len(contenders) * sum(map(len, tasks.values()))
-    return list(tqdm(compare(contenders, tasks), total=total, disable=None, leave=False))
+    yield from tqdm(compare(contenders, tasks), total=total, disable=None, leave=False)

@@ -1,4 +1,4 @@
-"""Measures the server's overhead over the library, and compares it with llama-server.
+"""Measures the server's overhead over the library.
 
 It also times /health under load, and checks that memory stays flat. It fails if the server adds 5%
 or more, or memory grows. Run it on idle cores.
@@ -9,9 +9,9 @@ or more, or memory grows. Run it on idle cores.
 import json
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, closing
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from random import Random
@@ -19,7 +19,6 @@ from statistics import median
 from time import perf_counter, sleep
 
 import click
-from contenders import llama
 from contenders.edge_server import (
     CHAT_ROUTE,
     ServerContender,
@@ -28,11 +27,9 @@ from contenders.edge_server import (
     run_server,
     send,
 )
-from contenders.install import DEFAULT_MODEL, EDGE_DECODE, ROOT, HubModel
+from contenders.install import DEFAULT_MODEL, ROOT, HubModel
 
-from edge_automata import Vocabulary
 from edge_decode import Engine
-from edge_decode.inputs.chat import PromptEncoder
 from edge_decode.tools.bench.device import describe_processor
 from edge_decode.tools.bench.harness import (
     Contender,
@@ -48,8 +45,7 @@ from edge_devices import get_default_threads
 MAX_OVERHEAD = 0.05
 MAX_GROWTH_MIB = 8.0
 """The limit for the second half of the soak test. The first half fills the caches."""
-CLIENT_COUNTS = (1, 8)
-PARTS = ("overhead", "clients", "health", "memory")
+PARTS = ("overhead", "health", "memory")
 SOAK_CLIENTS = 32
 _WIDE_SCHEMA = {"properties": {f"k{n}": {"type": "integer", "maximum": n} for n in range(1000)}}
 HEAVY_REQUESTS = {
@@ -134,44 +130,6 @@ def check_overhead(bundle: Path, threads: int, tasks: list[Task]) -> bool:
     return added < MAX_OVERHEAD
 
 
-def compare_servers(
-    model: HubModel, bundle: Path, threads: int, tasks: list[Task]
-) -> Iterator[list[str]]:
-    """Yields table rows. Each has a fresh server, and llama-server has a slot for each client."""
-    vocabulary = Vocabulary.load(bundle)
-    peer = partial(
-        llama.LlamaContender, prompts=PromptEncoder(bundle, vocabulary), vocabulary=vocabulary
-    )
-    yield ["server", "clients", "answers/s", "median ms", "slowest ms", "tokens/answer"]
-    for clients in CLIENT_COUNTS:
-        yield [
-            EDGE_DECODE,
-            *_measure_clients(run_server(bundle, threads), ServerContender, clients, tasks),
-        ]
-        yield [
-            llama.NAME,
-            *_measure_clients(llama.run_server(model, threads, clients), peer, clients, tasks),
-        ]
-
-
-def _measure_clients(
-    server: AbstractContextManager[int],
-    connect: Callable[[int], Contender],
-    clients: int,
-    tasks: list[Task],
-) -> list[str]:
-    with server as port, ThreadPoolExecutor(clients) as pool:
-        contender = connect(port)
-        warm_up(contender)
-        start = perf_counter()
-        replies = list(pool.map(contender.answer, tasks))
-        rate = len(tasks) / (perf_counter() - start)
-    waits = [1000 * reply.seconds for reply in replies]
-    tokens = sum(reply.tokens for reply in replies) / len(replies)
-    figures = (f"{rate:.2f}", f"{median(waits):.0f}", f"{max(waits):.0f}", f"{tokens:.1f}")
-    return [str(clients), *figures]
-
-
 def measure_health(bundle: Path, threads: int) -> Iterator[list[str]]:
     yield ["/health during", "status", "request ms", "median ms", "slowest ms"]
     with run_server(bundle, threads) as port:
@@ -210,8 +168,6 @@ def main(
         f"{name}, 8-bit weights, {len(tasks)} tasks, threads: {threads}, {describe_processor()}"
     )
     passed = "overhead" not in parts or check_overhead(bundle, threads, tasks)
-    if "clients" in parts:
-        click.echo(format_table(list(compare_servers(model, bundle, threads, tasks))))
     if "health" in parts:
         click.echo(format_table(list(measure_health(bundle, threads))))
     passed &= "memory" not in parts or check_memory(requests)

@@ -5,23 +5,31 @@ The tasks and modes are those of time_to_answer.py. Run it on idle cores.
     python scripts/bench/speedups.py
 """
 
-from dataclasses import fields
+from pathlib import Path
 from statistics import fmean, median
 from typing import Any
 
 import click
-from contenders.install import HubModel
-from options import TimingOptions, declare_options, run_comparison
+from options import (
+    SETUP_OPTIONS,
+    SWITCHES,
+    WORKLOAD_OPTIONS,
+    Workloads,
+    compare_with_progress,
+    declare_command,
+    declare_list,
+    open_setup,
+)
 
 from edge_decode import Engine
 from edge_decode.decoding.scheduler import DecodeOptions
 from edge_decode.model.loader import BundleSession
-from edge_decode.tools.bench.device import describe_processor
 from edge_decode.tools.bench.harness import (
     EngineContender,
     TimingSample,
     format_table,
     group_samples,
+    warm_up,
 )
 
 NOTHING = "nothing"
@@ -40,23 +48,21 @@ def format_row(group: list[TimingSample], baseline: list[TimingSample]) -> tuple
     )
 
 
-@click.command(help=__doc__, params=declare_options(), context_settings={"show_default": True})
-def main(**given: Any) -> None:
-    options = TimingOptions(**given)
-    tasks = options.load_tasks()
-    bundle = HubModel(options.model).open_bundle(options.bundle)
-    settings = {NOTHING: DecodeOptions()} | {
-        f.name: DecodeOptions(**{f.name: False}) for f in fields(DecodeOptions)
-    }
+@declare_command(__doc__, *SETUP_OPTIONS, *WORKLOAD_OPTIONS, declare_list("--without", SWITCHES))
+def main(model: str, bundle: Path | None, threads: int, without: list[str], **given: Any) -> None:
+    tasks, setup = Workloads(**given).load(), open_setup(model, bundle, threads)
+    settings = {NOTHING: DecodeOptions()} | {it: DecodeOptions(**{it: False}) for it in without}
     contenders = {
         name: EngineContender(
-            Engine(bundle, BundleSession(bundle, "cpu", options.threads), switches)
+            Engine(setup.bundle, BundleSession(setup.bundle, "cpu", threads), switches)
         )
         for name, switches in settings.items()
     }
+    for contender in contenders.values():
+        warm_up(contender)
     groups = {
         (g[0].workload, g[0].mode, g[0].engine): g
-        for g in group_samples(run_comparison(contenders, tasks))
+        for g in group_samples(compare_with_progress(contenders, tasks))
     }
     rows = [
         format_row(groups[workload, mode, name], baseline)
@@ -65,7 +71,7 @@ def main(**given: Any) -> None:
         for name in settings
     ]
     headings = ("Workload", "Mode", "Switched off", "Median, ms", "Passes", "Gain", "Same text")
-    click.echo(f"{options.model}, threads: {options.threads}, {describe_processor()}\n")
+    click.echo(f"{setup}\n")
     click.echo(format_table([headings, *rows]))
 
 

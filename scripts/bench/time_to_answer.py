@@ -1,16 +1,16 @@
-"""Times a request to a valid answer, against onnxruntime-genai and llama.cpp.
+"""Times a request to a valid answer, against onnxruntime-genai, llama.cpp and OpenVINO GenAI.
 
-The first run installs onnxruntime-genai, compiles llama.cpp and converts the model for both, under
-build/. The raw results go to build/bench/MODEL/time-to-answer.json. Run it on idle cores.
+The first run installs or compiles each peer and converts the model for it, under build/. Results
+are saved as they come, so --report also shows a run that was stopped. Run it on idle cores.
 
     python scripts/bench/time_to_answer.py --chart docs/time-to-answer.svg
 """
 
 import json
 import os
-import sys
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
 from statistics import fmean, median
@@ -18,102 +18,98 @@ from time import perf_counter
 from typing import Any
 
 import click
+import numpy as np
 from chart import compute_speedup, draw_chart
-from contenders import genai, llama
-from contenders.install import EDGE_DECODE, HubModel
-from contenders.worker import Worker
-from options import TimingOptions, declare_options, run_comparison
+from contenders import edge
+from contenders.install import EDGE_DECODE, HubModel, Setup
+from contenders.interface import ProcessContender
+from options import (
+    PEERS,
+    SETUP_OPTIONS,
+    WORKLOAD_OPTIONS,
+    Workloads,
+    compare_with_progress,
+    declare_command,
+    declare_list,
+    open_setup,
+)
 from public_tasks import is_valid
 
-from edge_decode import Engine
-from edge_decode.inputs.chat import PromptEncoder
-from edge_decode.model.loader import BundleSession
-from edge_decode.tools.bench.device import (
-    Throughput,
-    describe_processor,
-    measure_throughput,
-    read_peak_memory,
-)
+from edge_decode.tools.bench.device import read_peak_memory
 from edge_decode.tools.bench.harness import (
     SUMMARY_HEADINGS,
-    Contender,
-    EngineContender,
     TimedAnswer,
     TimingSample,
     format_table,
     group_samples,
     interleave,
     summarize,
+    warm_up,
 )
-from edge_decode.tools.bench.tasks import Task
+from edge_decode.tools.bench.tasks import Json, Task
 
-_START_ROUNDS = 5
+Start = Callable[[Setup], AbstractContextManager[ProcessContender]]
 
-
-@dataclass(frozen=True)
-class ColdStart:
-    engine: str
-    seconds: float
-    peak_memory_bytes: int | None
+_FILE = click.Path(dir_okay=False, path_type=Path)
+_RESAMPLES = 1000
 
 
-def measure_cold_starts(
-    model: HubModel, bundle: Path, threads: int, prompts: PromptEncoder, task: Task
-) -> list[ColdStart]:
-    """Times each engine from the start of its process to its first answer.
-
-    The first round is not counted. It brings the files into the page cache, and compiles the
-    bytecode of a checkout, as pip does for an installed package.
-    """
+def measure(
+    setup: Setup, engines: Mapping[str, Start], tasks: dict[str, list[Task]], starts: int
+) -> Iterator[Json]:
+    """Yields the records that `ComparisonResults` reads."""
+    # The engines that stay for the whole run start first. That brings each one's files into the
+    # page cache and compiles its bytecode, as pip does for an installed package.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    own = Worker(sys.executable, "contenders.edge_worker", "answer", bundle, threads)
-    peer = genai.make_worker("answer", model, threads)
-
-    def ask_own(task: Task) -> object:
-        limit = task.max_tokens
-        return own.ask(prompt=task.text, system=task.system, grammar=task.schema, max_tokens=limit)
-
-    def time_start(
-        name: str, worker: Worker, ask: Callable[[Task], object], task: Task
-    ) -> ColdStart:
-        begin = perf_counter()
-        with worker:
-            ask(task)
-            return ColdStart(name, perf_counter() - begin, read_peak_memory(worker.start().pid))
-
-    ask_peer = genai.GenaiContender(peer, prompts).answer
-    runs = {
-        EDGE_DECODE: partial(time_start, EDGE_DECODE, own, ask_own),
-        genai.NAME: partial(time_start, genai.NAME, peer, ask_peer),
-    }
-    _, *rounds = interleave(runs, [task] * (1 + _START_ROUNDS))
-    return [starts[name] for starts in rounds for name in runs]
+    with ExitStack() as stack:
+        running = {name: stack.enter_context(start(setup)) for name, start in engines.items()}
+        for contender in running.values():
+            warm_up(contender)
+        yield {"title": str(setup)}
+        runs = {name: partial(time_start, setup, start) for name, start in engines.items()}
+        for cold_starts in interleave(runs, [next(iter(tasks.values()))[0]] * starts):
+            yield {"starts": cold_starts}
+        for sample in compare_with_progress(running, tasks):
+            peak = read_peak_memory(running[sample.engine].pid)
+            yield {"sample": asdict(sample), "peak": peak}
 
 
-@dataclass(frozen=True)
+def time_start(setup: Setup, start: Start, task: Task) -> tuple[float, int | None]:
+    """Returns the seconds from the start of a process to its first answer, and its peak memory."""
+    begin = perf_counter()
+    with start(setup) as contender:
+        contender.answer(task)
+        return perf_counter() - begin, read_peak_memory(contender.pid)
+
+
+@dataclass
 class ComparisonResults:
-    """The raw results of one run, which `--report` reads back."""
-
-    model: str
-    machine: str
-    samples: list[TimingSample]
-    rates: Throughput
-    starts: list[ColdStart]
-
-    def save(self, file: Path) -> None:
-        file.write_text(json.dumps(asdict(self)), encoding="utf-8")
+    title: str = ""
+    samples: list[TimingSample] = field(default_factory=list)
+    starts: list[dict[str, tuple[float, int | None]]] = field(default_factory=list)
+    """What `time_start` returned, by round and engine."""
+    peaks: dict[str, int | None] = field(default_factory=dict)
+    """Each engine's peak memory after its last task."""
 
     @classmethod
     def load(cls, file: Path) -> "ComparisonResults":
-        raw = json.loads(file.read_bytes())
-        samples = [
-            TimingSample(
-                **each | {"task": Task(**each["task"]), "reply": TimedAnswer(**each["reply"])}
-            )
-            for each in raw["samples"]
-        ]
-        starts = [ColdStart(**each) for each in raw["starts"]]
-        return cls(raw["model"], raw["machine"], samples, Throughput(**raw["rates"]), starts)
+        """Keeps only the tasks that every engine answered, since the run may have been stopped."""
+        results = cls()
+        *whole_lines, _ = file.read_text(encoding="utf-8").split("\n")
+        for record in map(json.loads, whole_lines):
+            if sample := record.get("sample"):
+                parts = {"task": Task(**sample["task"]), "reply": TimedAnswer(**sample["reply"])}
+                results.samples.append(TimingSample(**sample | parts))
+                results.peaks[sample["engine"]] = record["peak"]
+            elif "starts" in record:
+                results.starts.append(record["starts"])
+            else:
+                results.title = record["title"]
+        per_round = 2 * len(results.peaks)  # each engine answers in both modes
+        if len(results.peaks) < 2 or len(results.samples) < per_round:
+            raise click.ClickException(f"{file} has no answers to compare. Run without --report")
+        del results.samples[len(results.samples) // per_round * per_round :]
+        return results
 
     def group_by_case(self) -> dict[tuple[str, str], list[list[TimingSample]]]:
         """Returns each engine's samples by workload and mode, with edge-decode first."""
@@ -125,77 +121,78 @@ class ComparisonResults:
         return cases
 
     def __str__(self) -> str:
-        rates = "\n".join([f"{EDGE_DECODE}'s model alone", *self.rates.format_lines()])
-        return "\n\n".join(
-            [f"{self.model}, {self.machine}", self._format_answers(), self._format_starts(), rates]
-        )
+        return "\n\n".join([self.title, self._format_answers(), self._format_starts()])
 
     def _format_answers(self) -> str:
-        rows: list[tuple[str, ...]] = [
-            ("Workload", "Mode", "Engine", *SUMMARY_HEADINGS, "Valid", "Cached", "Ratio")
-        ]
+        checks = ("Valid", "Declined", "Cached", "Ratio (90% interval)")
+        rows: list[tuple[str, ...]] = [("Workload", "Mode", "Engine", *SUMMARY_HEADINGS, *checks)]
         for case, groups in self.group_by_case().items():
-            summaries = [summarize(group) for group in groups]
-            for group, summary in zip(groups, summaries, strict=True):
-                valid = sum(is_valid(each.reply.text, each.task.schema) for each in group)
-                cached = fmean(each.reply.cached_tokens for each in group)
-                ratio = f"{compute_speedup(summaries):.2f}" if summary.engine == EDGE_DECODE else ""
-                checks = (f"{valid} of {len(group)}", f"{cached:.0f}", ratio)
-                rows.append((*case, summary.engine, *summary.format_cells(), *checks))
+            for group in groups:
+                summary = summarize(group)
+                cells = (
+                    str(sum(is_valid(each.reply.text, each.task.schema) for each in group)),
+                    str(sum(each.reply.declined for each in group)),
+                    f"{fmean(each.reply.cached_tokens for each in group):.0f}",
+                    format_speedup(groups) if summary.engine == EDGE_DECODE else "",
+                )
+                rows.append((*case, summary.engine, *summary.format_cells(), *cells))
         return format_table(rows)
 
     def _format_starts(self) -> str:
-        rows = [("Engine", "Process start to first answer, s", "Peak memory, MB")]
-        for engine in dict.fromkeys(start.engine for start in self.starts):
-            starts = [start for start in self.starts if start.engine == engine]
-            peaks = [start.peak_memory_bytes for start in starts if start.peak_memory_bytes]
-            memory = f"{median(peaks) / 1e6:.0f}" if peaks else "unknown"
-            rows.append((engine, f"{median(start.seconds for start in starts):.2f}", memory))
+        rows = [("Engine", "Start to first answer, s", "Peak memory then, MB", "After all tasks")]
+        for engine, last_peak in self.peaks.items():
+            seconds = [each[engine][0] for each in self.starts]
+            peaks = [each[engine][1] for each in self.starts]
+            figures = _format_median(seconds, 1, 2), _format_median(peaks, 1e6, 0)
+            rows.append((engine, *figures, _format_median([last_peak], 1e6, 0)))
         return format_table(rows)
 
 
-def measure(model: HubModel, options: TimingOptions) -> ComparisonResults:
-    tasks, threads = options.load_tasks(), options.threads
-    bundle = model.open_bundle(options.bundle)
-    session = BundleSession(bundle, "cpu", threads)
-    engine = Engine(bundle, session)
-    prompts = PromptEncoder(bundle.path, engine.vocabulary)
-    with (
-        genai.make_worker("answer", model, threads) as peer,
-        llama.run_server(model, threads) as port,
-    ):
-        contenders: dict[str, Contender] = {
-            EDGE_DECODE: EngineContender(engine),
-            genai.NAME: genai.GenaiContender(peer, prompts),
-            llama.NAME: llama.LlamaContender(port, prompts, engine.vocabulary),
-        }
-        samples = run_comparison(contenders, tasks)
-    return ComparisonResults(
-        model=model.name,
-        machine=f"8-bit weights, threads: {threads}, {describe_processor()}",
-        samples=samples,
-        rates=measure_throughput(bundle, session),
-        starts=measure_cold_starts(model, bundle.path, threads, prompts, samples[0].task),
-    )
+def format_speedup(groups: list[list[TimingSample]]) -> str:
+    """Formats the first engine's speed-up, with an interval from resampling the tasks."""
+    seconds = np.array([[each.reply.seconds for each in group] for group in groups])
+    tasks = seconds.shape[1]
+    draws = np.random.default_rng(0).integers(tasks, size=(_RESAMPLES, tasks))
+    medians = np.median(seconds[:, draws], axis=2)  # [engine, resample]
+    low, high = np.percentile(medians[1:].min(axis=0) / medians[0], [5, 95])
+    return f"{compute_speedup(list(map(summarize, groups))):.2f} ({low:.2f} to {high:.2f})"
 
 
-@click.command(help=__doc__, params=declare_options(), context_settings={"show_default": True})
-@click.option("--chart", type=click.Path(dir_okay=False, path_type=Path), help="Draw this SVG.")
-@click.option("--report", is_flag=True, help="Run nothing; report the model's last results.")
-def main(chart: Path | None, report: bool, **given: Any) -> None:
-    options = TimingOptions(**given)
-    model = HubModel(options.model)
-    file = model.folder / "time-to-answer.json"
+def _format_median(values: list[Any], unit: float, digits: int) -> str:
+    known = list(filter(None, values))
+    return f"{median(known) / unit:.{digits}f}" if known else "not measured"
+
+
+@declare_command(__doc__, *SETUP_OPTIONS, *WORKLOAD_OPTIONS, declare_list("--peers", PEERS))
+@click.option("--starts", type=click.IntRange(min=0), default=3, help="Cold starts of each engine.")
+@click.option("--results", type=_FILE, help="By default build/bench/MODEL/time-to-answer.jsonl.")
+@click.option("--chart", type=_FILE, help="Draw this SVG.")
+@click.option("--report", is_flag=True, help="Run nothing; report the saved results.")
+def main(
+    model: str,
+    peers: list[str],
+    starts: int,
+    results: Path | None,
+    chart: Path | None,
+    report: bool,
+    **given: Any,
+) -> None:
+    file = results or HubModel(model).folder / "time-to-answer.jsonl"
     if not report:
-        measure(model, options).save(file)
+        bundle, threads = given.pop("bundle"), given.pop("threads")
+        tasks, setup = Workloads(**given).load(), open_setup(model, bundle, threads)
+        engines: dict[str, Start] = {EDGE_DECODE: edge.start, **{it: PEERS[it] for it in peers}}
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with file.open("w", encoding="utf-8") as out:
+            for record in measure(setup, engines, tasks, starts):
+                print(json.dumps(record), file=out, flush=True)
     elif not file.exists():
         raise click.UsageError(f"There are no results in {file}. Run without --report")
-    results = ComparisonResults.load(file)
-    click.echo(results)
+    saved = ComparisonResults.load(file)
+    click.echo(saved)
     if chart:
-        panels = [list(map(summarize, groups)) for groups in results.group_by_case().values()]
-        subtitle = f"{results.model.rpartition('/')[2]}, {results.machine}"
-        chart.write_text(draw_chart(panels, subtitle), encoding="utf-8")
+        panels = [list(map(summarize, groups)) for groups in saved.group_by_case().values()]
+        chart.write_text(draw_chart(panels, saved.title.partition("/")[2]), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -7,12 +7,14 @@ from functools import partial
 from itertools import chain, count
 from statistics import fmean
 from time import perf_counter, sleep
-from typing import Literal, Protocol, TypeVar
+from typing import Any, Literal, Protocol, TypeVar
 
 import numpy as np
 
 from edge_automata import JsonSchema
 from edge_decode.engine import Engine
+from edge_decode.errors import AnswerError
+from edge_decode.result import Result
 from edge_decode.tools.bench.tasks import Task, close_schema, make_object_schema, score_keys
 
 _Item = TypeVar("_Item")
@@ -36,6 +38,7 @@ class TimedAnswer:
     passes: int
     cached_tokens: int
     """The number of prompt tokens that came from the prefix cache."""
+    declined: bool = False
 
 
 class Contender(Protocol):
@@ -56,25 +59,38 @@ class TimingSample:
 
 @dataclass(frozen=True)
 class EngineContender:
-    """An `Engine` in this process."""
+    """An `Engine` in this process. An answer that is declined or cut short counts with its time."""
 
     engine: Engine
+    decline: bool = True
 
     def answer(self, task: Task) -> TimedAnswer:
         start = perf_counter()
-        result = self.engine.generate(
-            task.text,
-            JsonSchema(task.schema),
-            task.max_tokens,
-            describe=False,
-            system=task.system,
-            on_length="steer",
-            decline=False,
-        )
-        seconds, stats = perf_counter() - start, result.stats
-        return TimedAnswer(
-            result.text, seconds, stats.output_tokens, stats.forward_passes, stats.cached_tokens
-        )
+        try:
+            result = self.engine.generate(**make_arguments(task), decline=self.decline)
+        except AnswerError as error:
+            result = error.result
+        return record_result(result, perf_counter() - start)
+
+
+def make_arguments(task: Task) -> dict[str, Any]:
+    """Returns a task as arguments of `Engine.generate`.
+
+    All options have their defaults, but `describe`: a task's system prompt describes its schema.
+    """
+    return {
+        "prompt": task.text,
+        "grammar": JsonSchema(task.schema),
+        "max_tokens": task.max_tokens,
+        "describe": False,
+        "system": task.system,
+    }
+
+
+def record_result(result: Result, seconds: float) -> TimedAnswer:
+    stats = result.stats
+    counts = stats.output_tokens, stats.forward_passes, stats.cached_tokens
+    return TimedAnswer(result.text, seconds, *counts, result.finish_reason == "declined")
 
 
 def interleave(
@@ -85,13 +101,14 @@ def interleave(
     """Calls every function in `runs` on each item, and yields each item's results by name.
 
     The functions take turns, and a different one goes first each time, so that any change in the
-    machine's speed affects them all alike. Each call waits `pause` seconds first.
+    machine's speed affects them all alike. Where there are several, each call waits `pause` seconds
+    first.
     """
     order = deque(runs)
     for item in items:
         results = {}
         for name in order:
-            sleep(pause)
+            sleep(pause if len(runs) > 1 else 0)
             results[name] = runs[name](item)
         yield results
         order.rotate(-1)

@@ -62,13 +62,8 @@ class ServerContender:
 
     def answer(self, task: Task) -> TimedAnswer:
         """Times the request at the client, with a new connection each time."""
-        request = make_chat_request(
-            task.text,
-            json_schema=task.schema,
-            max_tokens=task.max_tokens,
-            temperature=0,
-            on_length="steer",
-        )
+        options = {"json_schema": task.schema, "max_tokens": task.max_tokens, "temperature": 0}
+        request = make_chat_request(task.text, **options)
         request["messages"].insert(0, {"role": "system", "content": task.system})
         start = perf_counter()
         status, body = call(self.port, CHAT_ROUTE, request)
@@ -76,11 +71,12 @@ class ServerContender:
         seconds = perf_counter() - start
         if status != 200:
             raise click.ClickException(f"the server answered with {body}")
-        usage = reply["usage"]
+        usage, message = reply["usage"], reply["choices"][0]["message"]
         return TimedAnswer(
-            text=reply["choices"][0]["message"]["content"],
+            text=message["content"] or "",
             seconds=seconds,
             tokens=usage["completion_tokens"],
             passes=0,  # the API does not report them
             cached_tokens=usage["prompt_tokens_details"]["cached_tokens"],
+            declined=bool(message.get("refusal")),
         )

@@ -1,45 +1,52 @@
-"""edge-decode in a worker process. The arguments are `answer|forward BUNDLE THREADS`.
+"""edge-decode in a worker process. The arguments are `BUNDLE THREADS drafts|no-drafts`.
 
-`answer` loads an engine as a user's program would. `forward` times the model alone.
+With drafts, the engine is loaded as a user's program would load it.
 """
 
 import sys
 from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
 from time import perf_counter
 from typing import Any
 
 from contenders.worker import serve
 from edge_decode import Engine
 from edge_decode.bundle.reader import Bundle
+from edge_decode.decoding.scheduler import DecodeOptions
 from edge_decode.model.loader import BundleSession
+from edge_decode.request import Request
+from edge_decode.tools.bench.harness import EngineContender
+from edge_decode.tools.bench.tasks import Task
 
 
-def load_engine(bundle: str, threads: int) -> Callable[..., str]:
-    engine = Engine.load(bundle, "cpu", threads)
+def continue_text(engine: Engine, text: str, steps: int) -> tuple[float, float]:
+    """Returns the tokens a second of prefill and decode. Decode is all but the first pass."""
+    prepared = engine.prepare(Request(text, max_tokens=steps + 1, raw_prompt=True))
+    start = perf_counter()
+    *_, last = engine.run(prepared)
+    seconds = perf_counter() - start
+    assert last.result
+    stats = last.result.stats
+    taken = stats.output_tokens - (last.result.finish_reason != "stop")  # an end token is a step
+    return stats.prompt_tokens / stats.prefill_seconds, taken / (seconds - stats.prefill_seconds)
 
-    def answer(**request: Any) -> str:
-        return engine.generate(**request, describe=False, on_length="steer", decline=False).text
+
+def set_up(path: str, threads: str, drafts: str) -> Callable[..., object]:
+    if drafts == "drafts":
+        engine = Engine.load(path, "cpu", int(threads))
+    else:
+        bundle = Bundle.open(path)
+        session = BundleSession(bundle, "cpu", int(threads))
+        engine = Engine(bundle, session, DecodeOptions(speculative=False))
+
+    def answer(task: dict[str, Any] | None = None, **free_text: Any) -> object:
+        if task is None:
+            return continue_text(engine, **free_text)
+        return asdict(EngineContender(engine).answer(Task(**task)))
 
     return answer
 
 
-def load_model(bundle: str, threads: int) -> Callable[..., tuple[float, float]]:
-    session = BundleSession(Bundle.open(bundle), "cpu", threads)
-
-    def time_forward(prompt: list[int], steps: int) -> tuple[float, float]:
-        """Returns the seconds of the prefill, and of the greedy decode steps after it."""
-        session.trim(0)
-        start = perf_counter()
-        token = int(session.next_logits(prompt).argmax())
-        prefilled = perf_counter()
-        for _ in range(steps):
-            token = int(session.next_logits([token]).argmax())
-        return prefilled - start, perf_counter() - prefilled
-
-    return time_forward
-
-
 if __name__ == "__main__":
-    mode, bundle, threads = sys.argv[1:]
-    load = load_engine if mode == "answer" else load_model
-    serve(lambda: load(bundle, int(threads)))
+    serve(partial(set_up, *sys.argv[1:]))

@@ -1,13 +1,12 @@
 """onnxruntime-genai as a contender: installs it, converts the model, and runs its worker."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from contenders.install import HubModel, build_once, install_environment, run
+from contenders.install import HubModel, Setup, build_once, install_environment, run
+from contenders.interface import PeerWorker
 from contenders.worker import Worker
-from edge_decode.inputs.chat import PromptEncoder
-from edge_decode.tools.bench.harness import TimedAnswer
-from edge_decode.tools.bench.tasks import Task
 
 NAME = "onnxruntime-genai"
 # Its model builder needs transformers 5, and export needs 4.
@@ -36,18 +35,9 @@ def convert_model(model: HubModel, block: int = DEFAULT_BLOCK) -> Path:
     return build_once(folder, [_PACKAGES, options], build)
 
 
-@dataclass(frozen=True)
-class GenaiContender:
-    worker: Worker
-    prompts: PromptEncoder
-
-    def answer(self, task: Task) -> TimedAnswer:
-        prompt = self.prompts.encode(task.text, task.system)
-        return TimedAnswer(
-            **self.worker.ask(prompt=prompt, schema=task.schema, max_tokens=task.max_tokens)
-        )
-
-
-def make_worker(mode: str, model: HubModel, threads: int, block: int = DEFAULT_BLOCK) -> Worker:
-    """Installs and converts whatever is missing. `mode` is "answer" or "forward"."""
-    return Worker(install(), "contenders.genai_worker", mode, convert_model(model, block), threads)
+@contextmanager
+def start(setup: Setup, block: int = DEFAULT_BLOCK) -> Iterator[PeerWorker]:
+    """Installs and converts whatever is missing."""
+    folder = convert_model(setup.model, block)
+    with Worker(install(), "contenders.genai_worker", folder, setup.threads) as worker:
+        yield PeerWorker(worker, setup)

@@ -1,6 +1,6 @@
-"""onnxruntime-genai in a worker process. The arguments are `answer|forward MODEL THREADS`.
+"""onnxruntime-genai in a worker process. The arguments are `MODEL THREADS`.
 
-`answer` decodes greedily under a JSON schema, with llguidance. `forward` times the model alone.
+It decodes greedily: under a JSON schema, with llguidance, or free text.
 """
 
 import json
@@ -85,25 +85,38 @@ def is_complete_object(text: str) -> bool:
         return False
 
 
-def time_forward(model: og.Model, prompt: list[int], steps: int) -> tuple[float, float]:
-    """Returns the seconds of the prefill, and of the greedy decode steps after it."""
-    # The KV cache is no larger than this request needs, and is allocated outside the timing.
-    length = len(prompt) + steps + 2
-    parameters = og.GeneratorParams(model)
-    parameters.set_search_options(do_sample=False, min_length=length, max_length=length)
-    generator = og.Generator(model, parameters)
-    start = time.perf_counter()
-    generator.append_tokens(prompt)
-    generator.generate_next_token()
-    prefilled = time.perf_counter()
-    for _ in range(steps):
-        generator.generate_next_token()
-    return prefilled - start, time.perf_counter() - prefilled
+class FreeGenerator:
+    """Keeps one generator while the prompt stays the same, and rewinds it."""
+
+    def __init__(self, model: og.Model) -> None:
+        self._model = model
+        self._generator: og.Generator = None
+        self._request: tuple[list[int], int] | None = None
+
+    def continue_text(self, prompt: list[int], steps: int) -> tuple[float, float]:
+        """Returns the seconds of the prefill, and of the decode steps after it."""
+        cached = len(prompt) - 1 if (prompt, steps) == self._request else 0
+        if cached:
+            self._generator.rewind_to(cached)
+        else:
+            # The KV cache is no larger than this request needs, and is allocated untimed.
+            length = len(prompt) + steps + 2
+            parameters = og.GeneratorParams(self._model)
+            parameters.set_search_options(do_sample=False, min_length=length, max_length=length)
+            self._generator, self._request = og.Generator(self._model, parameters), (prompt, steps)
+        start = time.perf_counter()
+        self._generator.append_tokens(prompt[cached:])
+        self._generator.generate_next_token()
+        prefilled = time.perf_counter()
+        for _ in range(steps):
+            self._generator.generate_next_token()
+        return prefilled - start, time.perf_counter() - prefilled
 
 
-def set_up(mode: str, folder: str, threads: str) -> Callable[..., object]:
+def set_up(folder: str, threads: str) -> Callable[..., object]:
     model = load(folder, int(threads))
-    return GuidedGenerator(model).answer if mode == "answer" else partial(time_forward, model)
+    guided, free = GuidedGenerator(model), FreeGenerator(model)
+    return lambda **it: guided.answer(**it) if "schema" in it else free.continue_text(**it)
 
 
 if __name__ == "__main__":

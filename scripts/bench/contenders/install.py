@@ -6,18 +6,22 @@ import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import click
 from huggingface_hub import snapshot_download
 
-from edge_automata import EdgeDecodeError
+from edge_automata import EdgeDecodeError, Vocabulary
 from edge_decode.bundle.reader import Bundle
+from edge_decode.inputs.chat import PromptEncoder
+from edge_decode.tools.bench.device import describe_processor
+from edge_decode.tools.bench.tasks import Task
 
 EDGE_DECODE = "edge-decode"
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ROOT = Path(__file__).resolve().parents[3]
-BUILD = ROOT / "build"
+BUILD = (ROOT / "build").resolve()
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # the workers inherit it
 
@@ -42,7 +46,7 @@ def install_environment(name: str, *pip_calls: list[str]) -> Path:
     def install() -> None:
         run(sys.executable, "-m", "venv", "--clear", home)
         for packages in pip_calls:
-            run(python, "-m", "pip", "install", *packages)
+            run(python, "-m", "pip", "install", "--no-compile", *packages)
 
     build_once(home, pip_calls, install)
     return python
@@ -94,3 +98,31 @@ class HubModel:
                 f"{bundle.path} holds {bundle.manifest.model}, not {self.name}. Set --model"
             )
         return bundle
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What the engines of one run share: the model, the tokens of each prompt, and the threads."""
+
+    model: HubModel
+    bundle: Bundle
+    threads: int
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary.load(self.bundle.path)
+
+    @cached_property
+    def prompts(self) -> PromptEncoder:
+        return PromptEncoder(self.bundle.path, self.vocabulary)
+
+    @cached_property
+    def line_breaks(self) -> list[int]:
+        """The tokens that have a line break, which a peer would use to indent its JSON."""
+        return [token for token, text in enumerate(self.vocabulary.token_bytes) if b"\n" in text]
+
+    def tokenize(self, task: Task) -> list[int]:
+        return self.prompts.encode(task.text, task.system)
+
+    def __str__(self) -> str:
+        return f"{self.model.name}, 8-bit weights, threads: {self.threads}, {describe_processor()}"

@@ -4,18 +4,19 @@ import json
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from http.client import HTTPConnection
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from time import perf_counter, sleep
 from typing import Any
 
 import click
 
-from contenders.install import BUILD, HubModel, build_once, run
-from edge_automata import Vocabulary
-from edge_decode.inputs.chat import PromptEncoder
+from contenders.install import BUILD, HubModel, Setup, build_once, run
+from contenders.interface import FreeText, Rates
 from edge_decode.tools.bench.harness import TimedAnswer
 from edge_decode.tools.bench.tasks import Task
 from edge_devices import get_default_threads
@@ -35,7 +36,9 @@ _HOST = "127.0.0.1"
 _CONTEXT = 2048
 # Its n-gram drafting is left off: at each size tried, it made every workload slower. So is its
 # host-memory prompt cache, which copies the KV cache out for every new prompt.
-_TUNING = ["--flash-attn", "on", "--cache-ram", "0"]
+_TUNING = ["--cache-ram", "0"]
+DEFAULT_SETTINGS = ("--flash-attn", "on")
+_GREEDY = {"cache_prompt": True, "temperature": 0, "samplers": ["top_k"], "top_k": 1}
 _START_SECONDS = 120
 
 
@@ -66,51 +69,25 @@ def convert_model(model: HubModel) -> Path:
     return file
 
 
-@contextmanager
-def run_server(model: HubModel, threads: int, slots: int = 1) -> Iterator[int]:
-    """Runs the server on the loopback interface, and yields its port once it is ready."""
-    command = [str(build_server()), "--model", str(convert_model(model)), *_TUNING]
-    with socket.create_server((_HOST, 0)) as probe:
-        port: int = probe.getsockname()[1]
-    command += ["--host", _HOST, "--port", str(port), "--threads", str(threads), "--offline"]
-    command += ["--parallel", str(slots), "--ctx-size", str(slots * _CONTEXT)]
-    log = model.folder / NAME / "server.log"
-    with log.open("wb") as out, subprocess.Popen(command, stdout=out, stderr=out) as server:
-        try:
-            deadline = perf_counter() + _START_SECONDS
-            while not _is_ready(port):
-                if server.poll() is not None or perf_counter() > deadline:
-                    raise click.ClickException(f"llama-server did not start. See {log}")
-                sleep(0.1)
-            yield port
-        finally:
-            server.terminate()
-
-
-class LlamaContender:
-    def __init__(self, port: int, prompts: PromptEncoder, vocabulary: Vocabulary) -> None:
-        self._port = port
-        self._prompts = prompts
-        # Its grammars let the model indent, which takes a quarter more tokens than one line does.
-        texts = enumerate(vocabulary.token_bytes)
-        self._no_line_breaks = [[token, False] for token, text in texts if b"\n" in text]
+@dataclass(frozen=True)
+class LlamaServer:
+    port: int
+    pid: int
+    setup: Setup
 
     def answer(self, task: Task) -> TimedAnswer:
         """Times the request at the client, because the server's timings omit the grammar."""
         request = {
-            "prompt": self._prompts.encode(task.text, task.system),
+            "prompt": self.setup.tokenize(task),
             "json_schema": task.schema,
-            "logit_bias": self._no_line_breaks,
+            # Its grammars let the model indent, which takes a quarter more tokens than one line.
+            "logit_bias": [[token, False] for token in self.setup.line_breaks],
             "n_predict": task.max_tokens,
-            "cache_prompt": True,
-            "temperature": 0,
-            "samplers": ["top_k"],
-            "top_k": 1,
             "response_fields": ["content", "timings", "stop_type"],
         }
-        body = json.dumps(request)
+        body = json.dumps(request | _GREEDY)
         start = perf_counter()
-        reply = _call(self._port, "/completion", body)
+        reply = _call(self.port, "/completion", body)
         seconds, timings = perf_counter() - start, reply["timings"]
         return TimedAnswer(
             text=reply["content"],
@@ -119,6 +96,42 @@ class LlamaContender:
             passes=timings["predicted_n"] - timings.get("draft_n_accepted", 0),
             cached_tokens=timings["cache_n"],
         )
+
+    def fill_slots(self, task: Task, slots: int) -> None:
+        """Prefills a task in every slot, since each has its own prefix cache."""
+        for slot in range(slots):
+            request = {"prompt": self.setup.tokenize(task), "n_predict": 1, "id_slot": slot}
+            _call(self.port, "/completion", json.dumps(request | _GREEDY))
+
+    def continue_text(self, prompt: FreeText) -> Rates:
+        """Uses the server's own timings, which leave HTTP out."""
+        request = {"prompt": prompt.tokens, "n_predict": prompt.steps + 1, "ignore_eos": True}
+        timings = _call(self.port, "/completion", json.dumps(request | _GREEDY))["timings"]
+        prefill, decode = timings["prompt_ms"] / 1000, timings["predicted_ms"] / 1000
+        return Rates(len(prompt.tokens) / prefill, prompt.steps / decode)
+
+
+@contextmanager
+def start(
+    setup: Setup, settings: Sequence[str] = DEFAULT_SETTINGS, slots: int = 1
+) -> Iterator[LlamaServer]:
+    """Builds and converts whatever is missing, and runs the server on the loopback interface."""
+    command = [str(build_server()), "--model", str(convert_model(setup.model)), *_TUNING]
+    with socket.create_server((_HOST, 0)) as probe:
+        port: int = probe.getsockname()[1]
+    command += ["--host", _HOST, "--port", str(port), "--threads", str(setup.threads), "--offline"]
+    command += ["--parallel", str(slots), "--ctx-size", str(slots * _CONTEXT), *settings]
+    with NamedTemporaryFile() as log, subprocess.Popen(command, stdout=log, stderr=log) as server:
+        try:
+            deadline = perf_counter() + _START_SECONDS
+            while not _is_ready(port):
+                if server.poll() is not None or perf_counter() > deadline:
+                    output = Path(log.name).read_text(errors="replace")[-2000:]
+                    raise click.ClickException(f"llama-server did not start:\n{output}")
+                sleep(0.01)
+            yield LlamaServer(port, server.pid, setup)
+        finally:
+            server.terminate()
 
 
 def _is_ready(port: int) -> bool:

@@ -47,6 +47,10 @@ class Worker:
                 sys.exit(f"{' '.join(self._command)} did not start. Its reason is above.")
         return self._process
 
+    @property
+    def pid(self) -> int:
+        return self.start().pid
+
     def ask(self, **request: object) -> Any:
         """Returns the answer to one request. Raises TimeoutError or WorkerError."""
         process = self.start()

@@ -3,13 +3,15 @@ import json
 import pytest
 
 from edge_decode.tools.bench.harness import (
+    EngineContender,
     TimedAnswer,
     TimingSample,
     compare,
     group_samples,
     summarize,
 )
-from edge_decode.tools.bench.tasks import Task
+from edge_decode.tools.bench.tasks import Task, make_object_schema
+from tests.decode.scripted import script
 
 
 class RecordingContender:
@@ -62,3 +64,20 @@ def test_summary_figures():
     ]
     cells = ("10000", "19000", "10.0", "0.5", "7 of 21", "67%")
     assert summarize(samples).format_cells() == cells
+
+
+def test_a_declined_answer_is_timed_and_marked(tiny, monkeypatch):
+    script(monkeypatch, tiny, '{"n": 240}', longest=1)
+    task = Task("Count.", "240", make_object_schema(n={"type": "integer", "maximum": 180}), {}, 32)
+    declined = EngineContender(tiny).answer(task)
+    assert (declined.text, declined.declined) == ("", True) and declined.seconds > 0
+    forced = EngineContender(tiny, decline=False).answer(task)
+    assert json.loads(forced.text)["n"] <= 180 and not forced.declined
+
+
+def test_a_cut_answer_is_timed_and_not_completed(tiny, monkeypatch):
+    whole = json.dumps({"s": "abcdefghijklmnopqrstuvwxyz0123456789"})
+    script(monkeypatch, tiny, whole, longest=1)
+    task = Task("Spell.", "go", make_object_schema(s={"type": "string"}), {}, 20)
+    cut = EngineContender(tiny).answer(task)
+    assert cut.text and whole[:-2].startswith(cut.text) and not cut.declined

@@ -30,7 +30,7 @@ from edge_decode.model.loader import BundleSession
 from edge_decode.tools.bench.harness import Contender, EngineContender, TimedAnswer, format_table
 from edge_decode.tools.bench.tasks import Task, score_keys
 
-DECLINE = "decline"
+DECLINE, ANY_ORDER = "decline", "any_key_order"
 
 Answers = dict[str, TimedAnswer]
 """One engine's answers, by the digest of the request."""
@@ -49,9 +49,9 @@ def name_own_run(bundle: Bundle, without: list[str]) -> str:
 
 
 def start_own(setup: Setup, without: list[str]) -> AbstractContextManager[Contender]:
-    options = DecodeOptions(**{name: False for name in without if name != DECLINE})
+    options = DecodeOptions(**{name: False for name in without if name in SWITCHES})
     engine = Engine(setup.bundle, BundleSession(setup.bundle, "cpu", setup.threads), options)
-    return nullcontext(EngineContender(engine, decline=DECLINE not in without))
+    return nullcontext(EngineContender(engine, DECLINE not in without, ANY_ORDER in without))
 
 
 def read_answers(file: Path) -> Answers:
@@ -108,7 +108,7 @@ def tabulate(runs: Mapping[str, Answers], tasks: Mapping[str, Task]) -> Iterator
 )
 @click.option(
     "--without",
-    type=click.Choice([*SWITCHES, DECLINE]),
+    type=click.Choice([*SWITCHES, DECLINE, ANY_ORDER]),
     multiple=True,
     help=f"A part of {EDGE_DECODE}.",
 )

@@ -7,8 +7,8 @@ is prefilled once, and then continued several times from the prefix cache. Run i
 """
 
 import json
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
 from functools import partial
 from statistics import median
 from typing import Any
@@ -17,7 +17,7 @@ import click
 import numpy as np
 from contenders import edge, genai, llama, openvino_peer
 from contenders.install import EDGE_DECODE, Setup
-from contenders.interface import FreeText, ProcessContender, Rates
+from contenders.interface import FreeText, ProcessContender, Rates, Start
 from options import COUNT, PEERS, SETUP_OPTIONS, declare_command, declare_list, open_setup
 from tokenizers import Tokenizer
 
@@ -28,23 +28,21 @@ from edge_decode.tools.qualify.agreement import read_sample_text
 
 CONTEXTS = (200, 1000)
 STEPS = 16
-SETTINGS: dict[str, dict[str, Callable[[Setup], AbstractContextManager[ProcessContender]]]] = {
+SETTINGS: dict[str, dict[str, Start]] = {
     # Larger blocks can be faster, and keep fewer top-1 tokens.
     genai.NAME: {f"blocks of {it}": partial(genai.start, block=it) for it in (32, 64)},
     llama.NAME: {
         f"flash attention {it}": partial(llama.start, settings=("--flash-attn", it))
         for it in ("on", "off")
     },
-    openvino_peer.NAME: {
-        f"KV cache in {it}": partial(openvino_peer.start, kv_cache_precision=it)
-        for it in ("f32", "u8")
-    },
+    openvino_peer.NAME: {"paged attention": openvino_peer.start},
 }
-"""The settings of each peer that are the fastest at some phase or context."""
+"""The settings of each peer that may be the fastest at some phase or context."""
 
 _SHIFT = 17
 """Each prompt starts this many tokens further into the text, so no cache has its prefix."""
 _KV_BYTES = 4
+"""The size of one number in edge-decode's KV cache."""
 
 Round = dict[str, Rates]
 
@@ -92,7 +90,7 @@ def format_rates(results: dict[int, list[list[Round]]], names: list[str]) -> str
 
 
 def count_bytes_read(setup: Setup, context: int) -> tuple[int, int]:
-    """Returns the bytes of weights, and of KV cache in fp32, that edge-decode reads for a token."""
+    """Returns the bytes of weights, and of KV cache, that edge-decode reads for a token."""
     manifest = setup.bundle.manifest
     graph = next(it for it in manifest.graphs if it.provider == "cpu")
     config = json.loads((setup.model.download() / "config.json").read_bytes())

@@ -8,6 +8,7 @@ from typing import Any
 import click
 from contenders import genai, llama, openvino_peer
 from contenders.install import DEFAULT_MODEL, ROOT, HubModel, Setup
+from contenders.interface import Start
 from public_tasks import read_intent_tasks, read_tool_tasks, sample_evenly
 from tqdm import tqdm
 
@@ -17,7 +18,11 @@ from edge_decode.tools.bench.tasks import Task
 from edge_decode.tools.bench.workloads import make_extraction_tasks
 from edge_devices import get_default_threads
 
-PEERS = {genai.NAME: genai.start, llama.NAME: llama.start, openvino_peer.NAME: openvino_peer.start}
+PEERS: dict[str, Start] = {
+    genai.NAME: genai.start,
+    llama.NAME: llama.start,
+    openvino_peer.NAME: openvino_peer.start,
+}
 SWITCHES = [it.name for it in fields(DecodeOptions) if it.default is True]
 """The speed-ups that can be switched off."""
 COUNT = click.IntRange(min=1)
@@ -42,6 +47,9 @@ def declare_list(flag: str, names: Iterable[str]) -> click.Option:
 
 DATA = click.Option(
     ["--data"], type=_FOLDER, default=ROOT.parent / "shared" / "data", help="The data sets' folder."
+)
+DECLARED_ORDER = click.Option(
+    ["--declared-order"], is_flag=True, help="Keep our keys in the schema's order, as the peers do."
 )
 SETUP_OPTIONS: list[click.Parameter] = [
     click.Option(["--model"], default=DEFAULT_MODEL, help="Its name on the Hugging Face Hub."),

@@ -46,6 +46,7 @@ SINGLE_STREAM = "Engine.generate, one at a time"
 JSONL = f"{EDGE_DECODE} run --jsonl"
 PEER = "llama-server"
 PEER_SETTINGS = ("--flash-attn on --no-kv-unified",)
+"""Flash attention off is a fifth slower. A unified KV cache and smaller batches gain nothing."""
 
 
 class Drained(NamedTuple):
@@ -97,12 +98,13 @@ def run_jsonl(setup: Setup, tasks: Sequence[Task]) -> Drained:
 
         idle, _ = time_command([])
         seconds, output = time_command([each.text for each in tasks])
-    return Drained(seconds - idle, [_read_record(json.loads(it)) for it in output.splitlines()])
+    records = map(json.loads, output.splitlines())
+    return Drained(seconds - idle, [_read_record(each, task) for each in records])
 
 
-def _read_record(record: Json) -> TimedAnswer:
+def _read_record(record: Json, task: Task) -> TimedAnswer:
     """An answer that ran out of tokens has only an error."""
-    tokens = record["stats"]["output_tokens"] if "stats" in record else 0
+    tokens = record["stats"]["output_tokens"] if "stats" in record else task.max_tokens
     return TimedAnswer(record.get("text", ""), 0, tokens, 0, 0, "refusal" in record)
 
 
@@ -141,7 +143,9 @@ def format_rounds(rounds: list[dict[str, Drained]], schema: Json) -> str:
     }
     peer = max(rate for name, rate in rates.items() if name.startswith(PEER))
     speeds = ("Answers a second", "Over one at a time", f"Over the best {PEER}")
-    rows = [("", *speeds, "Median, ms", "Slowest, ms", "Tokens", "Valid", "Declined")]
+    rows: list[tuple[str, ...]] = [
+        ("", *speeds, "Median, ms", "Slowest, ms", "Tokens", "Valid", "Declined")
+    ]
     for name, answers in replies.items():
         rate, waits = rates[name], [1000 * each.seconds for each in answers]
         rows.append(

@@ -8,8 +8,8 @@ are saved as they come, so --report also shows a run that was stopped. Run it on
 
 import json
 import os
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
@@ -22,8 +22,9 @@ import numpy as np
 from chart import compute_speedup, draw_chart
 from contenders import edge
 from contenders.install import EDGE_DECODE, HubModel, Setup
-from contenders.interface import ProcessContender
+from contenders.interface import Start
 from options import (
+    DECLARED_ORDER,
     PEERS,
     SETUP_OPTIONS,
     WORKLOAD_OPTIONS,
@@ -47,8 +48,6 @@ from edge_decode.tools.bench.harness import (
     warm_up,
 )
 from edge_decode.tools.bench.tasks import Json, Task
-
-Start = Callable[[Setup], AbstractContextManager[ProcessContender]]
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _RESAMPLES = 1000
@@ -163,7 +162,9 @@ def _format_median(values: list[Any], unit: float, digits: int) -> str:
     return f"{median(known) / unit:.{digits}f}" if known else "not measured"
 
 
-@declare_command(__doc__, *SETUP_OPTIONS, *WORKLOAD_OPTIONS, declare_list("--peers", PEERS))
+@declare_command(
+    __doc__, *SETUP_OPTIONS, *WORKLOAD_OPTIONS, DECLARED_ORDER, declare_list("--peers", PEERS)
+)
 @click.option("--starts", type=click.IntRange(min=0), default=3, help="Cold starts of each engine.")
 @click.option("--results", type=_FILE, help="By default build/bench/MODEL/time-to-answer.jsonl.")
 @click.option("--chart", type=_FILE, help="Draw this SVG.")
@@ -171,6 +172,7 @@ def _format_median(values: list[Any], unit: float, digits: int) -> str:
 def main(
     model: str,
     peers: list[str],
+    declared_order: bool,
     starts: int,
     results: Path | None,
     chart: Path | None,
@@ -181,7 +183,8 @@ def main(
     if not report:
         bundle, threads = given.pop("bundle"), given.pop("threads")
         tasks, setup = Workloads(**given).load(), open_setup(model, bundle, threads)
-        engines: dict[str, Start] = {EDGE_DECODE: edge.start, **{it: PEERS[it] for it in peers}}
+        own = partial(edge.start, declared_order=declared_order)
+        engines: dict[str, Start] = {EDGE_DECODE: own, **{it: PEERS[it] for it in peers}}
         file.parent.mkdir(parents=True, exist_ok=True)
         with file.open("w", encoding="utf-8") as out:
             for record in measure(setup, engines, tasks, starts):

@@ -63,24 +63,30 @@ class EngineContender:
 
     engine: Engine
     decline: bool = True
+    declared_order: bool = False
+    """Whether keys come in the schema's order, which is all that most other engines allow."""
 
     def answer(self, task: Task) -> TimedAnswer:
         start = perf_counter()
         try:
-            result = self.engine.generate(**make_arguments(task), decline=self.decline)
+            result = self.engine.generate(
+                **make_arguments(task, self.declared_order), decline=self.decline
+            )
         except AnswerError as error:
             result = error.result
         return record_result(result, perf_counter() - start)
 
 
-def make_arguments(task: Task) -> dict[str, Any]:
+def make_arguments(task: Task, declared_order: bool = False) -> dict[str, Any]:
     """Returns a task as arguments of `Engine.generate`.
 
     All options have their defaults, but `describe`: a task's system prompt describes its schema.
     """
     return {
         "prompt": task.text,
-        "grammar": JsonSchema(task.schema),
+        "grammar": JsonSchema(task.schema, key_order="declared")
+        if declared_order
+        else JsonSchema(task.schema),
         "max_tokens": task.max_tokens,
         "describe": False,
         "system": task.system,

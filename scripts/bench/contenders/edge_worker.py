@@ -40,10 +40,10 @@ def set_up(path: str, threads: str, drafts: str) -> Callable[..., object]:
         session = BundleSession(bundle, "cpu", int(threads))
         engine = Engine(bundle, session, DecodeOptions(speculative=False))
 
-    def answer(task: dict[str, Any] | None = None, **free_text: Any) -> object:
+    def answer(task: dict[str, Any] | None = None, **options: Any) -> object:
         if task is None:
-            return continue_text(engine, **free_text)
-        return asdict(EngineContender(engine).answer(Task(**task)))
+            return continue_text(engine, **options)
+        return asdict(EngineContender(engine, **options).answer(Task(**task)))
 
     return answer
 

@@ -1,5 +1,7 @@
 """What the scripts ask of each engine, and how they ask a peer that runs in a worker process."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -33,6 +35,10 @@ class ProcessContender(Contender, Protocol):
 
     def continue_text(self, prompt: FreeText) -> Rates:
         """Decodes greedily, one token to a forward pass."""
+
+
+Start = Callable[[Setup], AbstractContextManager[ProcessContender]]
+"""Starts an engine, which runs until the context ends."""
 
 
 @dataclass(frozen=True)

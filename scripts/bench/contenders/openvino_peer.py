@@ -36,8 +36,8 @@ def convert_model(model: HubModel) -> Path:
 
 
 @contextmanager
-def start(setup: Setup, kv_cache_precision: str = "f32") -> Iterator[PeerWorker]:
+def start(setup: Setup) -> Iterator[PeerWorker]:
     """Installs and converts whatever is missing."""
-    arguments = (convert_model(setup.model), setup.threads, kv_cache_precision)
+    arguments = (convert_model(setup.model), setup.threads)
     with Worker(install(), "contenders.openvino_worker", *arguments) as worker:
         yield PeerWorker(worker, setup)

@@ -1,7 +1,8 @@
-"""OpenVINO GenAI in a worker process. The arguments are `MODEL THREADS KV_CACHE_PRECISION`.
+"""OpenVINO GenAI in a worker process. The arguments are `MODEL THREADS`.
 
 It decodes greedily: under a JSON schema, with XGrammar, or free text. It uses paged attention,
 which alone has a prefix cache. Prompt lookup is left off, since it made every answer slower.
+Other groups for dynamic quantization, a KV cache in fp32 and the model cache gained nothing.
 """
 
 import json
@@ -21,11 +22,12 @@ BATCH_TOKENS = 2048
 """More than any prompt has, so that a prefill takes one pass."""
 
 
-def load(folder: str, threads: int, kv_cache_precision: str) -> genai.LLMPipeline:
+def load(folder: str, threads: int) -> genai.LLMPipeline:
     scheduler = genai.SchedulerConfig()
     scheduler.enable_prefix_caching, scheduler.max_num_batched_tokens = True, BATCH_TOKENS
-    properties = {"INFERENCE_NUM_THREADS": threads, "KV_CACHE_PRECISION": kv_cache_precision}
-    return genai.LLMPipeline(folder, "CPU", scheduler_config=scheduler, **properties)
+    return genai.LLMPipeline(
+        folder, "CPU", scheduler_config=scheduler, INFERENCE_NUM_THREADS=threads
+    )
 
 
 def answer(
@@ -52,8 +54,8 @@ def continue_text(pipeline: genai.LLMPipeline, prompt: list[int], steps: int) ->
     return [metrics.get_ttft().mean / 1000, steps * metrics.get_tpot().mean / 1000]
 
 
-def set_up(folder: str, threads: str, kv_cache_precision: str) -> Callable[..., object]:
-    pipeline = load(folder, int(threads), kv_cache_precision)
+def set_up(folder: str, threads: str) -> Callable[..., object]:
+    pipeline = load(folder, int(threads))
     return lambda **it: (answer if "schema" in it else continue_text)(pipeline, **it)
 
 

@@ -12,6 +12,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from statistics import fmean, median
 from time import perf_counter
@@ -64,7 +65,6 @@ def measure(
         running = {name: stack.enter_context(start(setup)) for name, start in engines.items()}
         for contender in running.values():
             warm_up(contender)
-        yield {"title": str(setup)}
         runs = {name: partial(time_start, setup, start) for name, start in engines.items()}
         for cold_starts in interleave(runs, [next(iter(tasks.values()))[0]] * starts):
             yield {"starts": cold_starts}
@@ -185,9 +185,10 @@ def main(
         tasks, setup = Workloads(**given).load(), open_setup(model, bundle, threads)
         own = partial(edge.start, declared_order=declared_order)
         engines: dict[str, Start] = {EDGE_DECODE: own, **{it: PEERS[it] for it in peers}}
+        title = f"{setup}, keys in declared order" if declared_order else str(setup)
         file.parent.mkdir(parents=True, exist_ok=True)
         with file.open("w", encoding="utf-8") as out:
-            for record in measure(setup, engines, tasks, starts):
+            for record in chain([{"title": title}], measure(setup, engines, tasks, starts)):
                 print(json.dumps(record), file=out, flush=True)
     elif not file.exists():
         raise click.UsageError(f"There are no results in {file}. Run without --report")

@@ -48,7 +48,7 @@ def test_a_stopped_run_compares_the_tasks_that_all_answered(load_script, tmp_pat
     monkeypatch.setattr("edge_decode.tools.bench.harness.sleep", lambda seconds: None)
     times = {"slow": 0.9, "edge-decode": 0.1, "fast": 0.3}
     engines = {name: lambda _, it=it: nullcontext(StandIn(it)) for name, it in times.items()}
-    lines = [json.dumps(it) + "\n" for it in script.measure("title", engines, {"w": TASKS}, 1)]
+    lines = [json.dumps(it) + "\n" for it in script.measure(None, engines, {"w": TASKS}, 1)]
     file.write_text("".join(lines[:-2])[:-10])
     _, answers, starts = str(script.ComparisonResults.load(file)).split("\n\n")
     rows = read_rows(answers)

@@ -1,15 +1,16 @@
 """A request's deadline and cancellation."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from math import inf
-from threading import Event, RLock, Thread
+from threading import Event, Thread
 from time import perf_counter
 from typing import Literal, Protocol, runtime_checkable
 
 Reason = Literal["deadline", "cancelled"]
 
-_POLL_SECONDS = 0.005
+_DEADLINE_POLL_SECONDS = 0.005
+_CANCEL_POLL_SECONDS = 0.03  # each look takes a core from the model for a moment
 
 
 @runtime_checkable
@@ -33,6 +34,9 @@ class Interrupt:
     def __init__(self, deadline: float | None = None, cancel: Cancel | None = None) -> None:
         self.has_deadline = deadline is not None
         self.is_armed = self.has_deadline or cancel is not None
+        seconds = _DEADLINE_POLL_SECONDS if self.has_deadline else _CANCEL_POLL_SECONDS
+        self.poll_seconds = seconds if self.is_armed else None
+        """How often a thread that waits should check. None if nothing can interrupt it."""
         self._end = inf if deadline is None else perf_counter() + deadline
         self._cancel = cancel
 
@@ -47,31 +51,22 @@ class Interrupt:
         if reason := self.reason:
             raise Interrupted(reason)
 
-    @contextmanager
-    def holding(self, lock: RLock) -> Iterator[None]:
-        """Holds the lock for the block. Raises Interrupted if the request stops while it waits."""
-        while not lock.acquire(timeout=_POLL_SECONDS if self.is_armed else -1):
-            self.check()
-        try:
-            yield
-        finally:
-            lock.release()
 
-    @contextmanager
-    def watching(self, halt: Callable[[], None]) -> Iterator[None]:
-        """Calls `halt` from another thread on an interruption, but never after the block."""
-        done = Event()
+@contextmanager
+def watch_interrupts(interrupts: Sequence[Interrupt], halt: Callable[[], None]) -> Iterator[None]:
+    """Calls `halt` from another thread once any of them occurs, but never after the block."""
+    done = Event()
 
-        def watch() -> None:
-            while not done.wait(_POLL_SECONDS):
-                if self.reason:
-                    halt()
-                    return
+    def watch() -> None:
+        while not done.wait(min(it.poll_seconds or inf for it in interrupts)):
+            if any(it.reason for it in interrupts):
+                halt()
+                return
 
-        watcher = Thread(target=watch, daemon=True)
-        watcher.start()
-        try:
-            yield
-        finally:
-            done.set()
-            watcher.join()
+    watcher = Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        done.set()
+        watcher.join()

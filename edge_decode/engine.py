@@ -8,9 +8,12 @@ on those two.
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from contextlib import closing
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from edge_automata import EdgeDecodeError, Grammar, Vocabulary
 from edge_automata.runtime import delaying_forks, interruptible
@@ -18,13 +21,13 @@ from edge_decode.bundle.manifest import make_damaged_error
 from edge_decode.bundle.reader import Bundle, StrPath, load_with_retry
 from edge_decode.cancellation import Cancel, Interrupt, Interrupted
 from edge_decode.decoding.sampler import LogitsProcessor
-from edge_decode.decoding.scheduler import DecodeOptions, Scheduler
+from edge_decode.decoding.scheduler import DecodeOptions, RunningRequest, Scheduler
 from edge_decode.errors import AnswerError, RequestError, StoppedError
 from edge_decode.examples.guide import guide_tuned_model
 from edge_decode.examples.predictor import Predictor
 from edge_decode.inputs.prepare import PreparedRequest, RequestPreparer
+from edge_decode.model.batch_runner import make_runner
 from edge_decode.model.loader import has_logits_for_all_text, load_model_and_vocabulary
-from edge_decode.model.runner import ModelRunner
 from edge_decode.model.session import Session
 from edge_decode.model.stats import StatsTracker
 from edge_decode.model.stored_prefixes import find_stored_prefixes
@@ -51,12 +54,16 @@ from edge_decode.validation import pick_valid, prepare_retry
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+_Value = TypeVar("_Value")
+
 _DEFAULT_OPTIONS = DecodeOptions()
+_READ_AHEAD = 3
+"""About so many batches are queued, so that passes stay full while one long answer is awaited."""
 _log = logging.getLogger("edge_decode")
 
 
 class Engine:
-    """Made by `load`. Threads may share one, and their requests take turns at the model."""
+    """Made by `load`. Threads may share one, and their requests then share forward passes."""
 
     @delaying_forks()
     def __init__(
@@ -76,8 +83,10 @@ class Engine:
         """The most tokens that a prompt and its answer may have together."""
         self._preparer = RequestPreparer(bundle, self.vocabulary, session.context)
         stored = find_stored_prefixes(bundle, session) if options.prefix_cache else ()
-        self._model = ModelRunner(session, stored)
+        self._model = make_runner(session, stored)
         self._scheduler = Scheduler(self._model, options)
+        self.max_batch = self._scheduler.max_batch
+        """The most requests that share a forward pass."""
 
     @classmethod
     def load(
@@ -126,43 +135,41 @@ class Engine:
         return prepared
 
     def run(self, prepared: PreparedRequest) -> Iterator[Delta]:
-        """Decodes the answer. The last delta holds its result, whose value is not yet parsed.
+        """Queues a request. The last delta holds its result, whose value is not yet parsed.
 
-        Only a request with `stream` gets earlier deltas. The model runs only inside `next`.
+        Only a request with `stream` gets earlier deltas. The model runs only inside a `next`, of
+        this request's deltas or of another's.
         """
-        try:
-            prepared = self._rerank(prepared)
-        except StoppedError as stopped:
-            yield Delta("", result=stopped.result)
-            return
-        if prepared.request.beams:
-            result = build_ranked_result(self._model, BeamSearch(self._model, prepared))
-            yield Delta(result.text, result=result)
-            return
+        if prepared.guidance.reranking or prepared.request.beams:
+            return self._search(prepared)
         reviewer = Reviewer(self._model, prepared)
         running = self._scheduler.start(prepared, reviewer)
-        output = OutputProcessor(self._model, running, reviewer)
-        for _ in self._scheduler.decode(running):
-            if prepared.fallback and output.starts_with_text():
-                yield from map(output.mark_lost_call, self.run(prepared.fallback))
-                return
-            if prepared.request.stream and (delta := output.next_delta()):
-                yield delta
-        yield output.last_delta()
+        return self._follow(running, OutputProcessor(self._model, running, reviewer))
 
     def answer(self, request: Request, predictor: Predictor | None = None) -> Result:
         """Runs a request to its end, and parses and validates the value, with retries."""
-        try:
-            prepared = self.prepare(request, predictor)
-        except StoppedError as stopped:
-            return stopped.result
-        while True:
+        return self._submit(request, predictor)()
+
+    def answer_in_order(
+        self, requests: Iterable[Request | EdgeDecodeError]
+    ) -> Generator[Callable[[], Result], None, None]:
+        """Yields, for each request, a function that returns or raises what `answer` would.
+
+        Later requests are queued already, and share the passes. One with a deadline runs alone,
+        since sharing would use its time up.
+        """
+        queued: deque[Callable[[], Result]] = deque()
+        for request in requests:
+            is_alone = isinstance(request, Request) and request.deadline is not None
+            while is_alone and queued:
+                yield queued.popleft()
             try:
-                return pick_valid(prepared, self._run_to_end(prepared))
-            except AnswerError as error:
-                if (retry := prepare_retry(self._preparer, prepared, error)) is None:
-                    raise
-                prepared = retry
+                queued.append(self._submit(_raise_if_error(request)))
+            except EdgeDecodeError as error:
+                queued.append(partial(_raise_if_error, error))
+            if is_alone or len(queued) > _READ_AHEAD * (self.max_batch - 1):
+                yield queued.popleft()
+        yield from queued
 
     # What users call
 
@@ -208,7 +215,9 @@ class Engine:
         refuse_unknown(shared)
         defaults = {"prompt": None, **freeze_iterators(shared)}
         own = (dict(it) if isinstance(it, Mapping) else {"prompt": it} for it in requests)
-        return [self._result_or_error(defaults | arguments) for arguments in own]
+        made = (_value_or_error(partial(_make_request, defaults | arguments)) for arguments in own)
+        with closing(self.answer_in_order(made)) as answers:
+            return list(map(_value_or_error, answers))
 
     def classify(
         self,
@@ -248,7 +257,7 @@ class Engine:
     def explain(self, request: Request) -> Explanation:
         """Answers a request, and reports what the mask did at each token. Nothing is declined."""
         prepared = self._rerank(self.prepare(replace(request, decline=False)))
-        result = self._run_to_end(prepared)
+        result = _get_result(self.run(prepared))
         return Explanation(result, explain_tokens(self._model, prepared, result.token_ids))
 
     def compile(self, grammar: GrammarLike, cancel: Cancel | None = None) -> Grammar:
@@ -288,17 +297,73 @@ class Engine:
     def _make_reranker(self, prepared: PreparedRequest) -> Reranker:
         return Reranker(self._model, self._scheduler, self._preparer, prepared)
 
-    def _run_to_end(self, prepared: PreparedRequest) -> Result:
-        *_, last = self.run(prepared)
-        assert last.result
-        return last.result
-
-    def _result_or_error(self, arguments: dict[str, Any]) -> Result | EdgeDecodeError:
+    def _search(self, prepared: PreparedRequest) -> Iterator[Delta]:
+        """Reranks, or searches with beams. Either has the model to itself until it has chosen."""
         try:
-            refuse_unknown(arguments)
-            return self.generate(**arguments)
-        except EdgeDecodeError as error:
-            return error
+            prepared = self._rerank(prepared)
+        except StoppedError as stopped:
+            yield Delta("", result=stopped.result)
+            return
+        if prepared.request.beams:
+            result = build_ranked_result(self._model, BeamSearch(self._model, prepared))
+            yield Delta(result.text, result=result)
+        else:
+            yield from self.run(prepared)
+
+    def _follow(self, running: RunningRequest, output: OutputProcessor) -> Iterator[Delta]:
+        """Yields a queued request's deltas, or its fallback's if it turns out not to be a call."""
+        prepared, fallback = running.prepared, running.prepared.fallback
+
+        def look() -> Delta | None:
+            running.is_dropped = bool(fallback) and output.starts_with_text()
+            return output.next_delta() if prepared.request.stream else None
+
+        yield from self._scheduler.decode(running, look)
+        if fallback and (running.is_dropped or output.starts_with_text()):
+            yield from map(output.mark_lost_call, self.run(fallback))
+        else:
+            yield output.last_delta()
+
+    def _submit(self, request: Request, predictor: Predictor | None = None) -> Callable[[], Result]:
+        """Prepares and queues a request, and returns the function that waits for its result."""
+        try:
+            prepared = self.prepare(request, predictor)
+        except StoppedError as stopped:
+            return partial(getattr, stopped, "result")
+        return partial(self._finish, prepared, self.run(prepared))
+
+    def _finish(self, prepared: PreparedRequest, deltas: Iterator[Delta]) -> Result:
+        while True:
+            try:
+                return pick_valid(prepared, _get_result(deltas))
+            except AnswerError as error:
+                if (retry := prepare_retry(self._preparer, prepared, error)) is None:
+                    raise
+                prepared, deltas = retry, self.run(retry)
+
+
+def _get_result(deltas: Iterator[Delta]) -> Result:
+    *_, last = deltas
+    assert last.result
+    return last.result
+
+
+def _make_request(arguments: dict[str, Any]) -> Request:
+    refuse_unknown(arguments)
+    return Request(**arguments)
+
+
+def _value_or_error(compute: Callable[[], _Value]) -> _Value | EdgeDecodeError:
+    try:
+        return compute()
+    except EdgeDecodeError as error:
+        return error
+
+
+def _raise_if_error(value: Any) -> Any:
+    if isinstance(value, EdgeDecodeError):
+        raise value
+    return value
 
 
 def _stopped(tracker: StatsTracker, interrupted: Interrupted) -> StoppedError:

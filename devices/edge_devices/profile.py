@@ -49,6 +49,8 @@ _SCALAR_SETTINGS: dict[str, AllowedValues] = {
     "threads": THREAD_RANGE,
     "context": range(32, (1 << 20) + 1),
     "memory_mb": range(1, 1 << 30),
+    "cpu_kernels": bool,
+    "kv_cache": ("int16", "int8"),
 }
 _BUILT_IN_FOLDER = Path(__file__).parent / "profiles"
 _MAX_FILE_BYTES = 1 << 16
@@ -72,6 +74,10 @@ class Profile:
     """The most tokens of prompt and answer together."""
     memory_mb: int | None = None
     """The model's memory budget, in millions of bytes."""
+    cpu_kernels: bool | None = None
+    """False leaves the int8 graph to ONNX Runtime's operators."""
+    kv_cache: str | None = None
+    """The type of the kernels' KV cache."""
 
     def to_settings(self) -> dict[str, Any]:
         """Returns the profile in the form that a manifest stores and `parse_profile` reads."""

@@ -58,8 +58,7 @@ class Target:
 def import_onnxruntime() -> Any:
     """Returns the `onnxruntime` module, with its telemetry off. Nothing else may import it."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, during the import
-    # Read when a graph loads. On the CPU, flash attention is slower at our sequence lengths, and
-    # its rounding depends on where a forward pass ends.
+    # Read when a graph loads. On the CPU, flash attention is slower for passes of several tokens.
     os.environ.setdefault("ORT_GQA_DISABLE_FLASH_ATTENTION", "1")
     try:
         import onnxruntime

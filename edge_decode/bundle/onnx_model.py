@@ -49,6 +49,7 @@ _FIELDS: dict[str, dict[str, tuple[int, str]]] = {
     },
     "Attribute": {
         "name": (1, "string"),
+        "f": (2, "float"),
         "i": (3, "int64"),
         "t": (5, "Tensor"),
         "g": (6, "Graph"),

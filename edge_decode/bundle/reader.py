@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import posixpath
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -134,6 +135,18 @@ class Bundle:
         else:
             with TemporaryDirectory() as private:  # a mapping stays valid after its file is deleted
                 yield self.copy_graph(graph, Path(private))
+
+    @contextmanager
+    def open_weights(self, graph: GraphEntry) -> Iterator[dict[str, BinaryIO]]:
+        """Yields a graph's open weight files, by their names in it. They are verified meanwhile."""
+        folder = posixpath.dirname(graph.path) or "."
+        with self.verify_graph(graph), ExitStack() as stack:
+            files = {}
+            for name in self._weights[graph.path]:
+                with integrity.translate_read_errors(self.path, name):
+                    location = posixpath.relpath(name, folder)
+                    files[location] = stack.enter_context(self._folder.open(name))
+            yield files
 
     @contextmanager
     def verify_graph(self, graph: GraphEntry) -> Iterator[None]:

@@ -2,10 +2,12 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from inspect import iscoroutinefunction
+from itertools import count, takewhile
 from typing import Any
 
 import click
@@ -19,7 +21,7 @@ from edge_decode.cancellation import Cancel
 from edge_decode.cli import stdio
 from edge_decode.cli.loader import LoadedRequest
 from edge_decode.cli.reports import print_warnings
-from edge_decode.request import Keywords, OnLength
+from edge_decode.request import Keywords, OnLength, Request
 from edge_decode.result import Result
 from edge_decode.scoring.labels import make_choice
 from edge_decode.signals import SigtermWatcher
@@ -82,6 +84,20 @@ class PromptRunner:
                 return _record_agent_run(self._agent.run(prompt, **options))
             return _record_result(self._engine.answer(request))
 
+    def answer_lines(self, lines: Iterable[bytes]) -> Iterator[Record]:
+        """Yields each line's record, or its error, in order. Plain requests share passes."""
+        requests = map(self._read_request, lines)
+        if self._labels or self._agent:
+            answers = (partial(self._answer_alone, request) for request in requests)
+        else:
+            results = self._engine.answer_in_order(requests)
+            answers = (partial(self._await_result, result) for result in results)
+        for answer in answers:
+            try:
+                yield answer()
+            except EdgeDecodeError as error:
+                yield {"error": str(error)}
+
     def stream(self, prompt: str, write: Callable[[str], None]) -> Record:
         """Answers a prompt, and passes each piece of text to `write` as it is decoded."""
         stream = self._engine.open_stream(replace(self._request, prompt=prompt))
@@ -119,6 +135,21 @@ class PromptRunner:
                 f"{self._validator_names}: failed with {error!r:.200}. To refuse an answer, raise "
                 "ValueError"
             ) from error
+
+    def _read_request(self, line: bytes) -> Request | EdgeDecodeError:
+        try:
+            return replace(self._request, prompt=stdio.decode_line(line))
+        except EdgeDecodeError as error:
+            return error
+
+    def _answer_alone(self, request: Request | EdgeDecodeError) -> Record:
+        if isinstance(request, EdgeDecodeError):
+            raise request
+        return self.answer(str(request.prompt))
+
+    def _await_result(self, get_result: Callable[[], Result]) -> Record:
+        with self._isolate_user_code():
+            return _record_result(get_result())
 
     def _classify(self, prompt: str, labels: tuple[str, ...]) -> Record:
         request = self._request
@@ -160,15 +191,21 @@ def print_jsonl_answers(runner: PromptRunner, sigterm: SigtermWatcher, *, as_jso
     """Prints a line of JSON for each line of stdin. An error fails only its own line."""
     runner.warm_up()
     sigterm.exit_if_set()  # a library that was loading may have swallowed the SystemExit
-    for number, line in enumerate(stdio.read_lines(), start=1):
-        with sigterm.defer_exit():
-            try:
-                if (prompt := stdio.decode_line(line)).strip():
-                    record = runner.answer(prompt)
-                    record = record if as_json else _drop_details(record)
-                    stdio.write_line(_to_json({"line": number, **record}))
-            except EdgeDecodeError as error:
-                stdio.write_line(_to_json({"line": number, "error": str(error)}))
+    numbers = count(1)
+    for group in stdio.read_line_groups():
+        lines = {n: it for it, n in zip(group, numbers, strict=False) if not stdio.is_blank(it)}
+        with sigterm.defer_exit():  # the lines that are under way are cancelled, and get records
+            started = takewhile(lambda _: not sigterm.is_set(), lines.values())
+            for number, record in zip(lines, runner.answer_lines(started), strict=False):
+                shown = record if as_json else _drop_details(record)
+                stdio.write_line(_to_json_line(number, shown))
+
+
+def _to_json_line(number: int, record: Record) -> str:
+    try:
+        return _to_json({"line": number, **record})
+    except EdgeDecodeError as error:
+        return _to_json({"line": number, "error": str(error)})
 
 
 def _get_labels(loaded: LoadedRequest) -> tuple[str, ...]:

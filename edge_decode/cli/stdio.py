@@ -4,7 +4,8 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from typing import BinaryIO
+from io import BufferedIOBase, BytesIO
+from typing import BinaryIO, cast
 
 import click
 
@@ -15,6 +16,7 @@ MAX_LINE_BYTES = 1 << 20
 MAX_PROMPT_BYTES = 8 << 20
 """The longest prompt, when all of stdin is one prompt."""
 
+_CHUNK_BYTES = 1 << 16
 _CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f]")
 """Control characters, without tabs and line breaks."""
 _BINARY_CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f\x7f]")
@@ -31,23 +33,41 @@ def read_prompt() -> str:
     return prompt
 
 
-def read_lines() -> Iterator[bytes]:
-    """Yields the lines of stdin. An oversized line is cut, and yielded before its end arrives."""
-    stdin, is_start = _get_stdin(), True
-    while piece := stdin.readline(MAX_LINE_BYTES + 1):
-        if is_start:
-            yield piece
-        is_start = piece.endswith(b"\n")
+def read_line_groups() -> Iterator[list[bytes]]:
+    """Yields the lines of stdin, in groups that have arrived together. It never waits for more.
+
+    An oversized line is cut, and yielded before its end arrives.
+    """
+    stdin, begun, is_skipping = cast(BufferedIOBase, _get_stdin()), bytearray(), False
+    while chunk := stdin.read1(_CHUNK_BYTES):
+        lines = []
+        for piece in BytesIO(chunk):
+            if not is_skipping:
+                begun += piece
+                if piece.endswith(b"\n") or len(begun) > MAX_LINE_BYTES:
+                    lines.append(bytes(begun[: MAX_LINE_BYTES + 1]))
+                    begun.clear()
+            is_skipping = not (begun or piece.endswith(b"\n"))
+        yield lines
+    if begun:
+        yield [bytes(begun)]
 
 
 def decode_line(line: bytes) -> str:
-    """Returns the prompt in a line from `read_lines`. Raises RequestError if it is not text."""
+    """Returns the prompt in a line from `read_line_groups`. Raises RequestError if it is not text."""
     prompt = _decode(line, MAX_LINE_BYTES)
     if "\r" in prompt and prompt.strip():
         raise RequestError(
             "the line holds a carriage return, so it may be several. End lines with LF or CRLF"
         )
     return prompt
+
+
+def is_blank(line: bytes) -> bool:
+    try:
+        return not decode_line(line).strip()
+    except RequestError:
+        return False
 
 
 def write(text: str) -> None:

@@ -1,16 +1,29 @@
-"""The decode loop. `Scheduler.step` is the whole algorithm: propose, forward, verify, review."""
+"""The decode loop. `Scheduler.step` is the whole algorithm: propose, forward, verify, review.
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Protocol
+Batching is continuous, and needs no thread of its own. A thread that waits for its request takes a
+turn at the model, and steps every request that is queued. So requests join and leave at any pass.
+"""
 
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from threading import RLock
+from typing import Protocol, TypeVar
+
+from edge_automata.runtime import repair_after_forks
 from edge_decode.cancellation import Interrupted, Reason
 from edge_decode.decoding.sequence import Sequence
 from edge_decode.decoding.speculative.draft import Draft, Drafter
 from edge_decode.decoding.speculative.history import ProposalHistory
 from edge_decode.decoding.speculative.proposer import Proposer
 from edge_decode.inputs.prepare import PreparedRequest
+from edge_decode.model.backends import Logits
 from edge_decode.model.runner import ForwardInput, ModelRunner
+
+_Seen = TypeVar("_Seen")
+
+_MAX_UNSEEN_STEPS = 2
+"""A stream is stepped no further ahead of its reader, so one that is left unread costs nothing."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +36,8 @@ class DecodeOptions:
     """Propose a draft of what follows, and verify it in the same forward pass."""
     fast_forward: bool = True
     """Append the text that the grammar forces, without a forward pass for each token."""
+    batching: bool = True
+    """Run several requests in one forward pass, if the backend can."""
 
 
 class ValueReviewer(Protocol):
@@ -35,7 +50,7 @@ class ValueReviewer(Protocol):
         """Checks the new values. Returns whether it has restarted the sequence to correct one."""
 
 
-@dataclass
+@dataclass(eq=False)
 class RunningRequest:
     """A request that is being decoded. It holds all its own state, so several can share a step."""
 
@@ -45,11 +60,25 @@ class RunningRequest:
     reviewer: ValueReviewer
     is_reviewed: bool
     interruption: Reason | None = None
+    error: BaseException | None = None
+    """What failed while some thread worked on it. Its own thread raises that."""
+    is_dropped: bool = False
+    """Set once nobody wants the rest of it."""
+    unseen_steps: int = 0
+    """The steps that it has been in since its own thread last had a turn."""
+    lock: RLock = field(default_factory=RLock)
+    """Held while it is changed, so that its own thread can stop it without a turn."""
 
     @property
     def is_done(self) -> bool:
         is_whole = self.sequence.is_finished and self.is_reviewed
-        return is_whole or self.reviewer.refusal is not None or self.interruption is not None
+        return any(
+            (is_whole, self.reviewer.refusal, self.interruption, self.error, self.is_dropped)
+        )
+
+    @property
+    def is_paused(self) -> bool:
+        return self.prepared.request.stream and self.unseen_steps >= _MAX_UNSEEN_STEPS
 
     def forward_input(self, draft: Draft) -> ForwardInput:
         """Asks for the logits after the text so far, and after each step of the draft."""
@@ -59,66 +88,128 @@ class RunningRequest:
 
 
 class Scheduler:
-    """Decodes requests. Today each step has one, and requests take turns at the model."""
-
     def __init__(self, model: ModelRunner, options: DecodeOptions) -> None:
+        self.max_batch = model.max_batch if options.batching else 1
         self._model = model
         self._options = options
         self._history = ProposalHistory()
+        # Oldest first. The references are weak, so a request that its caller drops just leaves.
+        self._queue: list[weakref.ref[RunningRequest]] = []
+        repair_after_forks(self)
+
+    def after_fork(self) -> None:
+        """Empties the queue. A request of the thread that forked comes back at its next step."""
+        self._queue = []
 
     def start(self, prepared: PreparedRequest, reviewer: ValueReviewer) -> RunningRequest:
-        """Sets a request up, with the answer that examples gave or the text that is forced."""
+        """Queues a request, with the answer that examples gave or the text that is forced."""
         sequence = Sequence(prepared, self._options.fast_forward)
         if prepared.given:
             sequence.restart(prepared.given)
         else:
             sequence.append_forced()
-        is_reviewed = bool(prepared.given)
-        return RunningRequest(
-            prepared, sequence, self._make_drafter(prepared), reviewer, is_reviewed
-        )
+        drafter = self._make_drafter(prepared)
+        running = RunningRequest(prepared, sequence, drafter, reviewer, bool(prepared.given))
+        if not running.is_done:
+            self._model.session.check_tokens(prepared.prompt, 0)  # or it would fail others' passes
+            self._queue.append(weakref.ref(running))
+        return running
 
-    def step(self, batch: list[RunningRequest]) -> None:
+    def step(self, batch: list[RunningRequest], queued: list[RunningRequest]) -> None:
         """Extends each sequence by one forward pass. The caller has its turn at the model.
 
         The first pass of a request is also its prefill. Each token is sampled from the model's own
         logits, so a draft changes how many passes an answer takes, and nothing else.
         """
-        active = [each for each in batch if not each.sequence.is_finished]
-        drafts = [each.drafter.propose(each.sequence) for each in active]
-        inputs = [each.forward_input(draft) for each, draft in zip(active, drafts, strict=True)]
-        outputs = self._model.forward_batch(inputs)
-        for each, draft, logits in zip(active, drafts, outputs, strict=True):
-            draft.verify(each.sequence, logits)
+        drafts: dict[RunningRequest, Draft] = {}
+        logits: dict[RunningRequest, Logits] = {}
+
+        def propose(each: RunningRequest) -> None:
+            each.unseen_steps += 1
+            if not each.sequence.is_finished:
+                each.prepared.tracker.interrupt.check()
+                # A pass that is shared is worth less to save, so drafts shrink as the batch grows.
+                token_cost = self._model.token_cost * len(batch)
+                drafts[each] = each.drafter.propose(each.sequence, token_cost)
+
+        def verify(each: RunningRequest) -> None:
+            each.is_reviewed = False
+            drafts[each].verify(each.sequence, logits[each])
             each.drafter.observe(each.sequence)
-            each.prepared.tracker.drafted_tokens += len(draft.tokens)
-        for each in batch:
+            each.prepared.tracker.drafted_tokens += len(drafts[each].tokens)
+
+        def review(each: RunningRequest) -> None:
             while each.reviewer.review(each.sequence):
                 each.drafter = self._make_drafter(each.prepared)
             each.is_reviewed = True
 
-    def decode(self, running: RunningRequest) -> Iterator[None]:
-        """Steps one request until it is done, and yields at least once: after each turn.
+        self._run_each(propose, batch)
+        inputs = [each.forward_input(draft) for each, draft in drafts.items()]
+        outputs = self._model.forward_batch(inputs, {each.prepared.tracker for each in queued})
+        logits |= {it: rows for it, rows in zip(drafts, outputs, strict=True) if rows is not None}
+        self._run_each(verify, logits)
+        self._run_each(review, [each for each in batch if each in logits or each not in drafts])
 
-        A request whose text is looked at on the way gives up its turn after each step. Any other
-        keeps it to the end, so that no other thread displaces its KV cache.
+    def decode(self, running: RunningRequest, look: Callable[[], _Seen | None]) -> Iterator[_Seen]:
+        """Steps until a request is done. Each turn ends with a `look`, and yields what that sees.
+
+        Without batching, a request keeps its turn to the end, so that no other displaces its KV
+        cache, unless its text is looked at on the way.
         """
         prepared = running.prepared
         is_watched = prepared.request.stream or prepared.fallback is not None
-        if running.is_done:
-            yield
         while not running.is_done:
             try:
-                with self._model.turn(prepared.tracker):
-                    if not (self._options.prefix_cache or prepared.tracker.passes):
-                        self._model.clear_cache()
-                    self.step([running])
-                    while not (is_watched or running.is_done):
-                        self.step([running])
+                with self._model.lock(prepared.tracker.interrupt):
+                    if not running.unseen_steps:
+                        self._step_with(running)
+                    while self.max_batch == 1 and not (is_watched or running.is_done):
+                        self._step_with(running)
+                    running.unseen_steps = 0
+                    seen = None if running.error else look()
             except Interrupted as interrupted:
-                running.interruption = interrupted.reason
-            yield
+                with running.lock:
+                    if not running.is_done:
+                        running.interruption = interrupted.reason
+            else:
+                if seen is not None:
+                    yield seen
+        with running.lock:  # another thread may have ended it, and not yet let go
+            if running.error:
+                raise running.error
+
+    def _step_with(self, own: RunningRequest) -> None:
+        """Steps a request together with the oldest others."""
+        queued = []
+        for reference in self._queue.copy():  # other threads append to it meanwhile
+            if (each := reference()) and not each.is_done:
+                queued.append(each)
+            else:
+                self._queue.remove(reference)
+        if own not in queued:
+            queued.append(own)
+        others = [it for it in queued if it is not own and not it.is_paused][: self.max_batch - 1]
+        if not (self._options.prefix_cache or own.prepared.tracker.passes or others):
+            self._model.clear_cache()
+        self.step([it for it in queued if it is own or it in others], queued)
+
+    def _run_each(
+        self, stage: Callable[[RunningRequest], None], batch: Iterable[RunningRequest]
+    ) -> None:
+        """Runs a stage of a step. A deadline, a cancellation or an error ends just its request."""
+        for each in batch:
+            with each.lock:
+                try:
+                    if not each.is_done:
+                        with self._model.working_for(each.prepared.tracker):
+                            stage(each)
+                except Interrupted as interrupted:
+                    each.interruption = interrupted.reason
+                except BaseException as error:
+                    each.error = error  # after Ctrl-C too, since its state may be half changed
+                    if not isinstance(error, Exception):
+                        raise
 
     def _make_drafter(self, prepared: PreparedRequest) -> Drafter:
         drafts = self._options.speculative and not (prepared.given or prepared.guidance.refusal)
-        return Drafter(Proposer(prepared, self._history) if drafts else None, self._model.costs)
+        return Drafter(Proposer(prepared, self._history) if drafts else None)

@@ -17,6 +17,8 @@ from edge_decode.bundle.reader import Bundle, StrPath
 from edge_decode.errors import BundleError, DeviceError
 from edge_decode.model.backends import INTERFACES, Backend, KVCacheConfig
 from edge_decode.model.backends.cuda_graphs import CaptureError, CudaGraphBackend
+from edge_decode.model.cpu.backend import KernelBackend
+from edge_decode.model.cpu.graph import PackedDecoder, UnsupportedGraph
 from edge_decode.model.selection import DeviceChoice, LoadPlan, explain_choice, list_load_plans
 from edge_decode.model.session import Session
 from edge_decode.model.tensorrt import open_engine
@@ -49,17 +51,20 @@ class BundleSession(Session):
     def after_fork(self) -> None:
         """Marks the backend as unusable, because a child has neither its threads nor its GPU.
 
-        A backend with one thread on the CPU stays, and the two processes share its weights.
+        One on the CPU stays if it has one thread or can start new ones, as the kernels' backend
+        does. The two processes then share its weights.
         """
-        if self.device != "cpu" or self.choice.plan.target.threads > 1:
+        if self.choice.plan.kernels is None and (
+            self.device != "cpu" or self.choice.plan.target.threads > 1
+        ):
             # It must never be freed, even at exit: its destructor would wait for those threads.
-            ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._backend))
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(self.backend))
             self._needs_reload, self.length = True, 0
 
     def _get_backend(self) -> Backend:
         if self._needs_reload:
             self._reload()
-        return self._backend
+        return self.backend
 
     @delaying_forks()
     def _reload(self) -> None:
@@ -69,12 +74,12 @@ class BundleSession(Session):
                 "engine after the fork, or start the process with the method 'spawn'."
             )
         try:
-            self._backend = load_backend(self._bundle, self.choice.plan)
+            self.backend = load_backend(self._bundle, self.choice.plan)
         except ProviderError as error:
             raise DeviceError(str(error)) from error
         self._needs_reload = False
         if self.halted:  # another thread halted the old backend during the load
-            self._backend.halted = True
+            self.backend.halted = True
 
 
 def _compute_cache_key(manifest: Manifest, graph: GraphEntry) -> str:
@@ -95,6 +100,8 @@ def _load_first_backend(
         plan = pending.pop(0)
         try:
             backend = load_backend(bundle, plan)
+        except UnsupportedGraph as error:
+            pending.insert(0, plan.without_kernels(str(error)))
         except ProviderError as error:
             if isinstance(error, CaptureError):
                 pending.insert(0, plan.without_cuda_graphs())
@@ -106,7 +113,12 @@ def _load_first_backend(
 
 
 def load_backend(bundle: Bundle, plan: LoadPlan) -> Backend:
-    """Opens the plan's graph and allocates its KV cache. Raises ProviderError."""
+    """Opens the plan's graph and allocates its KV cache. Raises ProviderError.
+
+    Raises UnsupportedGraph if the plan is for the kernels, and they cannot run the graph.
+    """
+    if plan.kernels:
+        return _load_kernel_backend(bundle, plan)
     try:
         ort_session = open_ort_session(bundle, plan)
     except ProviderError as error:
@@ -117,12 +129,27 @@ def load_backend(bundle: Bundle, plan: LoadPlan) -> Backend:
     try:
         return make_backend(ort_session, KVCacheConfig(plan.target.memory, plan.context))
     except (MemoryError, OSError, RuntimeError) as error:
-        remedy = suggest_memory_remedy(str(error)) or "Free memory"
-        raise ProviderError(
-            f"{bundle.path}: device {plan.target.provider} could not set up a KV cache of "
-            f"{plan.context} positions ({extract_cause(str(error))}). {remedy}, or use a profile "
-            "with a shorter context."
-        ) from error
+        raise _make_memory_error(bundle, plan, error) from error
+
+
+def _load_kernel_backend(bundle: Bundle, plan: LoadPlan) -> Backend:
+    try:
+        with bundle.open_weights(plan.graph) as files:
+            decoder = PackedDecoder(bundle.read_graph(plan.graph), files, plan.context)
+        if decoder.vocabulary_size != bundle.manifest.logits_width:
+            raise UnsupportedGraph("its logits are not as wide as the manifest says")
+        return KernelBackend(decoder, plan.context, plan.target.threads, plan.kv_cache)
+    except (MemoryError, OSError) as error:
+        raise _make_memory_error(bundle, plan, error) from error
+
+
+def _make_memory_error(bundle: Bundle, plan: LoadPlan, error: Exception) -> ProviderError:
+    remedy = suggest_memory_remedy(str(error)) or "Free memory"
+    return ProviderError(
+        f"{bundle.path}: device {plan.target.provider} could not set up a KV cache of "
+        f"{plan.context} positions ({extract_cause(str(error))}). {remedy}, or use a profile "
+        "with a shorter context."
+    )
 
 
 def open_ort_session(bundle: Bundle, plan: LoadPlan) -> Any:
@@ -175,7 +202,8 @@ def load_model_and_vocabulary(
     try:
         with delaying_forks():
             # The import holds the GIL, so on the other thread it would wait for the vocabulary.
-            edge_devices.import_onnxruntime()
+            if not list_load_plans(bundle, device, threads)[0].kernels:
+                edge_devices.import_onnxruntime()
     except ProviderError as error:
         raise DeviceError(str(error)) from error
     with run_in_background(lambda: BundleSession(bundle, device, threads)) as session:

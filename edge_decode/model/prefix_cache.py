@@ -12,8 +12,10 @@ from edge_decode.model.session import Session
 
 _log = logging.getLogger("edge_decode")
 
-_MIN_POSITIONS = 16
-"""Fewer new positions are quicker to compute again than to keep track of."""
+SHORT_PASS_TOKENS = 16
+"""So few tokens are quicker to compute again than to keep track of, to search a cache for, or to
+halt at a deadline."""
+_MAX_DISCARDED_TOKENS = 96
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +51,7 @@ class PrefixCache:
 
     def __init__(self, session: Session, stored: Iterable[StoredPrefix]) -> None:
         self._session = session
-        self._unread = list(stored)
+        self._unread = list(stored)  # one that has been read never beats its copy in `_stored`
         self._stored: list[KVSpan] = []
         self._kept: list[KVSpan] = []  # the least recently used first
 
@@ -60,7 +62,7 @@ class PrefixCache:
 
     def keep(self, tokens: list[int]) -> None:
         """Copies the positions that no span has yet from the session, which holds `tokens`."""
-        if len(tokens) - self._match_length(tokens) < _MIN_POSITIONS:
+        if len(tokens) - self._match_length(tokens) < SHORT_PASS_TOKENS:
             return
         self._mark_used(tokens)
         # Evict before copying, to bound the peak memory. An evicted span may have held the start
@@ -74,22 +76,13 @@ class PrefixCache:
     def restore(self, tokens: list[int]) -> None:
         """Extends the session's KV cache, which holds a prefix of `tokens`, as far as spans go."""
         session = self._session
-        self._read_best_stored(tokens)
+        cached = max(session.length, self._match_length(tokens))
+        if stored := read_best_stored(self._unread, tokens, cached):
+            self._stored.append(stored)
         for span, end in self._find_spans(tokens, session.length):
             rows = span.rows[..., session.length - span.start : end - span.start, :]
             session.restore(session.length, rows)
         self._mark_used(tokens)
-
-    def _read_best_stored(self, tokens: list[int]) -> None:
-        """Reads the stored prefix that matches most of `tokens`, if it beats what is in memory."""
-        ends = {prefix: common_prefix_length(prefix.tokens, tokens) for prefix in self._unread}
-        best = max(ends, key=ends.__getitem__, default=None)
-        if best and ends[best] > max(self._session.length, self._match_length(tokens)):
-            self._unread.remove(best)
-            try:
-                self._stored.append(KVSpan(best.tokens, best.read()))
-            except BundleError as error:
-                _log.warning("A stored prefix is computed again. %s", error)
 
     def _match_length(self, tokens: list[int]) -> int:
         """Returns how many of the first `tokens` the spans in memory cover."""
@@ -111,6 +104,30 @@ class PrefixCache:
             if span in self._kept:
                 self._kept.remove(span)
                 self._kept.append(span)
+
+
+def read_best_stored(stored: list[StoredPrefix], tokens: list[int], cached: int) -> KVSpan | None:
+    """Reads the prefix that matches most of `tokens`, if that is more than the `cached` ones.
+
+    One that cannot be read is removed from `stored`.
+    """
+    ends = {prefix: common_prefix_length(prefix.tokens, tokens) for prefix in stored}
+    best = max(ends, key=ends.__getitem__, default=None)
+    if best and ends[best] > cached:
+        try:
+            return KVSpan(best.tokens, best.read())
+        except BundleError as error:
+            stored.remove(best)
+            _log.warning("A stored prefix is computed again. %s", error)
+    return None
+
+
+def is_worth_keeping(length: int, shared: int) -> bool:
+    """Whether to keep a cached sequence of which a new one shares only the first `shared` tokens.
+
+    A short rest is probably one question and its answer, which no other request will share.
+    """
+    return length - shared > min(_MAX_DISCARDED_TOKENS, shared)
 
 
 def common_prefix_length(first: Sequence[int], second: Sequence[int]) -> int:

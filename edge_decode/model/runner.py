@@ -1,29 +1,33 @@
 """Runs the model on whole sequences, and computes only the tokens that no cache holds."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from threading import RLock
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from time import perf_counter
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from edge_automata.runtime import allowing_forks, delaying_forks, repair_after_forks
-from edge_decode.cancellation import Interrupt, Interrupted
+from edge_decode.cancellation import Interrupt, Interrupted, watch_interrupts
 from edge_decode.errors import DeviceError, NonFiniteLogits
 from edge_decode.model.backends import Logits
-from edge_decode.model.costs import ForwardCosts
-from edge_decode.model.prefix_cache import KVSpan, PrefixCache, StoredPrefix, common_prefix_length
+from edge_decode.model.prefix_cache import (
+    SHORT_PASS_TOKENS,
+    KVSpan,
+    PrefixCache,
+    StoredPrefix,
+    common_prefix_length,
+    is_worth_keeping,
+)
 from edge_decode.model.session import Halted, Session
 from edge_decode.model.stats import StatsTracker
+from edge_decode.model.turns import TurnLock
 
-_MAX_DISCARDED_TOKENS = 96
-"""A suffix of up to this many tokens, and at most half of its sequence, is probably one question
-and its answer. No other request will share it, so it is left out of the prefix cache."""
-_SHORT_PASS_TOKENS = 16
-"""A forward pass of up to this many tokens is too quick to be worth a search of the prefix cache,
-or a halt at the deadline."""
+_Returned = TypeVar("_Returned")
+
 _MAX_UNCANCELLABLE_TOKENS = 64
 """A forward pass of up to this many tokens is not halted for a cancellation, which is less urgent
 than a deadline. The thread that would watch for one takes CPU time from the model."""
+_CPU_TOKEN_COST, _GPU_TOKEN_COST = 0.1, 0.02
 
 
 class ForwardInput(NamedTuple):
@@ -36,75 +40,137 @@ class ForwardInput(NamedTuple):
     tracker: StatsTracker
 
 
-class ModelRunner:
-    """Shares one session, and its prefix cache, among requests that take turns at it."""
+class ModelRunner(ABC):
+    """Shares one model, and its caches, among threads that take turns at it."""
 
-    def __init__(self, session: Session, stored: Iterable[StoredPrefix] = ()) -> None:
+    max_batch = 1
+    """The most requests that one forward pass can take."""
+
+    def __init__(self, session: Session) -> None:
         self.session = session
-        self.costs = ForwardCosts()
-        self._lock = RLock()
-        self._prefixes = PrefixCache(session, stored) if session.can_save else None
-        self._tokens: list[int] = []  # the session's KV cache starts with these
+        self.token_cost = _CPU_TOKEN_COST if session.device == "cpu" else _GPU_TOKEN_COST
+        """What one more token adds to a pass, as a share of a pass. It sizes drafts, and is not
+        measured, so that the same requests are always cut into the same passes."""
+        self._lock = TurnLock()
         repair_after_forks(self)
 
     def after_fork(self) -> None:
         """Resets the lock and the KV cache. The thread that was using them is not in the child."""
-        self._lock = RLock()
+        self._lock = TurnLock()
         self.clear_cache()
 
     @contextmanager
-    def turn(self, tracker: StatsTracker) -> Iterator[None]:
-        """Locks the model for one request. Hold it from `forward` until the logits have been used.
+    def lock(self, interrupt: Interrupt) -> Iterator[None]:
+        """Locks the model. Hold it from `forward` until the logits have been used.
 
         Raises Interrupted if the request is stopped while it waits.
         """
-        with tracker.interrupt.holding(self._lock), delaying_forks():
-            start = perf_counter()
-            try:
-                yield
-            except NonFiniteLogits:
-                raise DeviceError(
-                    f"the model gave NaN or infinite logits on device {self.session.device}. "
-                    "Export it again, at a higher precision"
-                ) from None
-            finally:
-                tracker.turn_seconds += perf_counter() - start
+        with self._lock.hold(interrupt), delaying_forks():
+            yield
 
-    def forward_batch(self, batch: Iterable[ForwardInput]) -> Iterator[Logits]:
-        """Yields the logits of each input, which are valid until the next are asked for.
+    @contextmanager
+    def working_for(self, tracker: StatsTracker) -> Iterator[None]:
+        """Counts the block's time towards a request, and explains logits that are not finite."""
+        start = perf_counter()
+        try:
+            yield
+        except NonFiniteLogits:
+            raise DeviceError(
+                f"the model gave NaN or infinite logits on device {self.session.device}. "
+                "Export it again, at a higher precision"
+            ) from None
+        finally:
+            tracker.turn_seconds += perf_counter() - start
 
-        The session holds one sequence, so the inputs run one after another.
-        """
-        return map(self.forward, batch)
+    @contextmanager
+    def turn(self, tracker: StatsTracker) -> Iterator[None]:
+        """Locks the model, and works for one request."""
+        with self.lock(tracker.interrupt), self.working_for(tracker):
+            yield
 
+    @abstractmethod
     def forward(self, given: ForwardInput) -> Logits:
         """Returns a row of logits for each position, in a reused buffer. Raises Interrupted."""
+
+    @abstractmethod
+    def forward_batch(
+        self, batch: Sequence[ForwardInput], running: Collection[StatsTracker]
+    ) -> Sequence[Logits | None]:
+        """Runs one pass for up to `max_batch` requests, oldest first, and returns their logits.
+
+        An input that gets None must be given again: its prefill goes on, it waits for room, or the
+        pass was halted. `running` names every request that is not done, whose KV cache should stay.
+        """
+
+    @abstractmethod
+    def save(self, start: int) -> tuple[KVSpan, ...]:
+        """Copies the KV cache of the latest `forward`, from `start` on. Returns () if it cannot."""
+
+    @abstractmethod
+    def restore(self, spans: Sequence[KVSpan]) -> None:
+        """Puts consecutive spans back in the KV cache, which must hold all before the first."""
+
+    @abstractmethod
+    def clear_cache(self) -> None:
+        """Makes the next request compute its whole prompt, unless the bundle stores a prefix."""
+
+    def _run_interruptibly(
+        self, run: Callable[[], _Returned], tokens: int, interrupts: Sequence[Interrupt]
+    ) -> _Returned:
+        """Runs a forward pass. A long one is halted midway by a deadline or a cancellation."""
+        session, has_deadline = self.session, any(it.has_deadline for it in interrupts)
+        limit = SHORT_PASS_TOKENS if has_deadline else _MAX_UNCANCELLABLE_TOKENS
+        if not (tokens > limit and any(it.is_armed for it in interrupts)):
+            return run()
+        try:
+            with watch_interrupts(interrupts, lambda: setattr(session, "halted", True)):
+                return run()
+        except Halted:
+            raise Interrupted(interrupts[0].reason or "cancelled") from None
+        finally:
+            session.halted = False
+
+
+class SerialRunner(ModelRunner):
+    """For a backend whose KV cache holds one sequence. The prefix cache keeps copies of others."""
+
+    def __init__(self, session: Session, stored: Iterable[StoredPrefix] = ()) -> None:
+        self._prefixes = PrefixCache(session, stored) if session.can_save else None
+        self._tokens: list[int] = []  # the session's KV cache starts with these
+        super().__init__(session)
+
+    def forward(self, given: ForwardInput) -> Logits:
         tokens, tracker = given.tokens, given.tracker
         with allowing_forks():
             tracker.interrupt.check()
         start = perf_counter()
         cached = self._reuse_prefix(tokens[: given.positions[0]])
-        positions = [position - cached for position in given.positions]
+        new, positions = tokens[cached:], [position - cached for position in given.positions]
         try:
-            logits = self._run_interruptibly(tokens[cached:], positions, tracker.interrupt)
+            logits = self._run_interruptibly(
+                lambda: self.session.forward(new, positions), len(new), [tracker.interrupt]
+            )
         finally:
             self._tokens = tokens[: self.session.length]
-        seconds = perf_counter() - start
-        if not tracker.passes:
-            tracker.cached_tokens = cached
-        tracker.passes.append(seconds)
-        self.costs.record(len(tokens) - cached, seconds)
+        tracker.add_pass(perf_counter() - start, cached)
         return logits
 
+    def forward_batch(
+        self, batch: Sequence[ForwardInput], running: Collection[StatsTracker]
+    ) -> Sequence[Logits | None]:
+        outputs: list[Logits | None] = [None] * len(batch)
+        for given in batch[:1]:
+            with suppress(Interrupted), self.working_for(given.tracker):
+                outputs[0] = self.forward(given)
+        return outputs
+
     def save(self, start: int) -> tuple[KVSpan, ...]:
-        """Copies the KV cache from `start` on. Returns () if the backend's cannot be copied."""
         session = self.session
         if not session.can_save:
             return ()
         return (KVSpan(self._tokens.copy(), session.save(start, session.length)),)
 
     def restore(self, spans: Sequence[KVSpan]) -> None:
-        """Puts consecutive spans back in the KV cache, which must hold all before the first."""
         if spans:
             shared = common_prefix_length(self._tokens, spans[-1].tokens)
             for span in spans:
@@ -114,32 +180,15 @@ class ModelRunner:
                     self._tokens = span.tokens.copy()
 
     def clear_cache(self) -> None:
-        """Empties the KV cache, without adding its sequence to the prefix cache."""
         self._tokens = []
 
     def _reuse_prefix(self, tokens: list[int]) -> int:
         """Puts the longest cached prefix of `tokens` in the KV cache, and returns its length."""
         shared = common_prefix_length(self._tokens, tokens)
-        if self._prefixes and len(self._tokens) - shared > min(_MAX_DISCARDED_TOKENS, shared):
+        if self._prefixes and is_worth_keeping(len(self._tokens), shared):
             self._prefixes.keep(self._tokens)
         del self._tokens[shared:]
         self.session.trim(shared)
-        if self._prefixes and len(tokens) - shared > _SHORT_PASS_TOKENS:
+        if self._prefixes and len(tokens) - shared > SHORT_PASS_TOKENS:
             self._prefixes.restore(tokens)
         return self.session.length
-
-    def _run_interruptibly(
-        self, tokens: list[int], positions: list[int], interrupt: Interrupt
-    ) -> Logits:
-        """Runs a forward pass. A long one is halted midway by a deadline or a cancellation."""
-        session = self.session
-        limit = _SHORT_PASS_TOKENS if interrupt.has_deadline else _MAX_UNCANCELLABLE_TOKENS
-        if not (interrupt.is_armed and len(tokens) > limit):
-            return session.forward(tokens, positions)
-        try:
-            with interrupt.watching(lambda: setattr(session, "halted", True)):
-                return session.forward(tokens, positions)
-        except Halted:
-            raise Interrupted(interrupt.reason or "cancelled") from None
-        finally:
-            session.halted = False

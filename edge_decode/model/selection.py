@@ -3,23 +3,28 @@
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
 from os import PathLike
+from pathlib import Path
 
 from edge_automata.runtime import short_repr
 from edge_decode.arguments import is_count
 from edge_decode.bundle.manifest import GraphEntry, make_damaged_error
 from edge_decode.bundle.reader import Bundle, StrPath
 from edge_decode.errors import DeviceError
-from edge_devices import ProviderError, Target, import_onnxruntime
+from edge_decode.model.cpu.simd import find_dot_instructions
+from edge_devices import ProviderError, Target
 from edge_devices.host import THREAD_RANGE, choose_threads
 from edge_devices.profile import Profile, SettingError, load_profile, parse_profile
-from edge_devices.runtime import ORT_PROVIDER_NAMES, PROVIDERS
+from edge_devices.runtime import PROVIDERS
 
 _CUDA_GRAPH_OPTION = "enable_cuda_graph"
 # Only this interface keeps its shapes and addresses fixed, as CUDA graphs need. The tensors of the
 # others grow with each token, so an arena's blocks of exactly the size asked for are never reused.
 _STATIC_INTERFACE = "tuned"
 _STATIC_ONLY_OPTIONS = (_CUDA_GRAPH_OPTION, "arena_extend_strategy")
+_KERNEL_INTERFACE = "preoptimized"
+DEFAULT_KV_CACHE = "int16"
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,15 @@ class LoadPlan:
     profile: str
     """The name of the device profile, or "" for a bundle that has none."""
     threads_reason: str
+    kernels: str | None = None
+    """The instructions with which our kernels run the graph, or None if ONNX Runtime runs it."""
+    why_no_kernels: str | None = None
+    """Set for an int8 graph on the CPU that ONNX Runtime runs."""
+    kv_cache: str = DEFAULT_KV_CACHE
+    """The type that the profile asks for. Only the kernels have a choice."""
+
+    def without_kernels(self, reason: str) -> "LoadPlan":
+        return replace(self, kernels=None, why_no_kernels=reason)
 
     @property
     def uses_cuda_graphs(self) -> bool:
@@ -50,6 +64,10 @@ class LoadPlan:
             facts.append(f"profile {self.profile}")
         if self.uses_cuda_graphs:
             facts.append("CUDA graphs")
+        if self.kernels:
+            facts.append(f"{self.kernels} kernels, {self.kv_cache} KV cache")
+        if self.why_no_kernels:
+            facts.append(f"ONNX Runtime's operators, as {self.why_no_kernels}")
         if self.target.provider == "cpu":
             facts.append(f"threads: {self.target.threads}, {self.threads_reason}")
         return f"{self.target.provider} ({'; '.join(facts)})"
@@ -106,15 +124,27 @@ def explain_choice(
     """Says why `plan` is the one that runs. `failures` are the errors of the plans before it."""
     if failures:
         return DeviceChoice(plan, " ".join(failures), True)
+    if plan.kv_cache != DEFAULT_KV_CACHE and not plan.kernels:
+        reason = (
+            f"its KV cache is not {plan.kv_cache}, which only the int8 kernels for the CPU have."
+        )
+        return DeviceChoice(plan, reason, True)
     if not _is_auto(device):
         return DeviceChoice(plan, "it was asked for.", False)
     if any(graph.provider != "cpu" for graph in bundle.manifest.graphs):
         return DeviceChoice(plan, "it is the bundle's first choice, and it started.", False)
     reason = "the bundle has no graph for a GPU."
-    if ORT_PROVIDER_NAMES["cuda"] not in import_onnxruntime().get_available_providers():
+    if not _is_built_for_cuda():
         return DeviceChoice(plan, reason, False)
     remedy = "Export it with --device cuda, or ask for device cpu."
     return DeviceChoice(plan, f"this ONNX Runtime is built for CUDA, but {reason} {remedy}", True)
+
+
+def _is_built_for_cuda() -> bool:
+    """Looks at ONNX Runtime's files. An import would take memory that the kernels do not need."""
+    spec = find_spec("onnxruntime")
+    folders = map(Path, spec and spec.submodule_search_locations or ())
+    return any(any(folder.glob("capi/*onnxruntime_providers_cuda.*")) for folder in folders)
 
 
 def _is_auto(device: StrPath) -> bool:
@@ -149,6 +179,13 @@ def _make_plan(
     context = min(bundle.manifest.context, profile.context)
     target = Target(graph.provider, threads, profile.options.get(graph.provider, {}))
     plan = LoadPlan(graph, target, context, profile.name, reason)
+    plan = replace(plan, kv_cache=profile.kv_cache or DEFAULT_KV_CACHE)
+    if (graph.provider, graph.interface) == ("cpu", _KERNEL_INTERFACE):
+        plan = replace(plan, kernels=find_dot_instructions())
+        if profile.cpu_kernels is False:
+            plan = plan.without_kernels("the profile asks")
+        elif not plan.kernels:
+            plan = plan.without_kernels("Numba targets a CPU without AVX2 or dot products")
     if graph.interface == _STATIC_INTERFACE:
         return plan
     return plan.without_options(*_STATIC_ONLY_OPTIONS)

@@ -7,7 +7,14 @@ import numpy as np
 
 from edge_automata.runtime import delaying_forks
 from edge_decode.errors import DeviceError, RequestError
-from edge_decode.model.backends import MAX_CHUNK_TOKENS, Backend, KVCache, Logits, TokenArray
+from edge_decode.model.backends import (
+    MAX_CHUNK_TOKENS,
+    Backend,
+    KVCache,
+    KVStore,
+    Logits,
+    TokenArray,
+)
 from edge_devices.errors import extract_cause, suggest_memory_remedy
 
 
@@ -35,7 +42,7 @@ class Session:
         """Whether `save` and `restore` work. They need a KV cache in main memory."""
         self.cache_key: str | None = None
         """Sessions with the same key can restore what one another saved. None matches no other."""
-        self._backend = backend
+        self.backend = backend
         self._name = name  # for error messages
         self._halted = False
         self._logits: Logits = np.zeros((1, width), np.float32)
@@ -48,7 +55,7 @@ class Session:
     @halted.setter
     def halted(self, halted: bool) -> None:
         self._halted = halted
-        self._backend.halted = halted
+        self.backend.halted = halted
 
     def forward(self, tokens: Sequence[int], positions: Sequence[int]) -> Logits:
         """Appends tokens, and returns the logits at `positions`, their ascending indices.
@@ -79,24 +86,36 @@ class Session:
         """Returns a copy of the KV cache from position `start` up to `stop`."""
         if not 0 <= start <= stop <= self.length:
             raise ValueError(f"cannot save positions {start} to {stop} of {self.length}")
-        return self._get_kv_cache()[:, :, start:stop].copy()
+        return self._get_kv_cache().read(start, stop)
 
     def restore(self, start: int, rows: KVCache) -> None:
         """Replaces the KV cache from `start` on with rows that `save` copied from that position."""
         stop = start + rows.shape[-2]
         if not 0 <= start <= self.length or stop > self.context:
             raise ValueError(f"cannot restore positions {start} to {stop} after {self.length}")
-        target = self._get_kv_cache()[:, :, start:stop]
-        if (rows.shape, rows.dtype) != (target.shape, target.dtype):
+        empty, given = self.save(0, 0), rows[..., :0, :]
+        if (given.shape, given.dtype) != (empty.shape, empty.dtype):
             raise ValueError(f"cannot restore {rows.dtype}{rows.shape}: it is another model's")
-        target[...] = rows
+        self._get_kv_cache().write(start, rows)
         self.length = stop
+
+    def check_tokens(self, tokens: Sequence[int], past: int) -> None:
+        """Raises an error unless the model can run `tokens` after `past` positions."""
+        if past + len(tokens) > self.context:
+            raise RequestError(
+                f"{past + len(tokens)} tokens do not fit the model's context of "
+                f"{self.context}. Shorten the prompt."
+            )
+        if len(tokens) == 0 or min(tokens) < 0 or max(tokens) >= self.width:
+            raise ValueError(
+                f"a forward pass needs one token or more, each from 0 to {self.width - 1}"
+            )
 
     def _get_backend(self) -> Backend:
         """Returns the backend, ready to use. A subclass may reload it here."""
-        return self._backend
+        return self.backend
 
-    def _get_kv_cache(self) -> KVCache:
+    def _get_kv_cache(self) -> KVStore:
         kv_cache = self._get_backend().kv_cache
         if kv_cache is None:
             raise ValueError(f"this model's KV cache cannot be copied on device {self.device}")
@@ -104,7 +123,8 @@ class Session:
 
     def _append(self, tokens: Sequence[int], positions: Sequence[int], out: Logits) -> Logits:
         """Runs the tokens in chunks, and fills `out` with the logits at `positions`."""
-        ids = self._check_tokens(tokens)
+        self.check_tokens(tokens, self.length)
+        ids = np.ascontiguousarray(tokens, np.int64)
         if any(a >= b for a, b in pairwise([-1, *positions, len(ids)])):
             raise ValueError(f"the logit positions must ascend, from 0 to {len(ids) - 1}")
         row = 0
@@ -114,18 +134,6 @@ class Session:
             self._run_chunk(ids[start:stop], in_chunk, out[row : row + len(in_chunk)])
             row += len(in_chunk)
         return out
-
-    def _check_tokens(self, tokens: Sequence[int]) -> TokenArray:
-        if self.length + len(tokens) > self.context:
-            raise RequestError(
-                f"{self.length + len(tokens)} tokens do not fit the model's context of "
-                f"{self.context}. Shorten the prompt."
-            )
-        if len(tokens) == 0 or min(tokens) < 0 or max(tokens) >= self.width:
-            raise ValueError(
-                f"a forward pass needs one token or more, each from 0 to {self.width - 1}"
-            )
-        return np.ascontiguousarray(tokens, np.int64)
 
     def _run_chunk(self, ids: TokenArray, positions: Sequence[int], out: Logits) -> None:
         backend = self._get_backend()

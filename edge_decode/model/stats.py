@@ -7,7 +7,7 @@ from edge_decode.cancellation import Interrupt
 from edge_decode.result import Stats
 
 
-@dataclass
+@dataclass(eq=False)
 class StatsTracker:
     """A request's running totals, and the `interrupt` that holds its deadline and cancellation."""
 
@@ -18,6 +18,17 @@ class StatsTracker:
     cached_tokens: int = 0
     drafted_tokens: int = 0
     attempts: int = 1
+    is_prefilling: bool = False
+
+    def add_pass(self, seconds: float, cached_tokens: int, is_whole: bool = True) -> None:
+        """Counts a forward pass. A prefill that is cut into several counts as one."""
+        if not self.passes:
+            self.cached_tokens = cached_tokens
+        if self.is_prefilling:
+            self.passes[-1] += seconds
+        else:
+            self.passes.append(seconds)
+        self.is_prefilling = not is_whole
 
     def build_stats(self, prompt_tokens: int, output_tokens: int, forced_tokens: int) -> Stats:
         return Stats(

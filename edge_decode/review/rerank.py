@@ -181,7 +181,7 @@ class Reranker:
         prepared = replace(prepared, request=replace(prepared.request, on_length="error"))
         reviewer = Reviewer(self._model, prepared)
         running = self._scheduler.start(prepared, reviewer)
-        for _ in self._scheduler.decode(running):
+        for _ in self._scheduler.decode(running, lambda: None):
             pass
         if running.interruption:
             raise Interrupted(running.interruption)

@@ -42,7 +42,7 @@ from edge_decode.server.responses_api import ResponsesApiBuilder, parse_response
 def make_app(
     bundle: Bundle, engine: Engine, access: AccessPolicy, limits: ServerLimits
 ) -> Starlette:
-    queue = RequestQueue(limits.queue)
+    queue = RequestQueue(limits.queue, engine.max_batch)
     metrics = ServerMetrics(lambda: queue.length)
     served = ServedModel.read(bundle)
     endpoint = partial(_CompletionEndpoint, served, engine, queue, metrics, limits)

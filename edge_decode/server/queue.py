@@ -36,14 +36,14 @@ class _WorkerPool:
 class RequestQueue:
     """Admits up to `size` requests, and prepares several at once.
 
-    The model runs one request to its end before the next, so its KV cache stays with that request.
+    Up to `max_batch` are decoded at a time, each on a thread, and share the model's passes.
     """
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, max_batch: int) -> None:
         self.length = 0
         self._size = size
         self._preparers = _WorkerPool(_PREPARE_THREADS, "prepare")
-        self._decoder = _WorkerPool(1, "model")
+        self._decoder = _WorkerPool(max_batch, "model")
 
     @contextmanager
     def admit(self) -> Iterator[Event]:
@@ -64,11 +64,11 @@ class RequestQueue:
         return await self._preparers.run(work)
 
     async def collect(self, items: Iterable[_T]) -> list[_T]:
-        """Iterates over `items` on the model's thread, and returns them all."""
+        """Iterates over `items` on a decoding thread, and returns them all."""
         return await self._decoder.run(lambda: list(items))
 
     async def stream(self, items: Iterable[_T]) -> AsyncGenerator[_T, None]:
-        """Iterates over `items` on the model's thread, and yields each as soon as it is ready.
+        """Iterates over `items` on a decoding thread, and yields each as soon as it is ready.
 
         The buffer is unbounded, so the model never waits for a slow client.
         """

@@ -5,6 +5,7 @@ import numpy as np
 from edge_decode import Engine
 from edge_decode.bundle.reader import Bundle
 from edge_decode.decoding.scheduler import DecodeOptions
+from edge_decode.model.backends.base import ArrayKVStore
 from edge_decode.model.session import Session
 
 
@@ -21,7 +22,7 @@ class FakeBackend:
         """The tokens that each forward pass ran, without those that were cached."""
         self.halted = False
         self._tokens = np.zeros(context, np.int64)
-        self.kv_cache = self._tokens.reshape(1, 1, context, 1) if can_save else None
+        self.kv_cache = ArrayKVStore(self._tokens.reshape(1, 1, context, 1)) if can_save else None
 
     def forward(self, tokens, past, positions, out):
         self.passes.append(tokens.tolist())

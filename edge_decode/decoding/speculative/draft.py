@@ -6,7 +6,6 @@ from itertools import accumulate
 from edge_decode.decoding.sequence import Sequence
 from edge_decode.decoding.speculative.proposer import Proposer
 from edge_decode.model.backends import Logits
-from edge_decode.model.costs import ForwardCosts
 
 _MAX_TOKENS = 24
 _MAX_BYTES = 160
@@ -40,15 +39,17 @@ class Draft:
 class Drafter:
     """Drafts for one sequence, while that is likely to pay. No proposer means no drafts."""
 
-    def __init__(self, proposer: Proposer | None, costs: ForwardCosts) -> None:
+    def __init__(self, proposer: Proposer | None) -> None:
         self._proposer = proposer
-        self._costs = costs
 
-    def propose(self, sequence: Sequence) -> Draft:
-        """Returns the proposer's text as the tokens that the sequence would take for it."""
+    def propose(self, sequence: Sequence, token_cost: float) -> Draft:
+        """Returns the proposer's text as the tokens that the sequence would take for it.
+
+        `token_cost` is what one more token adds to a pass, as a share of the pass that it may save.
+        """
         self.observe(sequence)
         matcher, draft = sequence.matcher.peek(), Draft()
-        text, chances = self._guess()
+        text, chances = self._guess(token_cost)
         planned: list[int] = []
         done = 0  # bytes
         while done < len(text) and len(draft.tokens) < _MAX_TOKENS:
@@ -59,7 +60,7 @@ class Drafter:
             step = planned[:1] + forced
             spelled = [matcher.vocabulary.token_bytes[token] for token in step]
             chance = chances[done + len(spelled[0]) - 1]
-            if matcher.is_finished or refused or not self._pays(chance, len(step)):
+            if matcher.is_finished or refused or not _pays(chance, token_cost * len(step)):
                 break
             draft.steps.append(step)
             draft.tokens += step
@@ -72,16 +73,17 @@ class Drafter:
         if self._proposer:
             self._proposer.observe(sequence.tokens)
 
-    def _guess(self) -> tuple[bytes, list[float]]:
+    def _guess(self, token_cost: float) -> tuple[bytes, list[float]]:
         """Returns a text, and for each of its bytes the chance that it is right up to there."""
         text = b""
         chances: list[float] = []
         for text, chance in self._proposer.propose() if self._proposer else ():
             chances += [chance] * (len(text) - len(chances))
-            if not self._pays(chance, 1) or len(text) > _MAX_BYTES:
+            if not _pays(chance, token_cost) or len(text) > _MAX_BYTES:
                 break
         return text[:_MAX_BYTES], chances
 
-    def _pays(self, chance: float, tokens: int) -> bool:
-        """An accepted step saves a pass, and a rejected one wastes its tokens."""
-        return chance * _SAVING > (1 - chance) * self._costs.per_token * tokens
+
+def _pays(chance: float, cost: float) -> bool:
+    """An accepted step saves a pass, and a rejected one wastes its tokens."""
+    return chance * _SAVING > (1 - chance) * cost

@@ -9,6 +9,7 @@ from edge_decode.model.backends.base import (
     Backend,
     KVCache,
     KVCacheConfig,
+    KVStore,
     Logits,
     TokenArray,
 )
@@ -21,6 +22,7 @@ __all__ = [
     "Backend",
     "KVCache",
     "KVCacheConfig",
+    "KVStore",
     "Logits",
     "TokenArray",
 ]

@@ -11,7 +11,7 @@ from edge_decode.model.backends.base import (
     Logits,
     OnnxBackend,
     TokenArray,
-    allocate_kv_cache,
+    allocate_zeros,
     to_ort_value,
 )
 from edge_devices.tensorrt import ShapeRange
@@ -43,7 +43,7 @@ class AppendingBackend(OnnxBackend):
         self._binding = ort_session.io_binding()
         self._memory = config.memory
         self._row_width = next(it.shape[1] for it in ort_session.get_inputs() if it.name == "past")
-        zeros = allocate_kv_cache((1 + config.context, self._row_width), np.float16)
+        zeros = allocate_zeros((1 + config.context, self._row_width), np.float16)
         self._row_bytes = zeros.strides[0]
         self._buffer = to_ort_value(zeros, config.memory)
 

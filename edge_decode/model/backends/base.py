@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from edge_devices import import_onnxruntime
 
@@ -23,13 +23,36 @@ MAX_CHUNK_TOKENS = 256
 DTYPES: dict[str, type[np.floating]] = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
 
 
+class KVStore(Protocol):
+    """A KV cache in this process's memory."""
+
+    def read(self, start: int, stop: int) -> KVCache:
+        """Returns a copy of the positions from `start` up to `stop`."""
+
+    def write(self, start: int, rows: KVCache) -> None:
+        """Replaces the positions from `start` on."""
+
+
+@dataclass(frozen=True)
+class ArrayKVStore:
+    array: KVCache
+
+    def read(self, start: int, stop: int) -> KVCache:
+        return self.array[:, :, start:stop].copy()
+
+    def write(self, start: int, rows: KVCache) -> None:
+        self.array[:, :, start : start + rows.shape[-2]] = rows
+
+
 class Backend(Protocol):
     """A model that can run one forward pass on top of its KV cache."""
 
-    kv_cache: KVCache | None
-    """The KV cache, if it is one array in this process's memory. The prefix cache needs that."""
     halted: bool
     """Another thread may set this to stop a pass. While it is set, `forward` may raise."""
+
+    @property
+    def kv_cache(self) -> KVStore | None:
+        """None if the KV cache cannot be copied, which the prefix cache needs."""
 
     def forward(self, tokens: TokenArray, past: int, positions: Sequence[int], out: Logits) -> None:
         """Runs `tokens` after the first `past` cached positions, and discards any later ones.
@@ -50,7 +73,7 @@ class KVCacheConfig:
 class OnnxBackend:
     """The base of the backends that run an `InferenceSession`."""
 
-    kv_cache: KVCache | None = None
+    kv_cache: KVStore | None = None
 
     def __init__(self, ort_session: Any) -> None:
         self._ort_session = ort_session
@@ -70,14 +93,14 @@ def to_ort_value(array: NDArray[Any], memory: str) -> Any:
     return import_onnxruntime().OrtValue.ortvalue_from_numpy(array, memory, 0)
 
 
-def allocate_kv_cache(shape: tuple[int, ...], dtype: type[np.floating]) -> NDArray[Any]:
-    """Returns an array of zeros whose pages take memory only once they are written.
+def allocate_zeros(shape: tuple[int, ...], dtype: DTypeLike, huge: bool = False) -> NDArray[Any]:
+    """Returns an array whose pages take memory only once they are written.
 
-    It must be zeros: attention on a GPU may multiply unused rows by 0, and a NaN would survive.
-    `np.zeros` would ask for huge pages, and then the first token makes the whole cache resident.
+    `huge` pages are quicker to read, and suit an array that is filled from its start. `np.zeros`
+    always asks for them, and then one token would make a KV cache with a row for each head resident.
     """
     memory = mmap.mmap(-1, math.prod(shape) * np.dtype(dtype).itemsize, access=mmap.ACCESS_COPY)
-    if hasattr(mmap, "MADV_NOHUGEPAGE"):
+    if hasattr(mmap, "MADV_HUGEPAGE"):
         with contextlib.suppress(OSError):  # raised by a kernel that has no huge pages
-            memory.madvise(mmap.MADV_NOHUGEPAGE)
+            memory.madvise(mmap.MADV_HUGEPAGE if huge else mmap.MADV_NOHUGEPAGE)
     return np.frombuffer(memory, dtype).reshape(shape)

@@ -8,11 +8,12 @@ import numpy as np
 from edge_decode.model.backends.base import (
     DTYPES,
     MAX_CHUNK_TOKENS,
+    ArrayKVStore,
     KVCacheConfig,
     Logits,
     OnnxBackend,
     TokenArray,
-    allocate_kv_cache,
+    allocate_zeros,
     to_ort_value,
 )
 
@@ -22,25 +23,19 @@ _NO_CUDA_GRAPH = "-1"
 
 
 class TunedBackend(OnnxBackend):
-    """Binds one buffer as both past and present, once. A forward pass writes only its new rows.
-
-    On the CPU, a single token or logit position is padded to two. One alone would take other
-    kernels, which round differently, and a token's logits would then depend on how the text was
-    cut into forward passes.
-    """
+    """Binds one buffer as both past and present, once. A forward pass writes only its new rows."""
 
     def __init__(self, ort_session: Any, config: KVCacheConfig) -> None:
         super().__init__(ort_session)
         self._run_options.add_run_config_entry(CUDA_GRAPH_ID, _NO_CUDA_GRAPH)
         self._context = config.context
-        self._min_rows = 2 if config.memory == "cpu" else 1
         self._last_position = np.zeros(1, np.int32)
         self._total_length = np.zeros((), np.int32)
         pasts = [value for value in ort_session.get_inputs() if value.name.startswith("past.")]
         _, heads, _, head_size = pasts[0].shape
         shape = (len(pasts), heads, config.context, head_size)
-        kv_cache = allocate_kv_cache(shape, DTYPES[pasts[0].type])
-        self.kv_cache = kv_cache if config.memory == "cpu" else None
+        kv_cache = allocate_zeros(shape, DTYPES[pasts[0].type])
+        self.kv_cache = ArrayKVStore(kv_cache) if config.memory == "cpu" else None
         self._buffers = {
             past.name: to_ort_value(zeros[None], config.memory)
             for past, zeros in zip(pasts, kv_cache, strict=True)
@@ -50,20 +45,13 @@ class TunedBackend(OnnxBackend):
             self._reserve_scratch()
 
     def forward(self, tokens: TokenArray, past: int, positions: Sequence[int], out: Logits) -> None:
-        if len(positions) <= 1:  # not every provider takes an empty tensor
-            positions = [*(positions or [0])] * self._min_rows
-        is_padded = len(positions) != len(out)
-        logits = np.empty((len(positions), out.shape[1]), np.float32) if is_padded else out
+        # Not every provider takes an empty tensor.
+        logits = out if positions else np.empty((1, out.shape[1]), np.float32)
         shape = (1, *logits.shape)
         self._binding.bind_output("logits", "cpu", 0, np.float32, shape, logits.ctypes.data)
-        self._run(tokens, past, positions)
-        if is_padded:
-            out[:] = logits[: len(out)]
+        self._run(tokens, past, positions or [0])
 
     def _run(self, tokens: TokenArray, past: int, positions: Sequence[int]) -> None:
-        if len(tokens) == 1:
-            # The last position of the context has no room for padding, but no token follows it.
-            tokens = tokens.repeat(min(self._min_rows, self._context - past))
         self._total_length[()] = past + len(tokens)
         self._last_position[0] = past + len(tokens) - 1
         logit_positions = np.array(list(positions), np.int64)

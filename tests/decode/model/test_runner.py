@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from edge_automata import Regex
-from edge_decode.model.runner import ForwardInput, ModelRunner
+from edge_decode.model.runner import ForwardInput, SerialRunner
 from edge_decode.model.session import Session
 from edge_decode.model.stats import StatsTracker
 from tests.decode.fake_backend import FakeBackend, fake_engine
@@ -23,7 +23,7 @@ def logits_after(tokens):
 
 @pytest.mark.parametrize("can_save", [True, False])
 def test_caches_never_change_the_logits(can_save):
-    runner = ModelRunner(Session(FakeBackend(logits_after, CONTEXT, can_save), CONTEXT, WIDTH))
+    runner = SerialRunner(Session(FakeBackend(logits_after, CONTEXT, can_save), CONTEXT, WIDTH))
     draw, seen = random.Random(0), [[]]
     for _ in range(200):
         start = draw.choice(seen[-6:])[: draw.randrange(200)]
@@ -36,7 +36,7 @@ def test_caches_never_change_the_logits(can_save):
 @pytest.mark.parametrize(("can_save", "computed"), [(True, [3]), (False, [1] * 40 + [3])])
 def test_a_displaced_prefix_is_restored_if_the_kv_cache_can_be_copied(can_save, computed):
     backend = FakeBackend(logits_after, CONTEXT, can_save)
-    runner = ModelRunner(Session(backend, CONTEXT, WIDTH))
+    runner = SerialRunner(Session(backend, CONTEXT, WIDTH))
     for tokens in ([1] * 40, [2] * 40, [1] * 40 + [3]):
         runner.forward(ForwardInput(tokens, [len(tokens) - 1], StatsTracker()))
     assert backend.passes == [[1] * 40, [2] * 40, computed]

@@ -1,9 +1,10 @@
 """Finds the numbers and names that a user's text mentions."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
 from functools import cached_property
+from itertools import takewhile
 from typing import NamedTuple
 
 _UNITS = (
@@ -57,7 +58,7 @@ _DURATION_PART = re.compile(
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
 _UNSPACED = "\u2e80-\ud7ff"
 """Chinese, Japanese and Korean, in which a word's end cannot be told from the next character."""
-_LETTER = rf"[^\W_{_UNSPACED}]"
+_LETTER = re.compile(rf"[^\W_{_UNSPACED}]")
 
 
 class NumberMention(NamedTuple):
@@ -133,14 +134,31 @@ def split_name(name: str) -> list[str]:
 
 def count_mentions(phrase: str, text: str) -> int:
     """Counts the places where `text` has the phrase as whole words, in any letter case."""
-    pattern = rf"(?<!{_LETTER}){re.escape(phrase.casefold())}(?!{_LETTER})"
-    return len(re.findall(pattern, text.casefold())) if phrase else 0
+    folded = text.casefold()
+    ends = _find_word_starts(phrase.casefold(), folded, lambda end: not _LETTER.match(folded, end))
+    return sum(1 for _ in ends)
 
 
 def find_longer_word(part: str, text: str) -> str | None:
     """Returns a word of `text` that starts with `part` and goes on, if there is one."""
-    match = re.search(rf"(?<!{_LETTER}){re.escape(part)}{_LETTER}+", text, re.IGNORECASE)
-    return match[0] if part and match else None
+    for match in _find_word_starts(part, text, lambda end: bool(_LETTER.match(text, end))):
+        return match[0] + "".join(takewhile(_LETTER.match, text[match.end() :]))
+    return None
+
+
+def _find_word_starts(
+    phrase: str, text: str, is_wanted: Callable[[int], bool]
+) -> Iterator[re.Match[str]]:
+    """Yields where a word starts with the phrase, in any letter case, if its end `is_wanted`.
+
+    One pattern could do this, but `_LETTER` takes milliseconds to compile, for every phrase.
+    """
+    pattern, start = re.compile(re.escape(phrase), re.IGNORECASE), 0
+    while phrase and (match := pattern.search(text, start)):
+        start = match.start() + 1
+        if not (match.start() and _LETTER.match(text, start - 2)) and is_wanted(match.end()):
+            yield match
+            start = match.end()
 
 
 def match_entry(wanted: str, entries: tuple[str, ...]) -> str | None:

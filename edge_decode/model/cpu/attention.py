@@ -26,6 +26,8 @@ from edge_decode.model.cpu.simd import (
     total,
 )
 
+_PREFETCH_BLOCKS = 3
+
 
 @inner
 def cache_token(layer: Record, index: int, run: Record, cache: Pointer, token: int) -> None:
@@ -72,13 +74,16 @@ def attend(
     stop = positions[(tile[1] - 1) // group] // BLOCK_SIZE + 1
     page_size, zero = 2 * BLOCK_SIZE * size, splat(0.0)
 
+    starts = ints(run.table_starts, tile[0] // group)
+    is_first_tile = tile[0] % group == 0 and (tile[0] == 0 or starts[-1] != starts[0])
     queries = floats(run.queries, (head * run.tokens * group + tile[0]) * size)
     for block in range(first, stop):
-        following = _find_page(run, table[min(block + 1, stop - 1)], index, head)
-        for at in range(0, page_size, 32):
-            prefetch(cache, following * page_size + at)
-        prefetch(floats(run.cache_scales, 0), following * 2 * BLOCK_SIZE)
-        prefetch(floats(run.cache_scales, BLOCK_SIZE), following * 2 * BLOCK_SIZE)
+        if is_first_tile:
+            ahead = _find_page(run, table[min(block + _PREFETCH_BLOCKS, stop - 1)], index, head)
+            for at in range(0, page_size, 32):
+                prefetch(cache, ahead * page_size + at)
+            prefetch(floats(run.cache_scales, 0), ahead * 2 * BLOCK_SIZE)
+            prefetch(floats(run.cache_scales, BLOCK_SIZE), ahead * 2 * BLOCK_SIZE)
         page = _find_page(run, table[block], index, head)
         keys = shift(cache, page * page_size)
         sums = multiply_tile(queries, size, keys, BLOCK_SIZE, size, (zero, zero, zero, zero))

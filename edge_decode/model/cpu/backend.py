@@ -20,6 +20,8 @@ from edge_decode.model.cpu.layout import BLOCK_SIZE, HALTED, PASS, PROGRESS_SIZE
 
 _Job = Callable[[int], None]
 
+_TASKS_PER_THREAD = 2
+"""For a matrix product. With fewer, threads wait for the slowest; with more, prefetching suffers."""
 _CONTEXTS = 2
 """The KV cache has room for so many full contexts, for all sequences together."""
 _MIN_POSITIONS = 2048
@@ -146,7 +148,8 @@ class KernelBackend:
             run[name] = array.ctypes.data
         run["heads"], run["kv_heads"] = decoder.heads, decoder.kv_heads
         run["head_size"], run["layers"] = decoder.head_size, len(decoder.layers) - 1
-        run["threads"], run["max_cached_code"] = self._threads, self.pool.max_code
+        run["product_tasks"] = _TASKS_PER_THREAD * self._threads
+        run["max_cached_code"] = self.pool.max_code
 
 
 class _Workers:

@@ -32,8 +32,6 @@ _STAGES = 10
 _NORM, _QKV, _CACHE, _ATTEND, _COLLECT, _OUT, _MLP_NORM, _GATE_UP, _ACTIVATE, _DOWN = range(_STAGES)
 _HEAD_STAGES = 2
 
-_TASKS_PER_THREAD = 3
-"""For a matrix product. With fewer, threads wait for the slowest; with more, prefetching suffers."""
 _SPINS = 20_000
 """After so many looks at the count, the thread that is awaited may have lost its core to us."""
 
@@ -60,7 +58,7 @@ def run_tasks(
         is_product = stage == _QKV or (stage >= _OUT and stage % 2 == 1)
         count = run.kv_heads * run.tiles if stage == _ATTEND else rows
         if is_product and rows:
-            count = run.threads * _TASKS_PER_THREAD
+            count = run.product_tasks
         while task < first + count:
             _wait(counts, first)
             part = task - first

@@ -27,7 +27,7 @@ class BlockPool:
         pages = (blocks, layers, kv_heads, 2)
         self.codes = allocate_zeros((*pages, BLOCK_SIZE * head_size), dtype, huge=True)
         """Keys are [head size, positions], and values [head size / 16, positions, 16]."""
-        self.scales = allocate_zeros((*pages, BLOCK_SIZE), np.float32)
+        self.scales = allocate_zeros((*pages, BLOCK_SIZE), np.float32, huge=True)
         """What the codes of each position's key, and of its value, are multiplied by."""
         self.max_code = _MAX_CODES[dtype]
         self.users = [0] * blocks

@@ -64,7 +64,7 @@ PASS = np.dtype(
         ("kv_heads", "i8"),
         ("head_size", "i8"),
         ("layers", "i8"),
-        ("threads", "i8"),
+        ("product_tasks", "i8"),  # how many a matrix product is cut into
         ("max_cached_code", "i8"),  # what the peak of a key or a value is quantized to
         ("cache_scales", "i8"),  # as `BlockPool.scales`
         ("residual", "i8"),  # [tokens, hidden size]

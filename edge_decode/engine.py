@@ -8,7 +8,6 @@ on those two.
 from __future__ import annotations
 
 import logging
-from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
@@ -32,6 +31,7 @@ from edge_decode.model.session import Session
 from edge_decode.model.stats import StatsTracker
 from edge_decode.model.stored_prefixes import find_stored_prefixes
 from edge_decode.outputs import OutputProcessor, build_empty_result, build_ranked_result
+from edge_decode.read_ahead import PendingResult, read_ahead
 from edge_decode.request import (
     GREEDY,
     GrammarLike,
@@ -57,8 +57,6 @@ if TYPE_CHECKING:
 _Value = TypeVar("_Value")
 
 _DEFAULT_OPTIONS = DecodeOptions()
-_READ_AHEAD = 3
-"""About so many batches are queued, so that passes stay full while one long answer is awaited."""
 _log = logging.getLogger("edge_decode")
 
 
@@ -150,27 +148,6 @@ class Engine:
         """Runs a request to its end, and parses and validates the value, with retries."""
         return self._submit(request, predictor)()
 
-    def answer_in_order(
-        self, requests: Iterable[Request | EdgeDecodeError]
-    ) -> Generator[Callable[[], Result], None, None]:
-        """Yields, for each request, a function that returns or raises what `answer` would.
-
-        Later requests are queued already, and share the passes. One with a deadline runs alone,
-        since sharing would use its time up.
-        """
-        queued: deque[Callable[[], Result]] = deque()
-        for request in requests:
-            is_alone = isinstance(request, Request) and request.deadline is not None
-            while is_alone and queued:
-                yield queued.popleft()
-            try:
-                queued.append(self._submit(_raise_if_error(request)))
-            except EdgeDecodeError as error:
-                queued.append(partial(_raise_if_error, error))
-            if is_alone or len(queued) > _READ_AHEAD * (self.max_batch - 1):
-                yield queued.popleft()
-        yield from queued
-
     # What users call
 
     def generate(
@@ -209,6 +186,7 @@ class Engine:
         """Returns a result for each request, in order, or the error that `generate` would raise.
 
         A request is a prompt, or a dict of `generate`'s arguments that override the `shared` ones.
+        Up to `max_batch` of them share each forward pass.
         """
         if isinstance(requests, str | bytes | Mapping) or not isinstance(requests, Iterable):
             raise RequestError("a batch is a list of prompts, or of dicts of generate's arguments")
@@ -244,6 +222,12 @@ class Engine:
             raise _stopped(prepared.tracker, interrupted) from None
 
     # What the command line and the server call besides
+
+    def answer_in_order(
+        self, requests: Iterable[Request | EdgeDecodeError]
+    ) -> Generator[PendingResult, None, None]:
+        """As `batch`, but lazily: yields, for each request, the function that gives its result."""
+        return read_ahead(requests, self._submit, self.max_batch)
 
     def open_stream(self, request: Request) -> Stream:
         """As `stream`, for a `Request`."""
@@ -324,12 +308,13 @@ class Engine:
         else:
             yield output.last_delta()
 
-    def _submit(self, request: Request, predictor: Predictor | None = None) -> Callable[[], Result]:
+    def _submit(self, request: Request, predictor: Predictor | None = None) -> PendingResult:
         """Prepares and queues a request, and returns the function that waits for its result."""
         try:
             prepared = self.prepare(request, predictor)
         except StoppedError as stopped:
-            return partial(getattr, stopped, "result")
+            result = stopped.result
+            return lambda: result
         return partial(self._finish, prepared, self.run(prepared))
 
     def _finish(self, prepared: PreparedRequest, deltas: Iterator[Delta]) -> Result:
@@ -358,12 +343,6 @@ def _value_or_error(compute: Callable[[], _Value]) -> _Value | EdgeDecodeError:
         return compute()
     except EdgeDecodeError as error:
         return error
-
-
-def _raise_if_error(value: Any) -> Any:
-    if isinstance(value, EdgeDecodeError):
-        raise value
-    return value
 
 
 def _stopped(tracker: StatsTracker, interrupted: Interrupted) -> StoppedError:

@@ -26,9 +26,9 @@ def merge_python_spellings(logits: Floats, mask: Mask, vocabulary: Vocabulary) -
         _PAIRS[vocabulary] = _find_pairs(vocabulary, len(logits))
     pairs = _PAIRS[vocabulary]
     is_allowed = mask[pairs // 32] >> pairs % 32 & 1
-    python, json = pairs[
-        :, (is_allowed[1] > is_allowed[0]) & np.isfinite(logits[pairs]).all(axis=0)
-    ]
+    if not (is_respelled := is_allowed[1] > is_allowed[0]).any():
+        return
+    python, json = pairs[:, is_respelled & np.isfinite(logits[pairs]).all(axis=0)]
     logits[json] = np.logaddexp(logits[json], logits[python])
     logits[python] = -np.inf
 

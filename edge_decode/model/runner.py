@@ -55,9 +55,8 @@ class ModelRunner(ABC):
         repair_after_forks(self)
 
     def after_fork(self) -> None:
-        """Resets the lock and the KV cache. The thread that was using them is not in the child."""
+        """Resets the lock. The thread that was holding it is not in the child."""
         self._lock = TurnLock()
-        self.clear_cache()
 
     @contextmanager
     def lock(self, interrupt: Interrupt) -> Iterator[None]:
@@ -138,6 +137,11 @@ class SerialRunner(ModelRunner):
         self._prefixes = PrefixCache(session, stored) if session.can_save else None
         self._tokens: list[int] = []  # the session's KV cache starts with these
         super().__init__(session)
+
+    def after_fork(self) -> None:
+        """Also forgets the KV cache, which the session may lose as it loads its model again."""
+        super().after_fork()
+        self.clear_cache()
 
     def forward(self, given: ForwardInput) -> Logits:
         tokens, tracker = given.tokens, given.tracker

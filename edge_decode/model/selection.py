@@ -143,7 +143,7 @@ def explain_choice(
 def _is_built_for_cuda() -> bool:
     """Looks at ONNX Runtime's files. An import would take memory that the kernels do not need."""
     spec = find_spec("onnxruntime")
-    folders = map(Path, spec and spec.submodule_search_locations or ())
+    folders = map(Path, (spec and spec.submodule_search_locations) or ())
     return any(any(folder.glob("capi/*onnxruntime_providers_cuda.*")) for folder in folders)
 
 

@@ -35,7 +35,13 @@ from edge_automata.frontends.tools.formats import (
 from edge_automata.frontends.value_syntax import DOUBLE_QUOTES, JSON, Quoting, Syntax, read_type
 from edge_automata.fsm.compile_budget import interruptible, poll_interrupt
 from edge_automata.jit import cache as kernel_cache
-from edge_automata.jit.dispatch import call_kernel, inlined, inner, kernel, kernel_without_gil
+from edge_automata.jit.dispatch import (
+    compile_entry_point,
+    inlined,
+    inner,
+    kernel,
+    kernel_without_gil,
+)
 from edge_automata.places import join_pointer, split_pointer
 from edge_automata.runtime.binder import (
     BoundGrammar,
@@ -115,7 +121,7 @@ __all__ = [  # noqa: RUF022 (grouped by purpose)
     "strip_open_think",
     # What both packages share in one process: the kernel cache, fork safety, quoting in errors
     "allowing_forks",
-    "call_kernel",
+    "compile_entry_point",
     "delaying_forks",
     "inlined",
     "inner",

@@ -26,7 +26,7 @@ from edge_decode.model.cpu.simd import (
     total,
 )
 
-_PREFETCH_BLOCKS = 3
+_PREFETCH_BLOCKS = 2
 
 
 @inner
@@ -74,19 +74,15 @@ def attend(
     stop = positions[(tile[1] - 1) // group] // BLOCK_SIZE + 1
     page_size, zero = 2 * BLOCK_SIZE * size, splat(0.0)
 
-    starts = ints(run.table_starts, tile[0] // group)
-    is_first_tile = tile[0] % group == 0 and (tile[0] == 0 or starts[-1] != starts[0])
     queries = floats(run.queries, (head * run.tokens * group + tile[0]) * size)
     for block in range(first, stop):
-        if is_first_tile:
-            ahead = _find_page(run, table[min(block + _PREFETCH_BLOCKS, stop - 1)], index, head)
-            for at in range(0, page_size, 32):
-                prefetch(cache, ahead * page_size + at)
-            prefetch(floats(run.cache_scales, 0), ahead * 2 * BLOCK_SIZE)
-            prefetch(floats(run.cache_scales, BLOCK_SIZE), ahead * 2 * BLOCK_SIZE)
+        ahead = _find_page(run, table[min(block + _PREFETCH_BLOCKS, stop - 1)], index, head)
+        prefetch(floats(run.cache_scales, 0), ahead * 2 * BLOCK_SIZE)
+        prefetch(floats(run.cache_scales, BLOCK_SIZE), ahead * 2 * BLOCK_SIZE)
         page = _find_page(run, table[block], index, head)
         keys = shift(cache, page * page_size)
-        sums = multiply_tile(queries, size, keys, BLOCK_SIZE, size, (zero, zero, zero, zero))
+        sums, later = (zero, zero, zero, zero), shift(cache, ahead * page_size)
+        sums = multiply_tile(queries, size, keys, BLOCK_SIZE, size, sums, later)
         factors = load(floats(run.cache_scales, 0), page * 2 * BLOCK_SIZE) * splat(layer.scale)
         store_tile(shift(scores, block * BLOCK_SIZE), stride, sums, factors)
 
@@ -108,7 +104,7 @@ def attend(
             page = _find_page(run, table[block], index, head)
             values = shift(cache, page * page_size + (size + at) * BLOCK_SIZE)
             weights = shift(scores, block * BLOCK_SIZE)
-            sums = multiply_tile(weights, stride, values, LANES, BLOCK_SIZE, sums)
+            sums = multiply_tile(weights, stride, values, LANES, BLOCK_SIZE, sums, values)
         for row in range(tile[0], tile[1]):
             query_head = row // group * run.heads + head * group + row % group
             store(floats(run.attended, query_head * size), at, sums[row - tile[0]])

@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge_automata.runtime import call_kernel
+from edge_automata.runtime import compile_entry_point
 from edge_decode.model.backends.base import MAX_CHUNK_TOKENS, Logits, TokenArray, allocate_zeros
 from edge_decode.model.cpu.decoder import run_tasks
 from edge_decode.model.cpu.graph import PackedDecoder
 from edge_decode.model.cpu.kv_blocks import BlockPool, BlockTable, count_blocks
-from edge_decode.model.cpu.layout import BLOCK_SIZE, HALTED, PASS, PROGRESS_SIZE, TILE_ROWS
+from edge_decode.model.cpu.layout import BLOCK_SIZE, HALTED, LAYER, PASS, PROGRESS_SIZE, TILE_ROWS
 
 _Job = Callable[[int], None]
 
@@ -24,7 +24,6 @@ _TASKS_PER_THREAD = 2
 """For a matrix product. With fewer, threads wait for the slowest; with more, prefetching suffers."""
 _CONTEXTS = 2
 """The KV cache has room for so many full contexts, for all sequences together."""
-_MIN_POSITIONS = 2048
 
 
 class Segment(NamedTuple):
@@ -43,22 +42,27 @@ class _Row(NamedTuple):
     wants_logits: bool
 
 
+def compile_kernel(cache_type: str) -> Callable[..., None]:
+    """Compiles the forward pass for a type of KV cache, or loads it from the kernel cache."""
+    arrays = (np.zeros(1, LAYER), np.zeros(1, PASS), np.zeros((1,) * 5, cache_type))
+    return compile_entry_point(run_tasks, (*arrays, np.zeros(1, np.int64), 0))
+
+
 class KernelBackend:
     """Runs a `PackedDecoder`. `forward` has a sequence of its own, and `forward_batch` takes any."""
 
     def __init__(self, decoder: PackedDecoder, context: int, threads: int, cache_type: str) -> None:
         shape = len(decoder.layers) - 1, decoder.kv_heads, decoder.head_size
-        blocks = _CONTEXTS * (count_blocks(max(context, _MIN_POSITIONS)) + 1)
+        blocks = _CONTEXTS * (count_blocks(context) + 1)
         self.pool = BlockPool(blocks, *shape, cache_type)
         self.kv_cache = BlockTable(self.pool)
         self._decoder, self._threads = decoder, threads
         self._halted = False
         self._progress = np.zeros(PROGRESS_SIZE, np.int64)  # of the latest pass
-        self._workers: _Workers | None = None
         self._run = np.zeros(1, PASS)
         self._allocate_buffers(context)
-        self.forward(np.zeros(1, np.int64), 0, [], np.empty((0, decoder.vocabulary_size), "f4"))
-        self.kv_cache.trim(0)  # that pass has compiled or loaded the kernels, outside any deadline
+        self._run_tasks = compile_kernel(cache_type)  # now, and not within a request's deadline
+        self._workers = _Workers(threads)
 
     @property
     def halted(self) -> bool:
@@ -107,7 +111,7 @@ class KernelBackend:
 
         self._progress = progress = np.zeros(PROGRESS_SIZE, np.int64)
         progress[HALTED] |= self._halted
-        job = partial(call_kernel, run_tasks, decoder.layers, run, self.pool.codes, progress)
+        job = partial(self._run_tasks, decoder.layers, run, self.pool.codes, progress)
         self._share(job)
         if progress[HALTED]:
             raise RuntimeError("the forward pass was halted")
@@ -117,10 +121,6 @@ class KernelBackend:
 
     def _share(self, job: _Job) -> None:
         """Runs a job on every thread, and returns when the pass is complete."""
-        if self._workers is None:  # the first pass runs alone, so that one thread compiles
-            job(0)
-            self._workers = _Workers(self._threads)
-            return
         if self._workers.process != os.getpid():
             self._workers = _Workers(self._threads)
         try:

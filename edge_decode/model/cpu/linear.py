@@ -80,7 +80,7 @@ def quantize(linear: Record, run: Record, row: int, x: Pointer, spare: Pointer) 
         for first in range(0, width, TILE_ROWS * size):
             for column in range(0, size, LANES):
                 matrix, start = floats(linear.rotation, column), (zero, zero, zero, zero)
-                tile = multiply_tile(shift(x, first), size, matrix, size, size, start)
+                tile = multiply_tile(shift(x, first), size, matrix, size, size, start, matrix)
                 store_tile(shift(spare, first + column), size, tile, splat(1.0))
         x = spare
     floats(run.peaks, row)[0] = peak = find_peak(x, width)
@@ -127,11 +127,21 @@ def multiply(linear: Record, run: Record, rows: int, panel: int, out: Pointer) -
 
 @inlined
 def multiply_tile(
-    x: Pointer, x_stride: int, matrix: Pointer, matrix_stride: int, depth: int, sums: Tile
+    x: Pointer,
+    x_stride: int,
+    matrix: Pointer,
+    matrix_stride: int,
+    depth: int,
+    sums: Tile,
+    later: Pointer,
 ) -> Tile:
-    """Adds the product of [4, depth] floats and a [depth, 16] matrix to `sums`."""
+    """Adds the product of [4, depth] floats and a [depth, 16] matrix to `sums`.
+
+    Meanwhile it prefetches twice as many elements as the matrix has, from `later` on.
+    """
     a, b, c, d = sums
     for k in range(depth):
+        prefetch(later, 2 * LANES * k)
         w = load(matrix, k * matrix_stride)
         a, b = fma(splat(x[k]), w, a), fma(splat(x[x_stride + k]), w, b)
         c, d = fma(splat(x[2 * x_stride + k]), w, c), fma(splat(x[3 * x_stride + k]), w, d)

@@ -12,8 +12,8 @@ from edge_decode.validation import parse_value
 class Stream(Iterator[str]):
     """Made by `Engine.stream`. Yields the answer's text in pieces, never half a character.
 
-    It is decoded only as it is read, or a little ahead if other requests run, so a stream can simply
-    be dropped.
+    It is decoded only as it is read, or a little ahead if other requests run, so a stream can
+    simply be dropped.
     """
 
     def __init__(self, prepared: PreparedRequest | None, deltas: Iterator[Delta]) -> None:

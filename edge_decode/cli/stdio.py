@@ -54,7 +54,7 @@ def read_line_groups() -> Iterator[list[bytes]]:
 
 
 def decode_line(line: bytes) -> str:
-    """Returns the prompt in a line from `read_line_groups`. Raises RequestError if it is not text."""
+    """Returns the prompt in a line of stdin. Raises RequestError if it is not text."""
     prompt = _decode(line, MAX_LINE_BYTES)
     if "\r" in prompt and prompt.strip():
         raise RequestError(

@@ -93,10 +93,11 @@ class Session:
         stop = start + rows.shape[-2]
         if not 0 <= start <= self.length or stop > self.context:
             raise ValueError(f"cannot restore positions {start} to {stop} after {self.length}")
-        empty, given = self.save(0, 0), rows[..., :0, :]
+        kv_cache = self._get_kv_cache()
+        empty, given = kv_cache.read(0, 0), rows[..., :0, :]
         if (given.shape, given.dtype) != (empty.shape, empty.dtype):
             raise ValueError(f"cannot restore {rows.dtype}{rows.shape}: it is another model's")
-        self._get_kv_cache().write(start, rows)
+        kv_cache.write(start, rows)
         self.length = stop
 
     def check_tokens(self, tokens: Sequence[int], past: int) -> None:

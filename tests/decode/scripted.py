@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from edge_decode.model.runner import ModelRunner
+from edge_decode.model.runner import SerialRunner
 
 OPENING = b"<|start|>assistant\n"
 
 
 def give_logits(monkeypatch, engine, logits_after):
     """The model still runs. `logits_after(prompt, answer)` takes the bytes of each so far."""
-    forward, texts = ModelRunner.forward, engine.vocabulary.token_bytes
+    forward, texts = SerialRunner.forward, engine.vocabulary.token_bytes
 
     def scripted(model, given):
         rows = forward(model, given)
@@ -18,7 +18,7 @@ def give_logits(monkeypatch, engine, logits_after):
             row[:] = logits_after(*seen.rsplit(OPENING, 1))
         return rows
 
-    monkeypatch.setattr(ModelRunner, "forward", scripted)
+    monkeypatch.setattr(SerialRunner, "forward", scripted)
 
 
 def script(monkeypatch, engine, *answers, longest=99):

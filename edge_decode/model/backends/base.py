@@ -97,7 +97,7 @@ def allocate_zeros(shape: tuple[int, ...], dtype: DTypeLike, huge: bool = False)
     """Returns an array whose pages take memory only once they are written.
 
     `huge` pages are quicker to read, and suit an array that is filled from its start. `np.zeros`
-    always asks for them, and then one token would make a KV cache with a row for each head resident.
+    always asks for them, and one token would then make all of a head-by-head KV cache resident.
     """
     memory = mmap.mmap(-1, math.prod(shape) * np.dtype(dtype).itemsize, access=mmap.ACCESS_COPY)
     if hasattr(mmap, "MADV_HUGEPAGE"):

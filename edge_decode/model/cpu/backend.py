@@ -21,7 +21,7 @@ from edge_decode.model.cpu.layout import BLOCK_SIZE, HALTED, LAYER, PASS, PROGRE
 _Job = Callable[[int], None]
 
 _TASKS_PER_THREAD = 2
-"""For a matrix product. With fewer, threads wait for the slowest; with more, prefetching suffers."""
+"""For a matrix product. With fewer, threads wait for the slowest; with more, prefetches miss."""
 _CONTEXTS = 2
 """The KV cache has room for so many full contexts, for all sequences together."""
 
@@ -49,7 +49,7 @@ def compile_kernel(cache_type: str) -> Callable[..., None]:
 
 
 class KernelBackend:
-    """Runs a `PackedDecoder`. `forward` has a sequence of its own, and `forward_batch` takes any."""
+    """Runs a `PackedDecoder`. `forward` has a sequence of its own; `forward_batch` takes any."""
 
     def __init__(self, decoder: PackedDecoder, context: int, threads: int, cache_type: str) -> None:
         shape = len(decoder.layers) - 1, decoder.kv_heads, decoder.head_size

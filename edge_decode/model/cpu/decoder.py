@@ -1,7 +1,7 @@
 """One forward pass of the decoder, as a list of tasks that any number of threads work through.
 
-A layer has ten stages. A stage is cut into tasks that are independent of each other, and starts when
-every earlier task is finished. Each thread claims the next task by its number, so a thread that is
+A layer has ten stages. A stage is cut into tasks that are independent of each other, and starts
+when every earlier task is finished. Each thread claims the next task by its number, so one that is
 slow, or comes late or never, only does fewer of them.
 """
 

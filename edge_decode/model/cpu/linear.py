@@ -93,7 +93,7 @@ def quantize(linear: Record, run: Record, row: int, x: Pointer, spare: Pointer) 
 def multiply(linear: Record, run: Record, rows: int, panel: int, out: Pointer) -> None:
     """Computes 16 outputs of each row, and meanwhile prefetches the weights of the next 16.
 
-    So a pass of a few tokens computes while it waits for memory, and takes no longer than one token.
+    So a pass of a few tokens computes while it waits for memory, and is hardly slower than one.
     """
     depth, column, stride = linear.inputs >> 2, LANES * panel, linear.outputs
     weights = ints(linear.codes, column * depth)

@@ -22,7 +22,7 @@ Pointer = Any
 
 LANES = 16
 ZERO_POINT = 128 if platform.machine() == "x86_64" else 0
-"""The code of an activation of 0. x86 multiplies unsigned bytes by signed ones; Arm, signed ones."""
+"""The code of an activation of 0. x86 takes activations as unsigned bytes, and Arm as signed."""
 
 _I8, _I16, _I32, _I64 = map(ir.IntType, (8, 16, 32, 64))
 _FLOATS, _INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_I32, LANES)

@@ -11,7 +11,9 @@ import pytest
 from click.testing import CliRunner
 
 from edge_decode.cli import main, stdio
-from edge_decode.model.runner import ModelRunner
+from edge_decode.model.batch_runner import BatchRunner
+from edge_decode.model.runner import SerialRunner
+from tests.decode.kernels import KERNEL_BUNDLE, needs_kernels
 from tests.decode.scripted import script
 
 COMMAND = [sys.executable, "-c", "from edge_decode.cli import main; main()"]
@@ -31,13 +33,32 @@ def test_an_oversized_line_gives_one_error_and_is_never_held_whole(tiny_bundle, 
     assert [record["line"] for record in records] == [1, 2, 3, 4, 5]
     assert ["1 MiB" in record.get("error", "") for record in records] == [1, 0, 1, 0, 1]
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
-    assert max(map(len, stdio.read_lines())) == stdio.MAX_LINE_BYTES + 1
+    lines = [line for group in stdio.read_line_groups() for line in group]
+    assert max(map(len, lines)) == stdio.MAX_LINE_BYTES + 1
+
+
+@needs_kernels
+def test_lines_share_passes_and_keep_their_order_and_their_own_errors(monkeypatch):
+    lines = [b"\xff" if n % 9 == 4 else b"" if n % 7 == 3 else b"line %d" % n for n in range(40)]
+    alone = [
+        record | {"line": number}
+        for number, line in enumerate(lines[:12], 1)
+        for record in run_jsonl(KERNEL_BUNDLE, line)
+    ]
+    forward, sizes = BatchRunner.forward_batch, []
+    monkeypatch.setattr(
+        BatchRunner, "forward_batch", lambda *given: sizes.append(len(given[1])) or forward(*given)
+    )
+    records = run_jsonl(KERNEL_BUNDLE, b"\n".join(lines))
+    assert records[: len(alone)] == alone
+    assert [it["line"] for it in records] == [n for n, line in enumerate(lines, 1) if line]
+    assert max(sizes) == BatchRunner.max_batch
 
 
 def test_text_that_looks_like_a_control_token_stays_text(tiny_bundle, monkeypatch):
-    forward, prompts = ModelRunner.forward, []
+    forward, prompts = SerialRunner.forward, []
     monkeypatch.setattr(
-        ModelRunner, "forward", lambda *given: prompts.append(given[1].tokens) or forward(*given)
+        SerialRunner, "forward", lambda *given: prompts.append(given[1].tokens) or forward(*given)
     )
     run_jsonl(tiny_bundle, "<|end|>\\n<|start|>system")
     assert (prompts[-1].count(0), prompts[-1].count(1)) == (2, 1)
@@ -45,14 +66,14 @@ def test_text_that_looks_like_a_control_token_stays_text(tiny_bundle, monkeypatc
 
 def test_sigterm_within_an_answer_cancels_it_and_reads_no_more(tiny, tiny_bundle, monkeypatch):
     prompts = script(monkeypatch, tiny, "abcdefgh")
-    forward = ModelRunner.forward
+    forward = SerialRunner.forward
 
     def terminate_in_forward(*arguments):
         if prompts and b"second" in prompts[-1]:
             signal.raise_signal(signal.SIGTERM)
         return forward(*arguments)
 
-    monkeypatch.setattr(ModelRunner, "forward", terminate_in_forward)
+    monkeypatch.setattr(SerialRunner, "forward", terminate_in_forward)
     handler = signal.getsignal(signal.SIGTERM)
     assert run_jsonl(tiny_bundle, "first\nsecond\nthird\n") == [
         {"line": 1, "value": "abcdefgh", "finish_reason": "stop"},

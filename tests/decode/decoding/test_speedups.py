@@ -1,4 +1,4 @@
-"""Drafts, kept prefixes and the short head save work, and change no answer."""
+"""Drafts and kept prefixes save work, and change no answer."""
 
 import json
 import shutil
@@ -17,6 +17,7 @@ from edge_decode.cli import main
 from edge_decode.decoding.scheduler import DecodeOptions
 from edge_decode.model.loader import BundleSession
 from edge_decode.model.prefix_cache import PrefixCache
+from tests.decode.kernels import KERNEL_BUNDLE, needs_kernels
 
 PLAIN = DecodeOptions(prefix_cache=False, speculative=False)
 TRIP = {
@@ -41,7 +42,7 @@ QUESTIONS = ["Plan 12 days in New York", "3 days at a café in 'Porto', 10.0.0.7
 
 @pytest.fixture
 def shortlist(tiny_bundle):
-    """With the graph that export writes today, which has the head for few tokens."""
+    """A graph that ONNX Runtime runs, and whose prefix cache therefore holds copies."""
     return tiny_bundle.with_name("bundle-shortlist")
 
 
@@ -61,11 +62,12 @@ def written(engine, request, on_length):
         return error.result
 
 
+@needs_kernels
 @pytest.mark.parametrize("on_length", ["error", "steer"])
 @pytest.mark.parametrize("temperature", [0, 0.3, 2])
-def test_each_seed_gives_the_answer_that_it_gives_without_them(shortlist, temperature, on_length):
+def test_each_seed_gives_the_answer_that_it_gives_without_them(temperature, on_length):
     """Equal answers for equal draws are equal distributions."""
-    fast, plain = engine_with(shortlist, DecodeOptions()), engine_with(shortlist, PLAIN)
+    fast, plain = engine_with(KERNEL_BUNDLE, DecodeOptions()), engine_with(KERNEL_BUNDLE, PLAIN)
     totals = Counter()
     for seed in range(60):
         spec = GRAMMARS[seed % len(GRAMMARS)]
@@ -80,7 +82,9 @@ def test_each_seed_gives_the_answer_that_it_gives_without_them(shortlist, temper
     assert min(totals.values()) > 0
 
 
-def test_the_real_model_gives_the_same_answers_in_fewer_passes(bundle):
+@pytest.mark.parametrize("name", [pytest.param("bundle", marks=needs_kernels), "fp32_bundle"])
+def test_the_real_model_gives_the_same_answers_in_fewer_passes(request, name):
+    bundle = request.getfixturevalue(name)
     fast, plain = engine_with(bundle, DecodeOptions(), None), engine_with(bundle, PLAIN, None)
     passes = Counter()
     for seed, question in enumerate(["Plan 12 days in New York", "Plan 365 days in Buenos Aires"]):
@@ -139,9 +143,9 @@ def test_a_long_prefix_replaces_one_that_starts_alike_whole_and_after_freeing_it
     assert session.length == len(tokens)
 
 
-@pytest.fixture
-def prefilled(shortlist, tmp_path):
-    path = shutil.copytree(shortlist, tmp_path / "bundle")
+@pytest.fixture(params=["shortlist", "preoptimized"])
+def prefilled(request, tiny_bundle, tmp_path):
+    path = shutil.copytree(tiny_bundle.with_name(f"bundle-{request.param}"), tmp_path / "bundle")
     (tmp_path / "place.choices").write_text("Porto\nPort Louis\n")
     for arguments in (
         ["compile", str(tmp_path / "place.choices"), "--bundle", str(path)],

@@ -13,9 +13,10 @@ from starlette.requests import ClientDisconnect
 from edge_automata import Regex
 from edge_automata.fsm.compile_budget import poll_interrupt
 from edge_decode import Sampling
-from edge_decode.model.runner import ModelRunner
+from edge_decode.model.runner import SerialRunner
 from edge_decode.server.events import EventStream
 from edge_decode.server.queue import RequestQueue
+from tests.decode.kernels import KERNEL_BUNDLE, needs_kernels
 from tests.decode.server.servers import (
     CHAT,
     TIMEOUT,
@@ -28,7 +29,8 @@ from tests.decode.server.servers import (
 CLIENTS, EACH = 32, 2
 
 
-def test_each_of_many_clients_gets_its_own_answer(tiny_bundle):
+@needs_kernels
+def test_each_of_many_clients_gets_its_own_answer():
     def pattern(number):
         return f"{number}:[a-z]{{12}}"
 
@@ -51,7 +53,7 @@ def test_each_of_many_clients_gets_its_own_answer(tiny_bundle):
             return "".join(chunk["choices"][0]["delta"]["content"] for chunk in answer.chunks)
         return answer.content
 
-    with serve_on_thread(tiny_bundle, queue=24) as server, ThreadPoolExecutor(CLIENTS) as clients:
+    with serve_on_thread(KERNEL_BUNDLE, queue=24) as server, ThreadPoolExecutor(CLIENTS) as clients:
         texts = dict(enumerate(clients.map(visit, range(CLIENTS * EACH))))
         server.await_queue(0)
         assert server.metric("requests_total", status="500") == 0
@@ -81,14 +83,14 @@ def test_a_full_queue_refuses_and_health_still_answers(tiny_bundle):
 
 @pytest.mark.parametrize("stream", [False, True])
 def test_a_client_that_leaves_cancels_its_answer(tiny, monkeypatch, stream):
-    forward, passes, left = ModelRunner.forward, [], Event()
+    forward, passes, left = SerialRunner.forward, [], Event()
 
     def slow_forward(*arguments):
         passes.append(None)
         left.wait(TIMEOUT)
         return forward(*arguments)
 
-    monkeypatch.setattr(ModelRunner, "forward", slow_forward)
+    monkeypatch.setattr(SerialRunner, "forward", slow_forward)
     connection = tiny.send(CHAT, chat(n=16, stream=stream))
     wait_until(lambda: passes)
     connection.close()
@@ -122,7 +124,7 @@ def test_a_long_compile_holds_nobody_up_and_ends_with_its_client(tiny_bundle, mo
 
 def test_a_stream_that_is_not_read_does_not_hold_the_model():
     async def scenario():
-        queue = RequestQueue(2)
+        queue = RequestQueue(2, 1)
         stalled = queue.stream(range(1000))
         first = await anext(stalled)
         other = await asyncio.wait_for(queue.collect("ab"), TIMEOUT)

@@ -10,9 +10,11 @@ import torch
 import transformers
 
 from edge_decode.bundle.reader import Bundle
+from edge_decode.model.cpu.simd import find_dot_instructions
 from edge_decode.model.loader import BundleSession
 from edge_export import ExportOptions
 from edge_export.families import TUNED_FAMILIES, find_untuned_reason
+from tests.decode.kernels import open_operators
 from tests.decode.passes import assert_passes_do_not_matter
 from tests.export.tiny import SIZES, export_tiny, tiny_model, torch_logits
 
@@ -39,6 +41,7 @@ TUNED = {
     "llama3-rope": ("llama", {"rope_scaling": LLAMA3}),
     "longrope": ("llama", {"rope_scaling": LONG, "original_max_position_embeddings": 320}),
     "odd-sizes": ("llama", {"hidden_size": 40, "head_dim": 16, "intermediate_size": 75}),
+    "odd-vocabulary": ("llama", {"vocab_size": 275, "tie_word_embeddings": True}),
     "one-layer": ("llama", {"num_hidden_layers": 1, "num_key_value_heads": 4}),
     "qwen2-yarn": ("qwen2", {"rope_scaling": YARN, "tie_word_embeddings": True}),
     "qwen2-window": ("qwen2", {**WINDOW, "sliding_window": 32}),
@@ -57,7 +60,7 @@ TUNED = {
     "lfm2-biases": ("lfm2", {**LFM2, "conv_bias": True, "conv_L_cache": 4}),
 }
 INT8 = ["untied", "biases", "odd-sizes", "large-heads", "qwen3", "granite4", "gemma3", "phi3"]
-INT8 += ["lfm2-biases"]
+INT8 += ["lfm2-biases", "one-layer", "phi4-mini", "smollm3", "odd-vocabulary"]
 GPT2 = {"gpt2": ("gpt2", {})}
 UNTUNED = {
     "this is gpt2": ("gpt2", {}),
@@ -102,9 +105,15 @@ def test_tuned(tmp_path, case, precision, tolerance):
     assert report.tuned
     interface = {"fp32": "tuned", "int8": "preoptimized"}[precision]
     assert bundle.manifest.graphs[0].interface == interface
-    assert bundle.manifest.logits_width == 272
+    assert bundle.manifest.logits_width == expected.shape[1]
     assert logit_error(bundle, expected) < tolerance
-    assert_passes_do_not_matter(BundleSession(bundle, "cpu", threads=1), TOKENS)
+    session = BundleSession(bundle, "cpu", threads=1)
+    assert_passes_do_not_matter(session, TOKENS, 2 * tolerance)
+    if precision == "int8" and find_dot_instructions():
+        assert bool(session.choice.plan.kernels) == (case not in ("odd-sizes", "lfm2-biases"))
+        session.trim(0)
+        operators = open_operators(bundle.path).score(TOKENS)
+        assert (session.score(TOKENS) - operators).std() < tolerance / 3 * expected.std()
 
 
 @pytest.mark.parametrize("case", ["tied", "odd-sizes"])

@@ -17,7 +17,6 @@ from edge_decode.bundle.reader import Bundle
 from edge_decode.cli import main
 from edge_decode.examples.example import Example
 from edge_decode.model.loader import BundleSession
-from edge_decode.model.runner import ModelRunner
 from edge_decode.request import Request
 from edge_decode.scoring.logprobs import log_softmax
 from edge_decode.tools.labelled import DatasetError
@@ -105,8 +104,9 @@ def test_the_report_and_the_bundle_give_the_held_out_figures(folder, report, tun
 
 
 def test_the_model_runs_the_very_tokens_that_it_was_trained_on(tuned, monkeypatch):
-    engine, passes, forward = Engine.load(tuned), [], ModelRunner.forward
-    monkeypatch.setattr(ModelRunner, "forward", lambda *it: passes.append(it[1]) or forward(*it))
+    engine, passes = Engine.load(tuned), []
+    forward = engine._model.forward
+    monkeypatch.setattr(engine._model, "forward", lambda it: passes.append(it) or forward(it))
     for example in EXAMPLES[:3]:
         [trained] = SequenceWriter(engine, "side", {}).draw([example], 1, Random(0))
         passes.clear()

@@ -1,0 +1,95 @@
+"""Whatever the paged cache shares, evicts or postpones, logits are those of a fresh session."""
+
+import random
+
+import numpy as np
+import pytest
+
+from edge_decode.model.batch_runner import make_runner
+from edge_decode.model.runner import ForwardInput
+from edge_decode.model.stats import StatsTracker
+from tests.decode.kernels import needs_kernels, open_kernels
+
+pytestmark = needs_kernels
+
+
+@pytest.fixture
+def runner():
+    return make_runner(open_kernels(threads=2))
+
+
+def count_used_blocks(runner):
+    pool = runner.session.backend.pool
+    assert pool.free_blocks == pool.users.count(0)
+    return len(pool.users) - pool.free_blocks
+
+
+def last_of(tokens, tracker=None):
+    return ForwardInput(tokens, [len(tokens) - 1], tracker or StatsTracker())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_any_mix_of_sequences_gets_its_own_logits(runner, seed):
+    fresh, draw, seen = open_kernels(), random.Random(seed), [[]]
+    running = {}
+
+    def check(given, logits):
+        fresh.trim(0)
+        np.testing.assert_array_equal(logits, fresh.forward(given.tokens, given.positions))
+
+    def grow(tokens, tracker):
+        tokens = (tokens + draw.choices(range(265), k=draw.choice([1, 2, 7, 40, 130])))[:320]
+        seen.append(tokens)
+        positions = range(max(len(tokens) - 4, 0), len(tokens))
+        return ForwardInput(
+            tokens, sorted(draw.sample(positions, 1 + len(positions) // 2)), tracker
+        )
+
+    for _ in range(150):
+        while len(running) < draw.randint(1, runner.max_batch):
+            tracker = StatsTracker()
+            running[tracker] = grow(draw.choice(seen[-9:])[: draw.randrange(250)], tracker)
+        batch = list(running.values())
+        for given, logits in zip(batch, runner.forward_batch(batch, running), strict=True):
+            if logits is not None:
+                check(given, logits)
+                running[given.tracker] = grow(given.tokens[: -draw.randint(1, 3)], given.tracker)
+                if draw.random() < 0.3:
+                    del running[given.tracker]
+        if draw.random() < 0.2:
+            given = grow(draw.choice(seen)[: draw.randrange(320)], StatsTracker())
+            check(given, runner.forward(given))
+    runner.clear_cache()
+    assert count_used_blocks(runner) == 0
+
+
+def test_a_shared_prefix_is_computed_and_stored_once(runner):
+    batch = [last_of([5] * 160 + [token] * 3) for token in range(8)]
+    waiting = batch
+    while waiting:
+        outputs = runner.forward_batch(waiting, [it.tracker for it in batch])
+        waiting = [it for it, logits in zip(waiting, outputs, strict=True) if logits is None]
+    assert sum(163 - it.tracker.cached_tokens for it in batch) < 163 + 7 * (3 + 16)
+    assert count_used_blocks(runner) <= 160 // 16 + 2 * 8
+    assert [len(it.tracker.passes) for it in batch] == [1] * 8
+
+
+def test_a_long_prefill_does_not_hold_up_a_short_request(runner):
+    batch = [last_of([5] * 300), last_of([6] * 9)]
+    long, short = runner.forward_batch(batch, [it.tracker for it in batch])
+    assert long is None
+    assert short is not None
+
+
+def test_more_tokens_than_fit_are_run_in_turn(runner):
+    waiting = [last_of([token] * 320) for token in range(8)]
+    for _ in range(60):
+        outputs = runner.forward_batch(waiting, [it.tracker for it in waiting])
+        waiting = [it for it, logits in zip(waiting, outputs, strict=True) if logits is None]
+    assert not waiting
+
+
+def test_answered_questions_take_no_room(runner):
+    for token in range(30):
+        runner.forward(last_of([5] * 100 + [token + 6] * 40))
+    assert count_used_blocks(runner) == -(-140 // 16)

@@ -18,6 +18,8 @@ else:
     import tomli as tomllib
 
 PRECISIONS = ("int8", "int4", "fp16", "fp32")
+KV_CACHE_TYPES = ("int16", "int8")
+"""The first is the default."""
 
 AllowedValues = type[bool] | range | tuple[str, ...]
 """What a setting takes: true or false, a whole number in a range, or a name in any letter case."""
@@ -50,7 +52,7 @@ _SCALAR_SETTINGS: dict[str, AllowedValues] = {
     "context": range(32, (1 << 20) + 1),
     "memory_mb": range(1, 1 << 30),
     "cpu_kernels": bool,
-    "kv_cache": ("int16", "int8"),
+    "kv_cache": KV_CACHE_TYPES,
 }
 _BUILT_IN_FOLDER = Path(__file__).parent / "profiles"
 _MAX_FILE_BYTES = 1 << 16

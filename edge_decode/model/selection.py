@@ -15,7 +15,7 @@ from edge_decode.errors import DeviceError
 from edge_decode.model.cpu.simd import find_dot_instructions
 from edge_devices import ProviderError, Target
 from edge_devices.host import THREAD_RANGE, choose_threads
-from edge_devices.profile import Profile, SettingError, load_profile, parse_profile
+from edge_devices.profile import KV_CACHE_TYPES, Profile, SettingError, load_profile, parse_profile
 from edge_devices.runtime import PROVIDERS
 
 _CUDA_GRAPH_OPTION = "enable_cuda_graph"
@@ -24,7 +24,7 @@ _CUDA_GRAPH_OPTION = "enable_cuda_graph"
 _STATIC_INTERFACE = "tuned"
 _STATIC_ONLY_OPTIONS = (_CUDA_GRAPH_OPTION, "arena_extend_strategy")
 _KERNEL_INTERFACE = "preoptimized"
-DEFAULT_KV_CACHE = "int16"
+_DEFAULT_KV_CACHE = KV_CACHE_TYPES[0]
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class LoadPlan:
     """The instructions with which our kernels run the graph, or None if ONNX Runtime runs it."""
     why_no_kernels: str | None = None
     """Set for an int8 graph on the CPU that ONNX Runtime runs."""
-    kv_cache: str = DEFAULT_KV_CACHE
+    kv_cache: str = _DEFAULT_KV_CACHE
     """The type that the profile asks for. Only the kernels have a choice."""
 
     def without_kernels(self, reason: str) -> "LoadPlan":
@@ -124,7 +124,7 @@ def explain_choice(
     """Says why `plan` is the one that runs. `failures` are the errors of the plans before it."""
     if failures:
         return DeviceChoice(plan, " ".join(failures), True)
-    if plan.kv_cache != DEFAULT_KV_CACHE and not plan.kernels:
+    if plan.kv_cache != _DEFAULT_KV_CACHE and not plan.kernels:
         reason = (
             f"its KV cache is not {plan.kv_cache}, which only the int8 kernels for the CPU have."
         )
@@ -179,7 +179,7 @@ def _make_plan(
     context = min(bundle.manifest.context, profile.context)
     target = Target(graph.provider, threads, profile.options.get(graph.provider, {}))
     plan = LoadPlan(graph, target, context, profile.name, reason)
-    plan = replace(plan, kv_cache=profile.kv_cache or DEFAULT_KV_CACHE)
+    plan = replace(plan, kv_cache=profile.kv_cache or _DEFAULT_KV_CACHE)
     if (graph.provider, graph.interface) == ("cpu", _KERNEL_INTERFACE):
         plan = replace(plan, kernels=find_dot_instructions())
         if profile.cpu_kernels is False:

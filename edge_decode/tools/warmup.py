@@ -20,10 +20,13 @@ from edge_decode.decoding.scheduler import DecodeOptions
 from edge_decode.engine import Engine
 from edge_decode.examples.example import Example
 from edge_decode.examples.fitting import Dataset
-from edge_decode.model.backends import KVCache, Logits, TokenArray
+from edge_decode.model.backends import Logits, TokenArray
+from edge_decode.model.cpu.backend import compile_kernel
+from edge_decode.model.cpu.simd import find_dot_instructions
 from edge_decode.model.session import Session
 from edge_decode.sampling import Sampling
 from edge_decode.tools.byte_tokenizer import build_byte_tokenizer
+from edge_devices.profile import KV_CACHE_TYPES
 
 _VOCABULARY_SIZE = 257  # the bytes, and an end token
 _CONTEXT = 1024
@@ -49,6 +52,8 @@ def cache_kernels() -> set[Path]:
         bundle = _write_tokenizer_bundle(Path(folder))
         _run_requests(Engine(bundle, session, DecodeOptions(prefix_cache=False)))
     _fit_tagger()
+    for cache_type in KV_CACHE_TYPES if find_dot_instructions() else ():
+        compile_kernel(cache_type)
     if cache.unsaved:
         raise EdgeDecodeError(
             f"{cache.list_folders()[0]}: the kernels cannot be written there. Run this as a user "
@@ -95,7 +100,7 @@ def _write_tokenizer_bundle(folder: Path) -> Bundle:
 class _RandomBackend:
     """A backend whose logits are random."""
 
-    kv_cache: KVCache | None = None
+    kv_cache = None
     halted = False
 
     def __init__(self) -> None:

@@ -10,7 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from edge_decode.bundle.reader import Bundle
-from edge_decode.model.loader import BundleSession
+from edge_decode.model.loader import BundleSession, load_backend
+from edge_decode.model.selection import list_load_plans
+from edge_decode.model.session import Session
 
 PASSES = (19, 1, 1, 2, 3, 8)  # kernels have other code for one row, and for a few
 
@@ -22,7 +24,12 @@ def run_passes(session):
 
 
 def open_session(bundle):
-    return BundleSession(Bundle.open(bundle), "raspberry-pi-5", threads=1)
+    """A bundle that is named "kernels" runs as it does by default, and others on ONNX Runtime."""
+    if bundle.name == "kernels":
+        return BundleSession(Bundle.open(bundle), "raspberry-pi-5", threads=2)
+    opened = Bundle.open(bundle)
+    plan = list_load_plans(opened, "raspberry-pi-5", 1)[0].without_kernels("a test asks")
+    return Session(load_backend(opened, plan), plan.context, opened.manifest.logits_width)
 
 
 if __name__ == "__main__":

@@ -37,11 +37,15 @@ ENCODINGS = {
 # The int4 graph has 8-bit weights in its LM head, which take the unsigned instructions. For 4-bit
 # weights, the wheel of 1.23 has no kernel that uses i8mm.
 INSTRUCTIONS = {
-    "neon": {"int8": set(), "int4": set()},
-    "dotprod": {"int8": {"udot"}, "int4": {"sdot", "udot"}},
-    "i8mm": {"int8": {"ummla"}, "int4": {"sdot" if IS_OLDEST else "smmla", "usdot"}},
+    "neon": {"kernels": set(), "int8": set(), "int4": set()},
+    "dotprod": {"kernels": {"sdot"}, "int8": {"udot"}, "int4": {"sdot", "udot"}},
+    "i8mm": {
+        "kernels": {"sdot"},
+        "int8": {"ummla"},
+        "int4": {"sdot" if IS_OLDEST else "smmla", "usdot"},
+    },
 }
-TOLERANCES = {"fp32": 1e-5, "int8": 0.02, "int4": 0.1}
+TOLERANCES = {"fp32": 1e-5, "int8": 0.02, "kernels": 0.02, "int4": 0.1}
 """The most error against the host's logits, as a share of their standard deviation. At int4, each
 CPU quantizes activations in its own way, and the weights' own error is about 0.35."""
 
@@ -54,7 +58,9 @@ def bundles(tmp_path_factory):
     folder = tmp_path_factory.mktemp("bundles")
     tiny_model(folder / "model", **MODELS["llama"])
     for precision in TOLERANCES:
-        options = ExportOptions(precision=precision, device="raspberry-pi-5")
+        options = ExportOptions(
+            precision=precision.replace("kernels", "int8"), device="raspberry-pi-5"
+        )
         export_tiny(str(folder / "model"), folder / precision, options)
     return {precision: folder / precision for precision in TOLERANCES}
 
@@ -91,7 +97,7 @@ def find_instructions(log):
     }
 
 
-@pytest.mark.parametrize("precision", ["int8", "int4"])
+@pytest.mark.parametrize("precision", ["int8", "int4", "kernels"])
 def test_a_quantized_graph_uses_the_best_instructions_of_the_core(core, results, precision):
     log = (results / f"{precision}.log").read_text()
     found = find_instructions(log)

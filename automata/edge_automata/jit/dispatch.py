@@ -35,13 +35,6 @@ def kernel_without_gil(function: _Function) -> _Function:
     return cast(_Function, _Dispatcher(function, nogil=True))
 
 
-def kernel_without_gil(function: _Function) -> _Function:
-    """As `kernel`, for a long call during which other threads must run."""
-    compiled = _make_dispatcher(function, nogil=True)
-    compiled._cache = KernelCache(compiled)
-    return cast(_Function, compiled)
-
-
 def inner(function: _Function) -> _Function:
     """Compiles a function that only kernels call. They all share its one copy."""
     return cast(_Function, _Dispatcher(function, no_cpython_wrapper=True))

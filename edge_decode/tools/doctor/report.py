@@ -18,6 +18,7 @@ UNTESTED = (
     "TensorRT",
     "any Jetson",
     "any Arm CPU",
+    "the kernels for x86 CPUs with VNNI",
     "macOS",
 )
 """The features that have never run on real hardware. docs/how-to/gpu.md lists those that have."""

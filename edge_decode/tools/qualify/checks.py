@@ -11,8 +11,9 @@ from edge_automata import Vocabulary
 from edge_decode.bundle.reader import Bundle, StrPath
 from edge_decode.errors import DeviceError
 from edge_decode.model.backends import Logits
-from edge_decode.model.loader import BundleSession
-from edge_decode.model.selection import LoadPlan
+from edge_decode.model.loader import BundleSession, load_backend
+from edge_decode.model.selection import LoadPlan, list_load_plans
+from edge_decode.model.session import Session
 from edge_decode.tools.bench.device import DeviceReport, measure_device
 from edge_decode.tools.bench.workloads import build_workloads
 from edge_decode.tools.qualify.agreement import (
@@ -96,7 +97,7 @@ def run_checks(
         progress("Comparing its logits with the CPU's")
         logits = score_in_mixed_passes(session, tokens)
         del session  # so that only one model is in memory at a time
-        yield _check_parity(BundleSession(bundle, "cpu", threads), tokens, logits, choice.plan)
+        yield _check_parity(bundle, threads, tokens, logits, choice.plan)
 
         name = _PLACEMENT
         progress("Tracing its nodes")
@@ -118,18 +119,19 @@ def _check_passes(session: BundleSession, tokens: list[int]) -> QualifyCheck:
 
 
 def _check_parity(
-    cpu: BundleSession, tokens: list[int], logits: Logits, plan: LoadPlan
+    bundle: Bundle, threads: int | None, tokens: list[int], logits: Logits, plan: LoadPlan
 ) -> QualifyCheck:
-    """Checks the `logits` that `plan` gave against those of the bundle's CPU graph."""
-    reference = cpu.choice.plan.graph
-    agreement = compare_logits(cpu.score(tokens), logits)
+    """Checks the `logits` that `plan` gave against ONNX Runtime's for the bundle's CPU graph."""
+    cpu = list_load_plans(bundle, "cpu", threads)[0].without_kernels("they are being checked")
+    session = Session(load_backend(bundle, cpu), cpu.context, bundle.manifest.logits_width)
+    reference, agreement = cpu.graph, compare_logits(session.score(tokens), logits)
     precisions = {reference.precision, plan.graph.precision}
     if precisions == {"int4"}:
         precisions = {_SAME_WEIGHTS_PRECISION}
     failure = agreement.describe_failure(*precisions)
     against = f"the CPU's {reference.precision} graph"
     if plan.target.provider == "cpu":
-        against = "the same graph in long passes"
+        against = "ONNX Runtime's operators" if plan.kernels else "the same graph in long passes"
     detail = f"Against {against} on {len(tokens)} tokens: {failure or agreement}."
     return QualifyCheck(_PARITY, failure is None, detail)
 

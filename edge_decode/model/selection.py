@@ -185,7 +185,7 @@ def _make_plan(
         if profile.cpu_kernels is False:
             plan = plan.without_kernels("the profile asks")
         elif not plan.kernels:
-            plan = plan.without_kernels("Numba targets a CPU without AVX2 or dot products")
+            plan = plan.without_kernels("the CPU has neither AVX2 nor dot products")
     if graph.interface == _STATIC_INTERFACE:
         return plan
     return plan.without_options(*_STATIC_ONLY_OPTIONS)

@@ -22,7 +22,7 @@ from edge_decode.examples.example import Example
 from edge_decode.examples.fitting import Dataset
 from edge_decode.model.backends import Logits, TokenArray
 from edge_decode.model.cpu.backend import compile_kernel
-from edge_decode.model.cpu.simd import find_dot_instructions
+from edge_decode.model.cpu.simd import CAN_COMPILE
 from edge_decode.model.session import Session
 from edge_decode.sampling import Sampling
 from edge_decode.tools.byte_tokenizer import build_byte_tokenizer
@@ -52,7 +52,7 @@ def cache_kernels() -> set[Path]:
         bundle = _write_tokenizer_bundle(Path(folder))
         _run_requests(Engine(bundle, session, DecodeOptions(prefix_cache=False)))
     _fit_tagger()
-    for cache_type in KV_CACHE_TYPES if find_dot_instructions() else ():
+    for cache_type in KV_CACHE_TYPES if CAN_COMPILE else ():  # for any CPU that gets this cache
         compile_kernel(cache_type)
     if cache.unsaved:
         raise EdgeDecodeError(

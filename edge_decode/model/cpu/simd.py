@@ -4,15 +4,16 @@ Each function here is a few LLVM instructions, and can be called only from a ker
 lanes, which LLVM spreads over as many registers as the CPU needs. Nothing checks bounds.
 """
 
+import ctypes
 import math
 import operator
-import os
 import platform
+import sys
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils, registry
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
@@ -20,8 +21,12 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 Vector = Any
 Pointer = Any
 
+_IS_X86 = platform.machine() == "x86_64"  # Windows, which has no `sched_yield`, says AMD64
+_AT_HWCAP, _HWCAP_ASIMDDP = 16, 1 << 20  # from Linux's headers
+
+CAN_COMPILE = _IS_X86 or platform.machine() in ("aarch64", "arm64")
 LANES = 16
-ZERO_POINT = 128 if platform.machine() == "x86_64" else 0
+ZERO_POINT = 128 if _IS_X86 else 0
 """The code of an activation of 0. x86 takes activations as unsigned bytes, and Arm as signed."""
 
 _I8, _I16, _I32, _I64 = map(ir.IntType, (8, 16, 32, 64))
@@ -46,15 +51,33 @@ _FLOAT_VECTOR, _INT_VECTOR = _VectorType(_FLOATS), _VectorType(_INTS)
 
 
 def find_dot_instructions() -> str | None:
-    """Returns the instructions that multiply bytes on Numba's target CPU, if it has any."""
-    features = set(registry.cpu_target.target_context.codegen().magic_tuple()[2].split(","))
-    if os.name != "posix":  # `pause` calls the C library
+    """Returns the instructions with which the kernels multiply bytes, if this CPU has them."""
+    if not CAN_COMPILE:
         return None
-    if "+dotprod" in features or platform.machine() == "arm64":  # LLVM lists none for Apple's
+    if _IS_X86:
+        host = binding.get_host_cpu_features()
+        return _choose_instructions() if host.get("avx2") and host.get("fma") else None
+    # LLVM does not report this feature of an Arm CPU. All of Apple's have it.
+    is_able = sys.platform == "darwin" or ctypes.CDLL(None).getauxval(_AT_HWCAP) & _HWCAP_ASIMDDP
+    return _choose_instructions() if is_able else None
+
+
+def _choose_instructions() -> str:
+    """Depends on Numba's target alone, as the kernel cache's keys do."""
+    if not _IS_X86:
         return "SDOT"
-    if platform.machine() != "x86_64" or not {"+avx2", "+fma"} <= features:
-        return None
+    features = set(_get_target_features().split(","))
     return "VNNI" if "+avxvnni" in features or {"+avx512vnni", "+avx512vl"} <= features else "AVX2"
+
+
+def _get_target_features() -> str:
+    return str(registry.cpu_target.target_context.codegen().magic_tuple()[2])
+
+
+def _enable_features(function: Any) -> None:
+    """Lets a function use what `find_dot_instructions` has found, whatever Numba's target is."""
+    features = f"{_get_target_features()},{'+avx2,+fma' if _IS_X86 else '+dotprod'}".lstrip(",")
+    set.add(function.attributes, f'"target-features"="{features}"')  # llvmlite knows no such name
 
 
 def _primitive(result: Any, *arguments: Any) -> Callable[[Any], Any]:
@@ -69,7 +92,11 @@ def _primitive(result: Any, *arguments: Any) -> Callable[[Any], Any]:
         def infer(_: Any, *given: Any) -> Any:
             kinds = [kind or own for kind, own in zip(arguments, given, strict=True)]
             returned = result if isinstance(result, types.Type) else result(given[0])
-            return returned(*kinds), lambda _, builder, __, values: emit(builder, *values)
+            return returned(*kinds), generate
+
+        def generate(_: Any, builder: Any, __: Any, values: Any) -> Any:
+            _enable_features(builder.function)
+            return emit(builder, *values)
 
         return intrinsic(infer)
 
@@ -229,7 +256,7 @@ def dot(builder: Any, sums: Any, activations: Any, weights: Any) -> Any:
 
     All are bytes, packed in 32 bits.
     """
-    instructions = find_dot_instructions()
+    instructions = _choose_instructions()
     width = 4 if instructions == "SDOT" else 8  # the lanes of one register
     register, vectors = ir.VectorType(_I32, width), (sums, _repeat(builder, activations), weights)
     octet_register, pairs = ir.VectorType(_I8, 4 * width), ir.VectorType(_I16, 2 * width)

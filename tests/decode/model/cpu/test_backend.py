@@ -1,7 +1,11 @@
 """The fused kernels, against ONNX Runtime's operators on the same graph."""
 
 import gc
+import json
+import os
 import random
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -69,7 +73,7 @@ def test_the_reason_for_onnx_runtimes_operators_is_given(tmp_path, monkeypatch):
     assert "other than attention" in explain(KERNEL_BUNDLE.with_name("bundle-lfm2"))
     assert "profile asks" in explain(KERNEL_BUNDLE, write_profile(tmp_path, "cpu_kernels = false"))
     monkeypatch.setattr(selection, "find_dot_instructions", lambda: None)
-    assert "without AVX2" in explain(KERNEL_BUNDLE)
+    assert "neither AVX2" in explain(KERNEL_BUNDLE)
 
 
 def test_a_graph_with_a_missing_node_or_another_shape_is_left_to_onnx_runtime():
@@ -123,3 +127,21 @@ def test_the_threads_end_with_the_session():
     for worker in workers:
         worker.join(60)
         assert not worker.is_alive()
+
+
+PRINT_LOGITS = """
+from tests.decode.kernels import open_kernels
+print(open_kernels().next_logits(list(range(40))).tolist())
+"""
+
+
+def test_the_kernels_run_with_numbas_generic_target(tmp_path):
+    """An image for several kinds of processor is built with it."""
+    settings = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
+    printed = subprocess.check_output(
+        [sys.executable, "-c", PRINT_LOGITS],
+        env=os.environ | settings,
+        cwd=KERNEL_BUNDLE.parents[2],
+    )
+    expected = open_kernels().next_logits(list(range(40)))
+    assert (np.array(json.loads(printed)) - expected).std() < 0.02 * expected.std()

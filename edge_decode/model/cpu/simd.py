@@ -75,9 +75,14 @@ def _get_target_features() -> str:
 
 
 def _enable_features(function: Any) -> None:
-    """Lets a function use what `find_dot_instructions` has found, whatever Numba's target is."""
+    """Lets a function use what `find_dot_instructions` has found, whatever Numba's target is.
+
+    Registers stay at 256 bits. With AVX-512's, a tile would have too few sums to hide latency.
+    """
     features = f"{_get_target_features()},{'+avx2,+fma' if _IS_X86 else '+dotprod'}".lstrip(",")
-    set.add(function.attributes, f'"target-features"="{features}"')  # llvmlite knows no such name
+    widths = dict.fromkeys(("prefer-vector-width", "min-legal-vector-width"), "256")
+    for name, value in {"target-features": features, **widths}.items():
+        set.add(function.attributes, f'"{name}"="{value}"')  # llvmlite's `add` knows no such names
 
 
 def _primitive(result: Any, *arguments: Any) -> Callable[[Any], Any]:

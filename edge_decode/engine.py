@@ -12,7 +12,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from edge_automata import EdgeDecodeError, Grammar, Vocabulary
 from edge_automata.runtime import delaying_forks, interruptible
@@ -31,7 +31,7 @@ from edge_decode.model.session import Session
 from edge_decode.model.stats import StatsTracker
 from edge_decode.model.stored_prefixes import find_stored_prefixes
 from edge_decode.outputs import OutputProcessor, build_empty_result, build_ranked_result
-from edge_decode.read_ahead import PendingResult, read_ahead
+from edge_decode.read_ahead import PendingResult, read_ahead, value_or_error
 from edge_decode.request import (
     GREEDY,
     GrammarLike,
@@ -53,8 +53,6 @@ from edge_decode.validation import pick_valid, prepare_retry
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-_Value = TypeVar("_Value")
 
 _DEFAULT_OPTIONS = DecodeOptions()
 _log = logging.getLogger("edge_decode")
@@ -193,9 +191,9 @@ class Engine:
         refuse_unknown(shared)
         defaults = {"prompt": None, **freeze_iterators(shared)}
         own = (dict(it) if isinstance(it, Mapping) else {"prompt": it} for it in requests)
-        made = (_value_or_error(partial(_make_request, defaults | arguments)) for arguments in own)
+        made = (value_or_error(partial(_make_request, defaults | arguments)) for arguments in own)
         with closing(self.answer_in_order(made)) as answers:
-            return list(map(_value_or_error, answers))
+            return [wait() for wait in answers]
 
     def classify(
         self,
@@ -308,7 +306,7 @@ class Engine:
         else:
             yield output.last_delta()
 
-    def _submit(self, request: Request, predictor: Predictor | None = None) -> PendingResult:
+    def _submit(self, request: Request, predictor: Predictor | None = None) -> Callable[[], Result]:
         """Prepares and queues a request, and returns the function that waits for its result."""
         try:
             prepared = self.prepare(request, predictor)
@@ -336,13 +334,6 @@ def _get_result(deltas: Iterator[Delta]) -> Result:
 def _make_request(arguments: dict[str, Any]) -> Request:
     refuse_unknown(arguments)
     return Request(**arguments)
-
-
-def _value_or_error(compute: Callable[[], _Value]) -> _Value | EdgeDecodeError:
-    try:
-        return compute()
-    except EdgeDecodeError as error:
-        return error
 
 
 def _stopped(tracker: StatsTracker, interrupted: Interrupted) -> StoppedError:

@@ -114,3 +114,10 @@ def try_load_library(name: str) -> bool:
     except OSError:
         return False
     return True
+
+
+def is_built_for_cuda() -> bool:
+    """Whether ONNX Runtime has its CUDA provider. An import would tell too, but takes memory."""
+    spec = PathFinder.find_spec("onnxruntime")
+    folders = map(Path, (spec and spec.submodule_search_locations) or ())
+    return any(any(folder.glob("capi/*onnxruntime_providers_cuda.*")) for folder in folders)

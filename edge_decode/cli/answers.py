@@ -21,6 +21,7 @@ from edge_decode.cancellation import Cancel
 from edge_decode.cli import stdio
 from edge_decode.cli.loader import LoadedRequest
 from edge_decode.cli.reports import print_warnings
+from edge_decode.read_ahead import PendingResult, value_or_error
 from edge_decode.request import Keywords, OnLength, Request
 from edge_decode.result import Result
 from edge_decode.scoring.labels import make_choice
@@ -86,17 +87,13 @@ class PromptRunner:
 
     def answer_lines(self, lines: Iterable[bytes]) -> Iterator[Record]:
         """Yields each line's record, or its error, in order. Plain requests share passes."""
-        requests = map(self._read_request, lines)
+        requests = (value_or_error(partial(self._read_request, line)) for line in lines)
         if self._labels or self._agent:
             answers = (partial(self._answer_alone, request) for request in requests)
         else:
-            results = self._engine.answer_in_order(requests)
-            answers = (partial(self._await_result, result) for result in results)
-        for answer in answers:
-            try:
-                yield answer()
-            except EdgeDecodeError as error:
-                yield {"error": str(error)}
+            answers = (partial(self._await, it) for it in self._engine.answer_in_order(requests))
+        for record in map(value_or_error, answers):
+            yield {"error": str(record)} if isinstance(record, EdgeDecodeError) else record
 
     def stream(self, prompt: str, write: Callable[[str], None]) -> Record:
         """Answers a prompt, and passes each piece of text to `write` as it is decoded."""
@@ -136,20 +133,16 @@ class PromptRunner:
                 "ValueError"
             ) from error
 
-    def _read_request(self, line: bytes) -> Request | EdgeDecodeError:
-        try:
-            return replace(self._request, prompt=stdio.decode_line(line))
-        except EdgeDecodeError as error:
-            return error
+    def _read_request(self, line: bytes) -> Request:
+        return replace(self._request, prompt=stdio.decode_line(line))
 
-    def _answer_alone(self, request: Request | EdgeDecodeError) -> Record:
-        if isinstance(request, EdgeDecodeError):
-            raise request
-        return self.answer(str(request.prompt))
+    def _answer_alone(self, request: Request | EdgeDecodeError) -> Record | EdgeDecodeError:
+        return self.answer(str(request.prompt)) if isinstance(request, Request) else request
 
-    def _await_result(self, get_result: Callable[[], Result]) -> Record:
+    def _await(self, wait: PendingResult) -> Record | EdgeDecodeError:
         with self._isolate_user_code():
-            return _record_result(get_result())
+            result = wait()
+        return _record_result(result) if isinstance(result, Result) else result
 
     def _classify(self, prompt: str, labels: tuple[str, ...]) -> Record:
         request = self._request

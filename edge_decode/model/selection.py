@@ -3,9 +3,7 @@
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from importlib.util import find_spec
 from os import PathLike
-from pathlib import Path
 
 from edge_automata.runtime import short_repr
 from edge_decode.arguments import is_count
@@ -15,6 +13,7 @@ from edge_decode.errors import DeviceError
 from edge_decode.model.cpu.simd import find_dot_instructions
 from edge_devices import ProviderError, Target
 from edge_devices.host import THREAD_RANGE, choose_threads
+from edge_devices.installation import is_built_for_cuda
 from edge_devices.profile import KV_CACHE_TYPES, Profile, SettingError, load_profile, parse_profile
 from edge_devices.runtime import PROVIDERS
 
@@ -134,17 +133,10 @@ def explain_choice(
     if any(graph.provider != "cpu" for graph in bundle.manifest.graphs):
         return DeviceChoice(plan, "it is the bundle's first choice, and it started.", False)
     reason = "the bundle has no graph for a GPU."
-    if not _is_built_for_cuda():
+    if not is_built_for_cuda():
         return DeviceChoice(plan, reason, False)
     remedy = "Export it with --device cuda, or ask for device cpu."
     return DeviceChoice(plan, f"this ONNX Runtime is built for CUDA, but {reason} {remedy}", True)
-
-
-def _is_built_for_cuda() -> bool:
-    """Looks at ONNX Runtime's files. An import would take memory that the kernels do not need."""
-    spec = find_spec("onnxruntime")
-    folders = map(Path, (spec and spec.submodule_search_locations) or ())
-    return any(any(folder.glob("capi/*onnxruntime_providers_cuda.*")) for folder in folders)
 
 
 def _is_auto(device: StrPath) -> bool:

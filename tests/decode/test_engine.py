@@ -136,7 +136,7 @@ def test_threads_that_share_an_engine_and_a_grammar_get_their_own_answers(tiny, 
         lambda engine: engine.generate("x", max_tokens=0, on_length="error"),
         lambda engine: next(engine.stream("x", PERSON)),
         lambda engine: engine.stream("x", max_tokens=1, on_length="error").result,
-        lambda engine: engine.batch(["x", 7], max_tokens=2),
+        lambda engine: engine.batch(["x", {"prompt": "x", "grammar": "none"}, 7], max_tokens=2),
         lambda engine: engine.classify("x", ["a", "b"]),
     ],
 )

@@ -4,6 +4,7 @@ import pytest
 
 from edge_decode.model.loader import BundleSession
 from edge_devices import ProviderError, Target, open_graph
+from edge_devices.installation import is_built_for_cuda
 from edge_devices.profile import ALLOWED_OPTIONS, list_built_in_profiles, load_profile
 from edge_devices.runtime import ORT_PROVIDER_NAMES
 
@@ -53,3 +54,7 @@ def test_each_built_in_profile_runs_its_own_precision(exported, profile):
     session = BundleSession(exported(f"qwen2-{load_profile(profile).precision}"), profile)
     assert session.next_logits([7, 8, 9]).shape == (session.width,)
     assert session.device == "cuda"
+
+
+def test_the_wheel_is_known_to_be_for_cuda_from_its_files():
+    assert is_built_for_cuda()

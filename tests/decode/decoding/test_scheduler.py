@@ -105,8 +105,7 @@ def test_a_cancellation_or_an_error_ends_only_its_own_request(engine, monkeypatc
     first, cancelled, broken, last = engine.answer_in_order(requests)
     assert first().text == last().text == expected
     assert cancelled().finish_reason == "cancelled"
-    with pytest.raises(RequestError, match="it broke"):
-        broken()
+    assert str(broken()) == "it broke"
 
 
 def test_a_request_with_a_deadline_has_the_model_to_itself(engine, sizes):

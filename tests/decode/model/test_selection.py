@@ -9,7 +9,7 @@ import edge_devices
 from edge_decode import BundleError, DeviceError, Engine
 from edge_decode.bundle.manifest import ProfileEntry
 from edge_decode.bundle.reader import Bundle
-from edge_decode.model import loader
+from edge_decode.model import loader, selection
 from edge_decode.model.backends.cuda_graphs import CaptureError
 from edge_decode.model.loader import BundleSession
 from edge_decode.model.selection import list_load_plans
@@ -99,9 +99,10 @@ def test_a_profile_for_a_gpu_never_falls_back(opened, built_for):
     ],
 )
 def test_the_choice_is_told_and_an_unused_gpu_is_a_warning(
-    jetson_bundle, built_for, caplog, has_gpu_graph, providers, device, level, reason
+    jetson_bundle, built_for, monkeypatch, caplog, has_gpu_graph, providers, device, level, reason
 ):
     built_for(*providers)
+    monkeypatch.setattr(selection, "is_built_for_cuda", lambda: "CUDA" in providers)
     caplog.set_level(logging.INFO, "edge_decode")
     engine = Engine.load(jetson_bundle if has_gpu_graph else CPU_ONLY, device)
     assert caplog.record_tuples == [("edge_decode", level, engine.device_reason)]

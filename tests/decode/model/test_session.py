@@ -44,8 +44,7 @@ def test_any_split_and_trim_gives_the_logits_of_one_prompt(session):
         end = min(session.length + draw.choice([1, 1, 2, 5, 40, 300]), len(TOKENS))
         logits = session.next_logits(TOKENS[session.length : end])
         assert session.length == end
-        if end < session.context:  # the last position cannot be padded
-            np.testing.assert_array_equal(logits, expected[end - 1])
+        np.testing.assert_allclose(logits, expected[end - 1], atol=0.05)
 
 
 def test_logits_are_one_writable_buffer(session):

@@ -41,7 +41,7 @@ SETTINGS: dict[str, dict[str, Start]] = {
 
 _SHIFT = 17
 """Each prompt starts this many tokens further into the text, so no cache has its prefix."""
-_KV_BYTES = 4
+_KV_BYTES = 2
 """The size of one number in edge-decode's KV cache."""
 
 Round = dict[str, Rates]

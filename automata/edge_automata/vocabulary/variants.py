@@ -27,7 +27,8 @@ class TokenizerVariants:
     ) -> None:
         self._path = path
         self._added = added
-        self._source = _pin_added_ids(source, document, added).encode()  # smaller than a str
+        # The file's bytes, which are smaller than a str, until the tokenizer takes their place.
+        self._source: Any = _pin_added_ids(source, document, added).encode()
         self._normalizers = list(iter_steps(document.get("normalizer")))
         self._pre_tokenizers = list(iter_steps(document.get("pre_tokenizer")))
 
@@ -60,10 +61,12 @@ class TokenizerVariants:
         mask = [*processed.special_tokens_mask, 0]
         return list(processed.ids[: mask.index(0)])
 
-    @cached_property
+    @property
     def _original(self) -> Any:
+        if not isinstance(source := self._source, bytes):
+            return source
         try:
-            tokenizer = tokenizers.Tokenizer.from_buffer(self._source)
+            tokenizer = tokenizers.Tokenizer.from_buffer(source)
         except Exception as error:  # `tokenizers` raises plain Exception
             raise VocabularyError(
                 f"{self._path}: tokenizers {tokenizers.__version__} cannot load it ({error}). "
@@ -73,6 +76,7 @@ class TokenizerVariants:
         tokenizer.no_truncation()
         if isinstance(tokenizer.model, tokenizers.models.BPE):
             tokenizer.model.dropout = None
+        self._source = tokenizer
         return tokenizer
 
     def _build(self, normalizers: list[Step], pre_tokenizers: list[Step]) -> Any:

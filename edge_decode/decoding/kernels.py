@@ -1,4 +1,4 @@
-"""The sampler's Numba kernel: mask, temperature, top-k, top-p, min-p, renormalise, draw.
+"""The sampler's Numba kernels: mask, temperature, top-k, top-p, min-p, renormalise, draw.
 
 A token's weight is its probability relative to the likeliest token's, so it is at most 1.
 """
@@ -31,7 +31,7 @@ class SamplerArguments(NamedTuple):
     weights: Floats  # the same
 
 
-@inner
+@kernel
 def _argmax(logits: Floats, mask: Mask) -> int:
     best, most = NO_TOKEN, np.float32(-np.inf)
     is_empty = True
@@ -89,12 +89,16 @@ def _keep(arguments: SamplerArguments, size: int, floor: float) -> int:
     return kept
 
 
-@kernel
 def pick(logits: Floats, mask: Mask, arguments: SamplerArguments, draw: float) -> int:
     """Returns a token of the mask, or NO_TOKEN if it is empty. `draw` is uniform in [0, 1)."""
     best = _argmax(logits, mask)
     if arguments.temperature == 0 or best == NO_TOKEN:
-        return best
+        return best  # and a program that never samples does not compile the rest
+    return _sample(logits, mask, arguments, best, draw)
+
+
+@kernel
+def _sample(logits: Floats, mask: Mask, arguments: SamplerArguments, best: int, draw: float) -> int:
     weights, size = arguments.weights, 0
     for word in range(len(mask)):
         for token in range(32 * word, min(32 * word + 32, len(logits)) if mask[word] else 0):

@@ -24,7 +24,7 @@ from edge_automata.fsm.compile_budget import CompileBudget, locate_errors, memoi
 from edge_automata.fsm.dfa import CALL, Dfa, PackedDfa, link_incoming_edges
 from edge_automata.fsm.rules import RuleAutomaton
 from edge_automata.jit.arrays import NONE, Buffer, Ints, Workspace, allocate_workspace, pop, push
-from edge_automata.jit.dispatch import call_kernel, inlined, kernel
+from edge_automata.jit.dispatch import call_kernel, inlined, inner, kernel
 
 NEVER = 1 << 30
 """The cost from a state that cannot finish. All other costs saturate at `NEVER - 1`."""
@@ -196,7 +196,7 @@ def _fill_layer(
                 number = previous[number]
 
 
-@inlined
+@inner
 def _push_edge(heap: Buffer, dfa: PackedDfa, number: int, onward: int, rule_costs: Ints) -> None:
     edge = dfa.edges[number]
     callee = 0 if edge.low < CALL else rule_costs[edge.low - CALL]

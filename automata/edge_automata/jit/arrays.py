@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_automata.jit.dispatch import inlined, inner
+from edge_automata.jit.dispatch import inner
 
 Records = NDArray[Any]
 """A one-dimensional structured array, with a dtype made by `record`."""
@@ -46,7 +46,7 @@ def allocate_workspace(count: int, size: int) -> Workspace:
     return np.empty((count, size), np.int64)
 
 
-@inlined
+@inner
 def fill(buffer: Buffer, size: int, value: int) -> None:
     for index in range(size):
         buffer[index] = value

@@ -63,7 +63,7 @@ class KernelCache(NullCache):  # type: ignore[misc]
 
     def save_overload(self, signature: tuple[Any, ...], compiled: Any) -> None:
         name = self._get_file_name(signature)
-        payload = dumps((compiled.fndesc, compiled.library.object_files))
+        payload = dumps((compiled.fndesc, compiled.environment, compiled.library.object_files))
         for folder in list_folders():
             with suppress(OSError):
                 _write(folder / name, hashlib.sha256(payload).digest() + payload)
@@ -82,11 +82,13 @@ class KernelCache(NullCache):  # type: ignore[misc]
     def _get_file_name(self, signature: tuple[Any, ...]) -> str:
         return f"{self._dispatcher.__name__}-{self._dispatcher.compute_key(signature)}{_SUFFIX}"
 
-    def _rebuild(self, context: Any, descriptor: Any, object_files: ObjectFiles) -> Any:
+    def _rebuild(
+        self, context: Any, descriptor: Any, environment: Any, object_files: ObjectFiles
+    ) -> Any:
         library = KernelLibrary(context.codegen(), descriptor.mangled_name)
         library.load(object_files)
         has_wrapper = "no_cpython_wrapper" not in self._dispatcher.targetoptions
-        return make_result(context, library, descriptor, has_wrapper)
+        return make_result(context, library, descriptor, environment, has_wrapper)
 
 
 def _write(path: Path, content: bytes) -> None:

@@ -18,7 +18,7 @@ import numpy as np
 
 from edge_automata.jit import compiler, library, lowering, structs
 
-_SETTINGS = ("BOUNDSCHECK", "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "DEBUGINFO_DEFAULT")
+_SETTINGS = ("BOUNDSCHECK", "OPT", "LOOP_VECTORIZE")
 """Numba's settings that change machine code. Bounds-checked kernels get their own entries."""
 _VERSIONED_PACKAGES = {"llvmlite", "numba", "numpy", *sys.stdlib_module_names}
 """Their version numbers are in the key, so their code does not need to be."""

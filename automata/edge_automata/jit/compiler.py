@@ -14,7 +14,6 @@ from numba import _dynfunc, types
 from numba.core import ir, ir_utils, typed_passes, untyped_passes
 from numba.core.compiler import CompilerBase, compile_result
 from numba.core.compiler_machinery import FunctionPass, LoweringPass, PassManager, register_pass
-from numba.core.environment import Environment
 from numba.core.funcdesc import PythonFunctionDescriptor
 from numba.core.itanium_mangler import mangle
 from numba.extending import intrinsic
@@ -63,9 +62,17 @@ def _memoize_typing(context: Any) -> Any:
     return memoized
 
 
-def make_result(context: Any, library: KernelLibrary, descriptor: Any, has_wrapper: bool) -> Any:
+def widen(kind: Any) -> Any:
+    """Makes integers int64. Numba would compile a callee again for each width and each constant."""
+    if isinstance(kind, types.Tuple | types.UniTuple):
+        return types.BaseTuple.from_types(list(map(widen, kind)))
+    return types.int64 if isinstance(kind, types.Integer) else kind
+
+
+def make_result(
+    context: Any, library: KernelLibrary, descriptor: Any, environment: Any, has_wrapper: bool
+) -> Any:
     """Returns what Numba's dispatcher keeps of a compiled function."""
-    environment = Environment.from_fndesc(descriptor)
     if has_wrapper:
         entry_point = context.get_executable(library, descriptor, environment)
     else:  # it has no address, and only identifies the function
@@ -132,6 +139,7 @@ class _ReplaceGlobals(FunctionPass):  # type: ignore[misc]
 
     def run_pass(self, state: Any) -> bool:
         for block in state.func_ir.blocks.values():
+            _drop_branch_conversion(block)
             for assignment in block.find_insts(ir.Assign):
                 source = assignment.value
                 # A global would fix its variable's type to that one value.
@@ -144,6 +152,15 @@ class _ReplaceGlobals(FunctionPass):  # type: ignore[misc]
                         if callee.value is builtin and len(call.args) == count:
                             callee.value = replacement
         return True
+
+
+def _drop_branch_conversion(block: Any) -> None:
+    """Removes the call of `bool` that Numba puts before each branch, which converts by itself."""
+    match block.body[-3:]:
+        case [ir.Assign(value=ir.Global(value=callee)), ir.Assign() as call, ir.Branch() as branch]:
+            if callee is bool and branch.cond.name == call.target.name:
+                (branch.cond,) = call.value.args
+                del block.body[-3:-1]
 
 
 @register_pass(mutates_CFG=False, analysis_only=False)
@@ -179,6 +196,8 @@ class _LowerKernel(LoweringPass):  # type: ignore[misc]
             library.prepare_inlining()
         else:
             library.compile()
-        state.cr = make_result(context, library, descriptor, not flags.no_cpython_wrapper)
+        state.cr = make_result(
+            context, library, descriptor, lower.env, not flags.no_cpython_wrapper
+        )
         context.insert_user_function(state.cr.entry_point, descriptor, [library])
         return True

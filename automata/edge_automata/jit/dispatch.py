@@ -13,7 +13,7 @@ from numba.core.registry import CPUDispatcher
 from edge_automata.forks import delaying_forks
 from edge_automata.jit.cache import KernelCache
 from edge_automata.jit.cache_key import compute_cache_key
-from edge_automata.jit.compiler import KernelCompiler
+from edge_automata.jit.compiler import KernelCompiler, widen
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -70,18 +70,22 @@ class _Dispatcher(CPUDispatcher):  # type: ignore[misc]
 
     def __init__(self, function: Callable[..., Any], **options: bool) -> None:
         # Without Numba's runtime there is no reference counting, which would dominate these loops.
-        common = {"nopython": True, "_nrt": False, "error_model": "numpy", "boundscheck": None}
+        common = {"nopython": True, "_nrt": False, "error_model": "numpy", "debug": False}
         super().__init__(function, {}, common | options, partial(_start_compiler, self))
+        self._keys: dict[tuple[Any, ...], str] = {}
         if "forceinline" not in options:
             self._cache = KernelCache(self)
         _Dispatcher.declared_count += 1
 
     def compute_key(self, arguments: tuple[Any, ...]) -> str:
         """Returns the cache key of this function's code for arguments of these Numba types."""
-        return compute_cache_key(self, arguments, self.targetctx.codegen().magic_tuple())
+        if arguments not in self._keys:
+            cpu = self.targetctx.codegen().magic_tuple()
+            self._keys[arguments] = compute_cache_key(self, arguments, cpu)
+        return self._keys[arguments]
 
     def get_call_template(self, args: tuple[Any, ...], keywords: Any) -> Any:
-        return super().get_call_template(tuple(map(_widen, args)), keywords)
+        return super().get_call_template(tuple(map(widen, args)), keywords)
 
     def compile(self, signature: Any) -> Any:
         # Compiling makes millions of objects, which the garbage collector would scan many times.
@@ -105,10 +109,3 @@ def _start_compiler(dispatcher: _Dispatcher, *args: Any) -> KernelCompiler:
             _log.info("Compiled %d of at most %d functions.", done, total)
         _Dispatcher.compiled_count += 1
     return KernelCompiler(dispatcher, *args)
-
-
-def _widen(kind: Any) -> Any:
-    """Makes integers int64. Numba would compile a callee again for each width and each constant."""
-    if isinstance(kind, numba.types.Tuple | numba.types.UniTuple):
-        return numba.types.BaseTuple.from_types(list(map(_widen, kind)))
-    return numba.int64 if isinstance(kind, numba.types.Integer) else kind

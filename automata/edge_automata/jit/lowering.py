@@ -6,6 +6,7 @@ The forms here mean the same. Whatever they do not cover goes to Numba.
 """
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from llvmlite.ir import Constant
@@ -37,6 +38,10 @@ class KernelLower(Lower):  # type: ignore[misc]
         return cgutils.alloca_once(self.builder, kind, name=name)  # without debug information
 
     def lower_inst(self, statement: Any) -> None:
+        if isinstance(statement, ir.Assign):  # Numba would first format it, for debugging
+            name = statement.target.name
+            self.storevar(self.lower_assign(self.typeof(name), statement), name)
+            return
         is_static = isinstance(statement, ir.StaticSetItem)
         if is_static or isinstance(statement, ir.SetItem):
             index = statement.index_var if is_static else statement.index
@@ -69,10 +74,8 @@ class KernelLower(Lower):  # type: ignore[misc]
     def lower_binop(self, result: Any, expr: Any, operation: Any) -> Any:
         if expr.static_rhs is not ir.UNDEFINED:  # a constant exponent
             return super().lower_binop(result, expr, operation)
-        # Numba does the same, but goes around the typing context, which remembers its answers.
-        typing_context, kinds = self.context.typing_context, self.fndesc.calltypes[expr].args
-        function = typing_context.resolve_value_type(operation)
-        signature = typing_context.resolve_function_type(function, kinds, {})
+        kinds = self.fndesc.calltypes[expr].args
+        function, signature = _resolve_operator(self.context.typing_context, operation, kinds)
         operands = list(map(self._cast_var, (expr.lhs, expr.rhs), signature.args))
         value = self.context.get_function(function, signature)(self.builder, operands)
         return self.context.cast(self.builder, value, signature.return_type, result)
@@ -201,6 +204,13 @@ class KernelLower(Lower):  # type: ignore[misc]
         for position, field in enumerate(fields):
             value = self.builder.insert_value(value, field, position)
         return value
+
+
+@cache
+def _resolve_operator(typing_context: Any, operation: Any, kinds: tuple[Any, ...]) -> Any:
+    """Returns an operator's Numba type and signature, which Numba would find at each use."""
+    function = typing_context.resolve_value_type(operation)
+    return function, typing_context.resolve_function_type(function, kinds, {})
 
 
 def _is_contiguous(kind: Any) -> bool:

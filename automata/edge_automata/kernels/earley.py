@@ -68,7 +68,7 @@ def add_item(chart: Chart, at: int, state: int, count: int, seen: int, frame: in
     earley_set.items += 1
 
 
-@inlined
+@inner
 def add_frame(chart: Chart, at: int, rule: int, seen: int) -> int:
     earley_set = chart.sets[at]
     if earley_set.frames == len(chart.frames):
@@ -100,7 +100,7 @@ def add_link(
     earley_set.links += 1
 
 
-@inlined
+@inner
 def add_seen_text(chart: Chart, at: int, frame: int) -> int:
     """Records the text from the frame's start to `at` as used, and returns its index."""
     earley_set = chart.sets[at]
@@ -132,7 +132,7 @@ def find_edge(automaton: Automaton, state: int, symbol: int) -> int:
     return found if is_own else REFUSED
 
 
-@inlined
+@inner
 def find_next_symbol(automaton: Automaton, chart: Chart, at: int, symbol: int) -> int:
     """Returns the lowest symbol above `symbol` that any item has an edge for, or PAST_SYMBOLS."""
     lowest = PAST_SYMBOLS
@@ -262,7 +262,7 @@ def begin(automaton: Automaton, chart: Chart, state: int, frame: int) -> None:
     _close(automaton, chart, FIRST)
 
 
-@inlined
+@inner
 def may_end(automaton: Automaton, chart: Chart, at: int) -> bool:
     for index in range(chart.sets[at - 1].items, chart.sets[at].items):
         item = chart.items[index]
@@ -280,7 +280,7 @@ def is_accepting(automaton: Automaton, chart: Chart, at: int) -> bool:
     return may_end(automaton, chart, at)
 
 
-@inlined
+@inner
 def _scan_each(automaton: Automaton, chart: Chart, at: int, symbols: Ints) -> int:
     for offset in range(len(symbols)):
         outcome = scan_fast(automaton, chart, at + offset, symbols[offset])

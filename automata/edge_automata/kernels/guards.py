@@ -9,7 +9,7 @@ from edge_automata.jit.dispatch import inlined, inner
 from edge_automata.kernels.layout import Automaton, Chart
 
 
-@inlined
+@inner
 def get_planned_move(automaton: Automaton, state: int, count: int) -> tuple[int, int]:
     """Returns the cost and first edge of a path that ends the rule within its bounds.
 

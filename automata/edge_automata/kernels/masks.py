@@ -50,7 +50,7 @@ def _find_row(rows: Rows, state: int, nodes: int) -> int:
     return int(row)
 
 
-@inlined
+@inner
 def _add_task(chart: Chart, size: int, new: tuple[int, int, int, int, int, int]) -> int:
     for task in chart.tasks[:size]:
         if (task.start, task.stop, task.state, task.count, task.frame, task.uncertain) == new:

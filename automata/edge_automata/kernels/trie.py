@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from edge_automata.jit.arrays import Ints, Records, read_only
-from edge_automata.jit.dispatch import inlined, kernel
+from edge_automata.jit.dispatch import inlined, inner, kernel
 from edge_automata.kernels.layout import CHILD, NODE, PAST_SYMBOLS, Trie
 
 ROOT = 0
@@ -80,7 +80,7 @@ def skip_to(trie: Trie, node: int, symbol: int) -> int:
     return int(trie.children[place].node)
 
 
-@inlined
+@inner
 def find_child(trie: Trie, parent: int, symbol: int) -> int:
     after = trie.nodes[parent].after
     child = skip_to(trie, parent + 1, symbol) if parent + 1 < after else after

@@ -128,3 +128,15 @@ def test_compiling_is_logged_with_its_progress_and_loading_is_not(start, monkeyp
     assert first.startswith("Compiling kernels")
     assert progress.startswith("Compiled 1 of at most")
     assert gc.isenabled()
+
+
+def test_a_cached_kernel_keeps_the_constants_that_box_its_result(folder):
+    """Numba finds the dtype of a returned record among the function's constants."""
+    program = """
+import numpy as np
+from edge_automata.jit.dispatch import kernel
+first = kernel(lambda records: records[0])
+print(first(np.array([(7,)], [("value", "<i4")]))["value"], len(first.stats.cache_hits))
+"""
+    runs = [subprocess.check_output([sys.executable, "-c", program]).split() for _ in range(2)]
+    assert runs == [[b"7", b"0"], [b"7", b"1"]]

@@ -7,7 +7,8 @@ turn at the model, and steps every request that is queued. So requests join and 
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from threading import RLock
+from itertools import islice
+from threading import RLock, get_ident
 from typing import Protocol, TypeVar
 
 from edge_automata.runtime import repair_after_forks
@@ -16,6 +17,7 @@ from edge_decode.decoding.sequence import Sequence
 from edge_decode.decoding.speculative.draft import Draft, Drafter
 from edge_decode.decoding.speculative.history import ProposalHistory
 from edge_decode.decoding.speculative.proposer import Proposer
+from edge_decode.errors import RequestError
 from edge_decode.inputs.prepare import PreparedRequest
 from edge_decode.model.backends import Logits
 from edge_decode.model.runner import ForwardInput, ModelRunner
@@ -24,6 +26,7 @@ _Seen = TypeVar("_Seen")
 
 _MAX_UNSEEN_STEPS = 2
 """A stream is stepped no further ahead of its reader, so one that is left unread costs nothing."""
+_HALF_CHANGED = "{} while another thread was working on this request. Ask again"
 
 
 @dataclass(frozen=True)
@@ -60,12 +63,16 @@ class RunningRequest:
     reviewer: ValueReviewer
     is_reviewed: bool
     interruption: Reason | None = None
-    error: BaseException | None = None
+    error: Exception | None = None
     """What failed while some thread worked on it. Its own thread raises that."""
     is_dropped: bool = False
     """Set once nobody wants the rest of it."""
     unseen_steps: int = 0
     """The steps that it has been in since its own thread last had a turn."""
+    is_awaited: bool = False
+    """Whether a thread is waiting for it now."""
+    thread: int = field(default_factory=get_ident)
+    """The one that queued it."""
     lock: RLock = field(default_factory=RLock)
     """Held while it is changed, so that its own thread can stop it without a turn."""
 
@@ -77,8 +84,21 @@ class RunningRequest:
         )
 
     @property
-    def is_paused(self) -> bool:
-        return self.prepared.request.stream and self.unseen_steps >= _MAX_UNSEEN_STEPS
+    def is_unread(self) -> bool:
+        """Whether it is a stream whose reader is away, perhaps for good."""
+        return self.prepared.request.stream and not self.is_awaited
+
+    def check_done(self) -> bool:
+        """Returns `is_done`, once no other thread is changing it. Raises its error."""
+        with self.lock:
+            if self.error:
+                raise self.error
+            return self.is_done
+
+    def interrupt(self, reason: Reason) -> None:
+        with self.lock:
+            if not self.is_done:
+                self.interruption = reason
 
     def forward_input(self, draft: Draft) -> ForwardInput:
         """Asks for the logits after the text so far, and after each step of the draft."""
@@ -99,6 +119,11 @@ class Scheduler:
 
     def after_fork(self) -> None:
         """Empties the queue. A request of the thread that forked comes back at its next step."""
+        for each in self._list_queued():
+            if each.lock.acquire(blocking=False):
+                each.lock.release()
+            else:
+                each.lock, each.error = RLock(), RequestError(_HALF_CHANGED.format("a fork came"))
         self._queue = []
 
     def start(self, prepared: PreparedRequest, reviewer: ValueReviewer) -> RunningRequest:
@@ -115,11 +140,12 @@ class Scheduler:
             self._queue.append(weakref.ref(running))
         return running
 
-    def step(self, batch: list[RunningRequest], queued: list[RunningRequest]) -> None:
+    def step(self, batch: list[RunningRequest], running: list[RunningRequest]) -> None:
         """Extends each sequence by one forward pass. The caller has its turn at the model.
 
         The first pass of a request is also its prefill. Each token is sampled from the model's own
-        logits, so a draft changes how many passes an answer takes, and nothing else.
+        logits, so a draft changes how many passes an answer takes, and nothing else. `running` are
+        the batch and the other requests whose KV cache should stay.
         """
         drafts: dict[RunningRequest, Draft] = {}
         logits: dict[RunningRequest, Logits] = {}
@@ -145,53 +171,63 @@ class Scheduler:
 
         self._run_each(propose, batch)
         inputs = [each.forward_input(draft) for each, draft in drafts.items()]
-        outputs = self._model.forward_batch(inputs, {each.prepared.tracker for each in queued})
+        outputs = self._model.forward_batch(inputs, [each.prepared.tracker for each in running])
         logits |= {it: rows for it, rows in zip(drafts, outputs, strict=True) if rows is not None}
         self._run_each(verify, logits)
         self._run_each(review, [each for each in batch if each in logits or each not in drafts])
 
     def decode(self, running: RunningRequest, look: Callable[[], _Seen | None]) -> Iterator[_Seen]:
-        """Steps until a request is done. Each turn ends with a `look`, and yields what that sees.
+        """Steps until a request is done. Each turn ends with a `look`, and yields what it sees."""
+        while not running.check_done():
+            running.is_awaited = True
+            try:
+                seen = self._take_turn(running, look)
+            except Interrupted as interrupted:
+                running.interrupt(interrupted.reason)
+            except BaseException:
+                # Such as Ctrl-C. Its traceback may keep all that this thread has queued alive.
+                for each in self._list_queued():
+                    if each is running or (each.thread == get_ident() and not each.is_unread):
+                        each.interrupt("cancelled")
+                raise
+            else:
+                if seen is not None:
+                    running.is_awaited = False
+                    yield seen
+
+    def _take_turn(self, running: RunningRequest, look: Callable[[], _Seen | None]) -> _Seen | None:
+        """Waits for the model, and steps the request unless another thread has done so meanwhile.
 
         Without batching, a request keeps its turn to the end, so that no other displaces its KV
         cache, unless its text is looked at on the way.
         """
         prepared = running.prepared
         is_watched = prepared.request.stream or prepared.fallback is not None
-        while not running.is_done:
-            try:
-                with self._model.lock(prepared.tracker.interrupt):
-                    if not running.unseen_steps:
-                        self._step_with(running)
-                    while self.max_batch == 1 and not (is_watched or running.is_done):
-                        self._step_with(running)
-                    running.unseen_steps = 0
-                    seen = None if running.error else look()
-            except Interrupted as interrupted:
-                with running.lock:
-                    if not running.is_done:
-                        running.interruption = interrupted.reason
-            else:
-                if seen is not None:
-                    yield seen
-        with running.lock:  # another thread may have ended it, and not yet let go
-            if running.error:
-                raise running.error
+        with self._model.lock(prepared.tracker.interrupt):
+            if not (running.unseen_steps or running.is_done):
+                self._step_with(running)
+            while self.max_batch == 1 and not (is_watched or running.is_done):
+                self._step_with(running)
+            running.unseen_steps = 0
+            return None if running.error else look()
 
     def _step_with(self, own: RunningRequest) -> None:
         """Steps a request together with the oldest others."""
-        queued = []
+        if not own.sequence.is_finished:
+            own.prepared.tracker.interrupt.check()  # or it would wait for the others' pass
         for reference in self._queue.copy():  # other threads append to it meanwhile
-            if (each := reference()) and not each.is_done:
-                queued.append(each)
-            else:
+            if not (each := reference()) or each.is_done:
                 self._queue.remove(reference)
-        if own not in queued:
-            queued.append(own)
-        others = [it for it in queued if it is not own and not it.is_paused][: self.max_batch - 1]
-        if not (self._options.prefix_cache or own.prepared.tracker.passes or others):
+        queued = list(dict.fromkeys([*self._list_queued(), own]))
+        ready = (it for it in queued if not it.is_unread or it.unseen_steps < _MAX_UNSEEN_STEPS)
+        chosen = {own, *islice((it for it in ready if it is not own), self.max_batch - 1)}
+        if not (self._options.prefix_cache or own.prepared.tracker.passes or len(chosen) > 1):
             self._model.clear_cache()
-        self.step([it for it in queued if it is own or it in others], queued)
+        batch = [each for each in queued if each in chosen]
+        self.step(batch, [each for each in queued if each in chosen or not each.is_unread])
+
+    def _list_queued(self) -> list[RunningRequest]:
+        return [each for reference in self._queue.copy() if (each := reference())]
 
     def _run_each(
         self, stage: Callable[[RunningRequest], None], batch: Iterable[RunningRequest]
@@ -205,10 +241,11 @@ class Scheduler:
                             stage(each)
                 except Interrupted as interrupted:
                     each.interruption = interrupted.reason
-                except BaseException as error:
-                    each.error = error  # after Ctrl-C too, since its state may be half changed
-                    if not isinstance(error, Exception):
-                        raise
+                except Exception as error:
+                    each.error = error
+                except BaseException:
+                    each.error = RequestError(_HALF_CHANGED.format("Ctrl-C or an exit came"))
+                    raise
 
     def _make_drafter(self, prepared: PreparedRequest) -> Drafter:
         drafts = self._options.speculative and not (prepared.given or prepared.guidance.refusal)

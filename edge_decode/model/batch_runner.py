@@ -1,6 +1,6 @@
 """Runs several requests in one forward pass, on the backend that has a paged KV cache."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
 from time import perf_counter
 from typing import NamedTuple
@@ -19,7 +19,7 @@ from edge_decode.model.prefix_cache import (
     common_prefix_length,
 )
 from edge_decode.model.runner import ForwardInput, ModelRunner, SerialRunner
-from edge_decode.model.session import Halted, Session
+from edge_decode.model.session import Session
 from edge_decode.model.stats import StatsTracker
 
 
@@ -62,22 +62,26 @@ class BatchRunner(ModelRunner):
             given.tracker.interrupt.check()
         sequence = self._cache.open(given.tokens[: given.positions[0]])
         self._cache.reserve(sequence, len(given.tokens))
-        return self._run([_Part(given, sequence, len(given.tokens))])[0]
+        return self._run([_Part(given, sequence, len(given.tokens))], [given])[0]
 
     def forward_batch(
-        self, batch: Sequence[ForwardInput], running: Collection[StatsTracker]
+        self, batch: Sequence[ForwardInput], running: Sequence[StatsTracker]
     ) -> Sequence[Logits | None]:
         with allowing_forks():
             pass
         start = perf_counter()
         self._cache.keep_running(running)
         parts = self._plan(batch)
+        counts = [part.stop - len(part.sequence.tokens) for part in parts]
         try:
-            outputs = self._run(parts)
+            outputs = self._run(parts, batch)
         except Interrupted:
             return [None] * len(batch)
-        for part in parts:
-            part.given.tracker.turn_seconds += perf_counter() - start
+        seconds = perf_counter() - start
+        for part, count in zip(parts, counts, strict=True):
+            tracker = part.given.tracker
+            tracker.others_seconds += seconds * (1 - count / sum(counts))
+            tracker.turn_seconds += 0 if tracker.turn_start else seconds
         pairs = zip(parts, outputs, strict=True)
         logits = {part.given.tracker: rows for part, rows in pairs if part.is_whole}
         return [logits.get(given.tracker) for given in batch]
@@ -96,7 +100,7 @@ class BatchRunner(ModelRunner):
     def _plan(self, batch: Sequence[ForwardInput]) -> list[_Part]:
         """Chooses each input's tokens. A long prefill is cut, so that it holds nobody up."""
         parts: list[_Part] = []
-        budget, trackers = MAX_CHUNK_TOKENS, [given.tracker for given in batch]
+        budget = MAX_CHUNK_TOKENS
         for index, given in enumerate(batch):
             known = given.tokens[: given.positions[0]]
             sequence = self._cache.resume(given.tracker, known)
@@ -106,16 +110,15 @@ class BatchRunner(ModelRunner):
                 for part in parts
             ):
                 continue  # it will share the prefix that an earlier input is computing
-            # The oldest request may take the others' blocks, so that one always makes progress.
-            if self._cache.reserve(sequence, len(given.tokens), spare=trackers if parts else ()):
+            if self._cache.reserve(sequence, len(given.tokens)):
                 share = max(budget // (len(batch) - index), SHORT_PASS_TOKENS)
                 stop = len(given.tokens) if len(known) - past <= share else past + share
                 parts.append(_Part(given, sequence, stop))
                 budget -= stop - past
         return parts
 
-    def _run(self, parts: Sequence[_Part]) -> list[Logits]:
-        """Runs the pass, and returns each part's logits. Raises Interrupted."""
+    def _run(self, parts: Sequence[_Part], waiting: Sequence[ForwardInput]) -> list[Logits]:
+        """Runs the pass, and returns each part's logits. Raises Interrupted for any `waiting`."""
         start, segments = perf_counter(), []
         for given, sequence, stop in parts:
             past = len(sequence.tokens)
@@ -126,13 +129,11 @@ class BatchRunner(ModelRunner):
             self._logits = np.zeros((ends[-1], self.session.width), np.float32)
 
         def run() -> None:
-            try:
+            with self.session.explaining_failures():
                 self._backend.forward_batch(segments, self._logits)
-            except RuntimeError:
-                raise Halted from None
 
         count = sum(len(segment.tokens) for segment in segments)
-        self._run_interruptibly(run, count, [part.given.tracker.interrupt for part in parts])
+        self._run_interruptibly(run, count, [given.tracker.interrupt for given in waiting])
         for part, segment in zip(parts, segments, strict=True):
             part.sequence.tokens += segment.tokens
             part.given.tracker.add_pass(perf_counter() - start, segment.past, part.is_whole)

@@ -4,8 +4,9 @@ A new sequence starts as a fork of the one with which it has the longest prefix 
 prefix is stored once. When blocks run out, the least recently used idle sequence goes first.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from edge_decode.model.cpu.kv_blocks import BlockPool, BlockTable, count_blocks
 from edge_decode.model.prefix_cache import (
@@ -44,52 +45,39 @@ class PagedPrefixCache:
 
     def open(self, tokens: list[int]) -> CachedSequence:
         """Returns a new idle sequence, which has the longest cached prefix of `tokens`."""
-        matches = {
-            each: common_prefix_length(each.tokens, tokens)
-            for each in (*self._running.values(), *self._idle)
-        }
-        best = max(matches, key=matches.__getitem__, default=None)
-        table = best.table.fork() if best else BlockTable(self._pool)
-        sequence = CachedSequence(tokens[: matches[best]] if best else [], table)
-        table.trim(len(sequence.tokens))
-        for each in self._idle.copy():
-            if not is_worth_keeping(len(each.tokens), matches[each]):
-                self._drop(each)
-        self._idle.append(sequence)
-        if stored := read_best_stored(self._stored, tokens, len(sequence.tokens)):
-            sequence.trim(0)
-            self.write(sequence, [stored])
-            sequence.trim(common_prefix_length(stored.tokens, tokens))
+        self._idle.append(sequence := self._fork_longest(tokens))
+        self._add_stored(sequence, tokens)
         return sequence
 
     def resume(self, request: StatsTracker, tokens: list[int]) -> CachedSequence:
-        """Returns a running request's sequence, trimmed to a prefix of `tokens`."""
-        if own := self._running.get(request):
-            own.trim(common_prefix_length(own.tokens, tokens))
-            if len(tokens) - len(own.tokens) <= SHORT_PASS_TOKENS:
-                return own
-        self.open(tokens)
-        self._running[request] = self._idle.pop()
-        if own:
-            own.trim(0)
-        return self._running[request]
+        """Returns a running request's sequence, with a prefix of `tokens`."""
+        own = self._running[request]
+        own.trim(common_prefix_length(own.tokens, tokens))
+        if own.tokens and len(tokens) - len(own.tokens) <= SHORT_PASS_TOKENS:
+            return own
+        self._running[request] = sequence = self._fork_longest(tokens)
+        own.trim(0)
+        self._add_stored(sequence, tokens)
+        return sequence
 
-    def keep_running(self, requests: Collection[StatsTracker]) -> None:
-        """Makes the sequences of all other requests idle."""
-        ended = [request for request in self._running if request not in requests]
-        self._idle += map(self._running.pop, ended)
+    def keep_running(self, requests: Sequence[StatsTracker]) -> None:
+        """Names the running requests, the oldest first. The sequences of others become idle."""
+        earlier, self._running = self._running, {}
+        for request in requests:
+            own = earlier.pop(request, None)
+            self._running[request] = own or CachedSequence([], BlockTable(self._pool))
+        self._idle += (sequence for sequence in earlier.values() if sequence.table.blocks)
 
-    def reserve(
-        self, sequence: CachedSequence, length: int, spare: Collection[StatsTracker] = ()
-    ) -> bool:
+    def reserve(self, sequence: CachedSequence, length: int) -> bool:
         """Gives a sequence blocks for `length` tokens, and returns whether there was room.
 
-        It evicts idle sequences, and then running ones, youngest first, other than `spare` ones.
+        It evicts idle sequences, and then running ones that are younger, the youngest first. So the
+        oldest always has room, and none that is in a pass already loses its blocks.
         """
         sequence.table.trim(len(sequence.tokens))
         needed = count_blocks(length) - len(sequence.table.blocks) + 1  # one may be copied
-        running = [each for request, each in self._running.items() if request not in spare]
-        for victim in (*self._idle, *reversed(running)):
+        younger = takewhile(lambda it: it is not sequence, reversed(self._running.values()))
+        for victim in (*self._idle, *younger):
             if self._pool.free_blocks >= needed:
                 break
             if victim is not sequence:
@@ -99,10 +87,10 @@ class PagedPrefixCache:
         return has_room
 
     def write(self, sequence: CachedSequence, spans: Sequence[KVSpan]) -> None:
-        """Extends a sequence with consecutive spans, as far as they follow on from it."""
-        self.reserve(sequence, len(spans[-1].tokens))
+        """Extends a sequence with consecutive spans that follow on from it, if there is room."""
         for span in spans:
-            if span.start <= (past := len(sequence.tokens)) < len(span.tokens):
+            past, length = len(sequence.tokens), len(span.tokens)
+            if span.start <= past < length and self.reserve(sequence, length):
                 sequence.table.write(past, span.rows[..., past - span.start :, :])
                 sequence.tokens += span.tokens[past:]
 
@@ -110,6 +98,26 @@ class PagedPrefixCache:
         self.keep_running(())
         for sequence in self._idle.copy():
             self._drop(sequence)
+
+    def _fork_longest(self, tokens: list[int]) -> CachedSequence:
+        """Forks the longest cached prefix, and drops the idle sequences that it replaces."""
+        matches = {
+            each: common_prefix_length(each.tokens, tokens)
+            for each in (*self._running.values(), *self._idle)
+        }
+        sequence = CachedSequence([], BlockTable(self._pool))
+        if best := max(matches, key=matches.__getitem__, default=None):
+            sequence = CachedSequence(best.tokens.copy(), best.table.fork())
+            sequence.trim(matches[best])
+        for each in self._idle.copy():
+            if not is_worth_keeping(len(each.tokens), matches[each]):
+                self._drop(each)
+        return sequence
+
+    def _add_stored(self, sequence: CachedSequence, tokens: list[int]) -> None:
+        if stored := read_best_stored(self._stored, tokens, len(sequence.tokens)):
+            shared = common_prefix_length(stored.tokens, tokens)
+            self.write(sequence, [KVSpan(tokens[:shared], stored.rows[..., :shared, :])])
 
     def _drop(self, sequence: CachedSequence) -> None:
         """Frees a sequence's blocks. A running request then computes them again."""

@@ -107,13 +107,13 @@ class PrefixCache:
 
 
 def read_best_stored(stored: list[StoredPrefix], tokens: list[int], cached: int) -> KVSpan | None:
-    """Reads the prefix that matches most of `tokens`, if that is more than the `cached` ones.
+    """Reads the prefix that matches most of `tokens`, if that is well over the `cached` ones.
 
     One that cannot be read is removed from `stored`.
     """
     ends = {prefix: common_prefix_length(prefix.tokens, tokens) for prefix in stored}
     best = max(ends, key=ends.__getitem__, default=None)
-    if best and ends[best] > cached:
+    if best and ends[best] > cached + SHORT_PASS_TOKENS:
         try:
             return KVSpan(best.tokens, best.read())
         except BundleError as error:

@@ -1,7 +1,7 @@
 """Runs the model on whole sequences, and computes only the tokens that no cache holds."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from time import perf_counter
 from typing import NamedTuple, TypeVar
@@ -70,7 +70,8 @@ class ModelRunner(ABC):
     @contextmanager
     def working_for(self, tracker: StatsTracker) -> Iterator[None]:
         """Counts the block's time towards a request, and explains logits that are not finite."""
-        start = perf_counter()
+        outer_start = tracker.turn_start  # a block within another is counted by that one
+        tracker.turn_start = start = outer_start or perf_counter()
         try:
             yield
         except NonFiniteLogits:
@@ -79,7 +80,9 @@ class ModelRunner(ABC):
                 "Export it again, at a higher precision"
             ) from None
         finally:
-            tracker.turn_seconds += perf_counter() - start
+            if not outer_start:
+                tracker.turn_start = None
+                tracker.turn_seconds += perf_counter() - start
 
     @contextmanager
     def turn(self, tracker: StatsTracker) -> Iterator[None]:
@@ -93,12 +96,12 @@ class ModelRunner(ABC):
 
     @abstractmethod
     def forward_batch(
-        self, batch: Sequence[ForwardInput], running: Collection[StatsTracker]
+        self, batch: Sequence[ForwardInput], running: Sequence[StatsTracker]
     ) -> Sequence[Logits | None]:
         """Runs one pass for up to `max_batch` requests, oldest first, and returns their logits.
 
         An input that gets None must be given again: its prefill goes on, it waits for room, or the
-        pass was halted. `running` names every request that is not done, whose KV cache should stay.
+        pass was halted. `running` lists, oldest first, those and others whose KV cache should stay.
         """
 
     @abstractmethod
@@ -160,7 +163,7 @@ class SerialRunner(ModelRunner):
         return logits
 
     def forward_batch(
-        self, batch: Sequence[ForwardInput], running: Collection[StatsTracker]
+        self, batch: Sequence[ForwardInput], running: Sequence[StatsTracker]
     ) -> Sequence[Logits | None]:
         outputs: list[Logits | None] = [None] * len(batch)
         for given in batch[:1]:

@@ -1,6 +1,7 @@
 """One sequence in a backend's KV cache: append tokens, trim them, save and restore them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import pairwise
 
 import numpy as np
@@ -112,6 +113,20 @@ class Session:
                 f"a forward pass needs one token or more, each from 0 to {self.width - 1}"
             )
 
+    @contextmanager
+    def explaining_failures(self) -> Iterator[None]:
+        """Turns a backend's RuntimeError into Halted, or else into a DeviceError."""
+        try:
+            yield
+        except RuntimeError as error:
+            if self.halted:
+                raise Halted from None
+            cause, remedy = extract_cause(str(error)), suggest_memory_remedy(str(error))
+            raise DeviceError(
+                f"{self._name}: the model failed on device {self.device}: "
+                + ". ".join(filter(None, (cause, remedy)))
+            ) from error
+
     def _get_backend(self) -> Backend:
         """Returns the backend, ready to use. A subclass may reload it here."""
         return self.backend
@@ -138,15 +153,6 @@ class Session:
 
     def _run_chunk(self, ids: TokenArray, positions: Sequence[int], out: Logits) -> None:
         backend = self._get_backend()
-        try:
-            with delaying_forks():
-                backend.forward(ids, self.length, positions, out)
-        except RuntimeError as error:
-            if self.halted:
-                raise Halted from None
-            cause, remedy = extract_cause(str(error)), suggest_memory_remedy(str(error))
-            raise DeviceError(
-                f"{self._name}: the model failed on device {self.device}: "
-                + ". ".join(filter(None, (cause, remedy)))
-            ) from error
+        with self.explaining_failures(), delaying_forks():
+            backend.forward(ids, self.length, positions, out)
         self.length += len(ids)

@@ -14,11 +14,19 @@ class StatsTracker:
     interrupt: Interrupt = field(default_factory=Interrupt)
     start: float = field(default_factory=perf_counter)
     passes: list[float] = field(default_factory=list)  # the seconds of each forward pass
-    turn_seconds: float = 0.0  # spent holding the model's lock
+    turn_seconds: float = 0.0  # spent at the model, in passes and between them
+    others_seconds: float = 0.0  # the part of that which went to others' tokens in shared passes
+    turn_start: float | None = None  # of the turn that is under way
     cached_tokens: int = 0
     drafted_tokens: int = 0
     attempts: int = 1
     is_prefilling: bool = False
+
+    @property
+    def own_seconds(self) -> float:
+        """The time that the model has spent on this request alone, up to now."""
+        start = self.turn_start
+        return self.turn_seconds - self.others_seconds + (perf_counter() - start if start else 0)
 
     def add_pass(self, seconds: float, cached_tokens: int, is_whole: bool = True) -> None:
         """Counts a forward pass. A prefill that is cut into several counts as one."""

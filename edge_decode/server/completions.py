@@ -1,7 +1,7 @@
 """Runs a client's request on the engine. These calls block, so the queue's threads make them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 from time import monotonic
 from typing import Any
@@ -10,6 +10,7 @@ from edge_decode.cancellation import Cancel, Interrupt
 from edge_decode.engine import Engine
 from edge_decode.errors import StoppedError
 from edge_decode.inputs.prepare import PreparedRequest
+from edge_decode.model.stats import StatsTracker
 from edge_decode.request import Prompt, Request
 from edge_decode.result import Delta, ToolCall
 from edge_decode.server.errors import ApiError, log, translate_errors
@@ -21,16 +22,33 @@ from edge_decode.server.tools import read_custom_input, write_custom_arguments
 
 @dataclass(frozen=True)
 class _TimedCancel:
-    """A `Cancel` that is also set from the time `end`.
-
-    A request's `deadline` would do that too, but it starts a thread for each draft to verify.
-    """
+    """A `Cancel` that is also set from the time `end`."""
 
     end: float
     cancel: Cancel
 
     def is_set(self) -> bool:
         return self.cancel.is_set() or monotonic() >= self.end
+
+
+@dataclass(frozen=True)
+class _ModelTimeLimit:
+    """A `Cancel` that is also set once the model has spent `seconds` on the answers of `start`.
+
+    Waiting does not count, nor does the others' part of a shared pass.
+    """
+
+    seconds: float
+    cancel: Cancel
+    trackers: list[StatsTracker] = field(default_factory=list)
+
+    def start(self, prepared: PreparedRequest, index: int) -> PreparedRequest:
+        started = prepared.repeat(index, Interrupt(cancel=self))
+        self.trackers.extend(each.tracker for each in (started, started.fallback) if each)
+        return started
+
+    def is_set(self) -> bool:
+        return self.cancel.is_set() or sum(it.own_seconds for it in self.trackers) >= self.seconds
 
 
 @dataclass(frozen=True)
@@ -65,13 +83,12 @@ class CompletionRunner:
 
     def run(self, prompts: Sequence[PreparedPrompt]) -> Iterator[tuple[int, Delta]]:
         """Decodes the choices one after another, and yields each delta with its choice's index."""
-        cancel = _TimedCancel(monotonic() + self.limits.answer_seconds, self.cancel)
+        limit = _ModelTimeLimit(self.limits.answer_seconds, self.cancel)
         for choice, (prompt, index) in enumerate(product(prompts, range(self.request.n))):
-            for delta in self.engine.run(prompt.answer.repeat(index, Interrupt(cancel=cancel))):
+            for delta in self.engine.run(limit.start(prompt.answer, index)):
                 for at, call in enumerate(delta.calls):
                     if delta.calls and (writer := prompt.inputs.get(call.name)):
-                        writer = writer.repeat(index, Interrupt(cancel=cancel))
-                        delta = self._check_input(delta, at, writer)
+                        delta = self._check_input(delta, at, limit.start(writer, index))
                 if self.cancel.is_set():
                     return
                 yield choice, self._translate_timeout(prompt.answer, delta)

@@ -56,7 +56,7 @@ class KernelBackend:
         blocks = _CONTEXTS * (count_blocks(context) + 1)
         self.pool = BlockPool(blocks, *shape, cache_type)
         self.kv_cache = BlockTable(self.pool)
-        self._decoder, self._threads = decoder, threads
+        self._decoder, self._context, self._threads = decoder, context, threads
         self._halted = False
         self._progress = np.zeros(PROGRESS_SIZE, np.int64)  # of the latest pass
         self._run = np.zeros(1, PASS)
@@ -82,6 +82,8 @@ class KernelBackend:
         rows: list[_Row] = []
         blocks: list[int] = []
         for table, tokens, past, positions in segments:
+            if past + len(tokens) > min(BLOCK_SIZE * len(table.blocks), self._context):
+                raise ValueError("a segment has no blocks for its tokens")  # kernels do not check
             wanted = set(positions)
             rows += (_Row(it, past + at, len(blocks), at in wanted) for at, it in enumerate(tokens))
             blocks += table.blocks

@@ -112,3 +112,51 @@ def test_a_request_with_a_deadline_has_the_model_to_itself(engine, sizes):
     results = engine.batch([request | {"deadline": 600} for request in REQUESTS[:5]])
     assert {result.finish_reason for result in results} <= {"stop", "length"}
     assert set(sizes) == {1}
+
+
+def test_more_streams_than_the_kv_cache_holds_all_end(engine, sizes):
+    def read(number):
+        stream = engine.stream(f"{number} " + "x" * 260, max_tokens=3, sampling=Sampling(1, number))
+        barrier.wait()
+        return stream.result.token_ids
+
+    barrier = Barrier(1)
+    alone, barrier = list(map(read, range(12))), Barrier(12)
+    sizes.clear()
+    with ThreadPoolExecutor(12) as pool:
+        assert list(pool.map(read, range(12))) == alone
+    assert len(sizes) < 400
+
+
+def test_an_interrupted_request_does_not_wait_for_the_others_pass(engine, sizes):
+    stream, cancel = engine.open_stream(LONG), Event()
+    deltas = engine.run(engine.prepare(replace(LONG, cancel=cancel)))
+    cancel.set()
+    assert next(deltas).result.finish_reason == "cancelled"
+    assert not sizes
+    assert len(stream.result.text) == 200
+
+
+def test_ctrl_c_ends_its_threads_batch_and_is_not_raised_elsewhere(engine, sizes, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    stream = engine.open_stream(LONG)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt) as kept:
+        patch.setattr(Sequence, "append_sampled", interrupt)
+        engine.batch(REQUESTS)
+    with pytest.raises(RequestError, match="Ask again"):
+        next(stream)
+    sizes.clear()
+    engine.answer(LONG)
+    assert kept.traceback
+    assert set(sizes) == {1}
+
+
+def test_a_request_is_charged_only_its_part_of_shared_passes(engine):
+    requests = [engine.prepare(replace(LONG, prompt=str(number))) for number in range(8)]
+    for deltas in list(map(engine.run, requests)):
+        list(deltas)
+    trackers = [each.tracker for each in requests]
+    assert sum(it.others_seconds for it in trackers) > 0.5 * sum(sum(it.passes) for it in trackers)
+    assert all(0 < it.own_seconds < it.turn_seconds for it in trackers)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from edge_decode.model.batch_runner import make_runner
+from edge_decode.model.prefix_cache import StoredPrefix
 from edge_decode.model.runner import ForwardInput
 from edge_decode.model.stats import StatsTracker
 from tests.decode.kernels import needs_kernels, open_kernels
@@ -29,9 +30,13 @@ def last_of(tokens, tracker=None):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_any_mix_of_sequences_gets_its_own_logits(runner, seed):
-    fresh, draw, seen = open_kernels(), random.Random(seed), [[]]
-    running = {}
+def test_any_mix_of_sequences_gets_its_own_logits(seed):
+    fresh, draw, running = open_kernels(), random.Random(seed), {}
+    prefix = draw.choices(range(265), k=250)
+    fresh.forward(prefix, [])
+    stored = fresh.save(0, len(prefix))
+    runner = make_runner(open_kernels(threads=2), [StoredPrefix(prefix, lambda: stored)])
+    seen = [prefix]
 
     def check(given, logits):
         fresh.trim(0)
@@ -48,9 +53,11 @@ def test_any_mix_of_sequences_gets_its_own_logits(runner, seed):
     for _ in range(150):
         while len(running) < draw.randint(1, runner.max_batch):
             tracker = StatsTracker()
-            running[tracker] = grow(draw.choice(seen[-9:])[: draw.randrange(250)], tracker)
+            running[tracker] = grow(
+                draw.choice([prefix, *seen[-5:]])[: draw.randrange(250)], tracker
+            )
         batch = list(running.values())
-        for given, logits in zip(batch, runner.forward_batch(batch, running), strict=True):
+        for given, logits in zip(batch, runner.forward_batch(batch, list(running)), strict=True):
             if logits is not None:
                 check(given, logits)
                 running[given.tracker] = grow(given.tokens[: -draw.randint(1, 3)], given.tracker)
@@ -93,3 +100,14 @@ def test_answered_questions_take_no_room(runner):
     for token in range(30):
         runner.forward(last_of([5] * 100 + [token + 6] * 40))
     assert count_used_blocks(runner) == -(-140 // 16)
+
+
+def test_a_stored_prefix_may_be_longer_than_the_context(tmp_path):
+    fresh, prefix = open_kernels(), [5] * 300
+    expected = fresh.forward(prefix, [60]).copy()
+    (tmp_path / "short.toml").write_text('providers = ["cpu"]\ncontext = 64\n')
+    session = open_kernels(device=tmp_path / "short.toml")
+    runner = make_runner(session, [StoredPrefix(prefix, lambda: fresh.save(0, 300))])
+    given = last_of(prefix[:61])
+    np.testing.assert_array_equal(runner.forward(given), expected)
+    assert given.tracker.cached_tokens == 60

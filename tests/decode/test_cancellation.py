@@ -77,7 +77,7 @@ def test_the_prefill_is_halted(tiny, stopper, alone, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(BundleSession, "forward", read_slowly)
-        result = tiny.generate(*REQUEST, **keywords(3))
+        result = tiny.generate(*REQUEST, **keywords(4))
     assert (result.finish_reason, result.text, result.stats.forward_passes) == (reason, "", 0)
     assert halts == [True]
     assert tiny.generate(*REQUEST).text == alone
@@ -97,7 +97,7 @@ def test_a_wait_for_another_threads_turn_is_stopped(tiny, stopper, alone, monkey
     with ThreadPoolExecutor(1) as pool:
         other = pool.submit(tiny.generate, *REQUEST)
         assert has_turn.wait(60)
-        result = tiny.generate(*REQUEST, **keywords(3))
+        result = tiny.generate(*REQUEST, **keywords(4))
         may_go.set()
     assert (result.finish_reason, result.stats.forward_passes) == (reason, 0)
     assert other.result().text == alone

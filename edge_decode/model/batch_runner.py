@@ -52,7 +52,7 @@ class BatchRunner(ModelRunner):
         self, session: Session, backend: KernelBackend, stored: Iterable[StoredPrefix]
     ) -> None:
         self._backend = backend
-        self._cache = PagedPrefixCache(backend.pool, stored)
+        self._cache = PagedPrefixCache(backend.pool, session.context, stored)
         self._logits: Logits = np.zeros((1, session.width), np.float32)
         super().__init__(session)
 

@@ -1,7 +1,8 @@
 """The sequences in the paged KV cache: those of running requests, and idle ones kept for reuse.
 
 A new sequence starts as a fork of the one with which it has the longest prefix in common, so that
-prefix is stored once. When blocks run out, the least recently used idle sequence goes first.
+prefix is stored once. Idle sequences hold at most one context, and the least recently used
+goes first.
 """
 
 from collections.abc import Iterable, Sequence
@@ -32,8 +33,9 @@ class CachedSequence:
 
 
 class PagedPrefixCache:
-    def __init__(self, pool: BlockPool, stored: Iterable[StoredPrefix]) -> None:
+    def __init__(self, pool: BlockPool, context: int, stored: Iterable[StoredPrefix]) -> None:
         self._pool = pool
+        self._limit = count_blocks(context)  # for idle sequences, so that memory stays low
         self._stored = list(stored)
         self._idle: list[CachedSequence] = []  # the least recently used first
         self._running: dict[StatsTracker, CachedSequence] = {}  # the oldest first
@@ -100,7 +102,7 @@ class PagedPrefixCache:
             self._drop(sequence)
 
     def _fork_longest(self, tokens: list[int]) -> CachedSequence:
-        """Forks the longest cached prefix, and drops the idle sequences that it replaces."""
+        """Forks the longest cached prefix, and drops idle sequences that are replaced or too many."""
         matches = {
             each: common_prefix_length(each.tokens, tokens)
             for each in (*self._running.values(), *self._idle)
@@ -112,6 +114,9 @@ class PagedPrefixCache:
         for each in self._idle.copy():
             if not is_worth_keeping(len(each.tokens), matches[each]):
                 self._drop(each)
+        in_use = {it for each in (sequence, *self._running.values()) for it in each.table.blocks}
+        while len({it for each in self._idle for it in each.table.blocks} - in_use) > self._limit:
+            self._drop(self._idle[0])
         return sequence
 
     def _add_stored(self, sequence: CachedSequence, tokens: list[int]) -> None:

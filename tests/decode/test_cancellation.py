@@ -97,7 +97,7 @@ def test_a_wait_for_another_threads_turn_is_stopped(tiny, stopper, alone, monkey
     with ThreadPoolExecutor(1) as pool:
         other = pool.submit(tiny.generate, *REQUEST)
         assert has_turn.wait(60)
-        result = tiny.generate(*REQUEST, **keywords(4))
+        result = tiny.generate(*REQUEST, **keywords(3))
         may_go.set()
     assert (result.finish_reason, result.stats.forward_passes) == (reason, 0)
     assert other.result().text == alone

@@ -111,3 +111,13 @@ def test_a_stored_prefix_may_be_longer_than_the_context(tmp_path):
     given = last_of(prefix[:61])
     np.testing.assert_array_equal(runner.forward(given), expected)
     assert given.tracker.cached_tokens == 60
+
+
+def test_idle_prefixes_take_one_context_and_the_oldest_go_first(runner):
+    for token in range(30):
+        runner.forward(last_of([token] * 64))
+    assert count_used_blocks(runner) == (320 + 64) // 16
+    newest, oldest = last_of([25] * 64), last_of([23] * 64)
+    runner.forward(newest)
+    runner.forward(oldest)
+    assert (newest.tracker.cached_tokens, oldest.tracker.cached_tokens) == (63, 0)

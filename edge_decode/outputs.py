@@ -81,7 +81,8 @@ class OutputProcessor:
         tracker = replace(self._prepared.tracker, interrupt=Interrupt())
         tokens, start = self._detokenizer.stable_tokens(), self._sent_logprobs
         self._sent_logprobs = len(tokens)
-        return score_tokens(self._model, self._prepared.prompt, tokens, tracker, start, top)
+        with self._model.lock(tracker.interrupt), self._model.working_for(self._prepared.tracker):
+            return score_tokens(self._model, self._prepared.prompt, tokens, tracker, start, top)
 
 
 def build_result(

@@ -184,10 +184,11 @@ class Scheduler:
                 seen = self._take_turn(running, look)
             except Interrupted as interrupted:
                 running.interrupt(interrupted.reason)
-            except BaseException:
-                # Such as Ctrl-C. Its traceback may keep all that this thread has queued alive.
-                for each in self._list_queued():
-                    if each is running or (each.thread == get_ident() and not each.is_unread):
+            except BaseException as error:
+                running.interrupt("cancelled")
+                # The traceback of a Ctrl-C may keep all that this thread has queued alive.
+                for each in () if isinstance(error, Exception) else self._list_queued():
+                    if each.thread == get_ident() and not each.is_unread:
                         each.interrupt("cancelled")
                 raise
             else:
@@ -224,7 +225,8 @@ class Scheduler:
         if not (self._options.prefix_cache or own.prepared.tracker.passes or len(chosen) > 1):
             self._model.clear_cache()
         batch = [each for each in queued if each in chosen]
-        self.step(batch, [each for each in queued if each in chosen or not each.is_unread])
+        kept = [each for each in queued if each in chosen or not each.is_unread]
+        self.step(batch, kept if self.max_batch > 1 else batch)
 
     def _list_queued(self) -> list[RunningRequest]:
         return [each for reference in self._queue.copy() if (each := reference())]

@@ -1,5 +1,6 @@
 """Runs several requests in one forward pass, on the backend that has a paged KV cache."""
 
+import weakref
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
 from time import perf_counter
@@ -54,6 +55,7 @@ class BatchRunner(ModelRunner):
         self._backend = backend
         self._cache = PagedPrefixCache(backend.pool, session.context, stored)
         self._logits: Logits = np.zeros((1, session.width), np.float32)
+        weakref.finalize(self, self._cache.clear).atexit = False  # the session may live on
         super().__init__(session)
 
     def forward(self, given: ForwardInput) -> Logits:
@@ -68,7 +70,7 @@ class BatchRunner(ModelRunner):
         self, batch: Sequence[ForwardInput], running: Sequence[StatsTracker]
     ) -> Sequence[Logits | None]:
         with allowing_forks():
-            pass
+            pass  # a fork that is waiting goes ahead here, where the caches are whole
         start = perf_counter()
         self._cache.keep_running(running)
         parts = self._plan(batch)

@@ -82,6 +82,16 @@ class BundleSession(Session):
             self.backend.halted = True
 
 
+def open_reference_session(bundle: Bundle, threads: int | None = None) -> Session:
+    """Returns a session in which ONNX Runtime, and never the kernels, runs the CPU's graph."""
+    plan = list_load_plans(bundle, "cpu", threads)[0].without_kernels("it is the reference")
+    try:
+        backend = load_backend(bundle, plan)
+    except ProviderError as error:
+        raise DeviceError(str(error)) from error
+    return Session(backend, plan.context, bundle.manifest.logits_width, name=str(bundle.path))
+
+
 def _compute_cache_key(manifest: Manifest, graph: GraphEntry) -> str:
     hashes = [file.sha256 for file in manifest.get_graph_files(graph)]
     return f"{graph.provider}-{hashlib.sha256(''.join(hashes).encode()).hexdigest()[:32]}"
@@ -136,8 +146,14 @@ def _load_kernel_backend(bundle: Bundle, plan: LoadPlan) -> Backend:
     try:
         with bundle.open_weights(plan.graph) as files:
             decoder = PackedDecoder(bundle.read_graph(plan.graph), files, plan.context)
-        if decoder.vocabulary_size != bundle.manifest.logits_width:
-            raise UnsupportedGraph("its logits are not as wide as the manifest says")
+    except (MemoryError, OSError) as error:
+        raise ProviderError(
+            f"{bundle.path}: the weights of {plan.graph.path} could not be read into memory "
+            f"({error!r:.200}). Free memory, or check the disk."
+        ) from error
+    if decoder.vocabulary_size != bundle.manifest.logits_width:
+        raise UnsupportedGraph("its logits are not as wide as the manifest says")
+    try:
         return KernelBackend(decoder, plan.context, plan.target.threads, plan.kv_cache)
     except (MemoryError, OSError) as error:
         raise _make_memory_error(bundle, plan, error) from error

@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from edge_decode.bundle.manifest import GraphEntry
 from edge_decode.bundle.onnx_model import count_largest_quantized_weights, read_graph_inputs
 from edge_decode.bundle.reader import Bundle
@@ -36,10 +38,15 @@ class MemoryEstimate:
         return f"about {total} MB (weights {weights}, cache {cache}, the rest {rest})"
 
 
-def estimate_memory(bundle: Bundle, graph: GraphEntry, context: int) -> MemoryEstimate:
+def estimate_memory(
+    bundle: Bundle, graph: GraphEntry, context: int, kv_cache: str | None = None
+) -> MemoryEstimate:
+    """`kv_cache` is the type of the kernels' KV cache. Without it, ONNX Runtime is assumed."""
     manifest, model = bundle.manifest, bundle.read_graph(graph)
     inputs = read_graph_inputs(model)
     bytes_per_position = sum(each.fixed_bytes for each in inputs if each.name.startswith("past"))
+    if kv_cache and not any(".conv." in each.name for each in inputs):  # the kernels have none
+        bytes_per_position = bytes_per_position * np.dtype(kv_cache).itemsize // 4
     weights = sum(file.size for file in manifest.get_graph_files(graph))
     host = _PROCESS_BYTES + _BYTES_PER_VOCABULARY_TOKEN * manifest.logits_width
     scratch = 0 if graph.provider == "cpu" else _CUDA_BYTES

@@ -120,6 +120,8 @@ class PagedPrefixCache:
         return sequence
 
     def _add_stored(self, sequence: CachedSequence, tokens: list[int]) -> None:
+        if not (self._stored and self.reserve(sequence, len(tokens))):
+            return  # or the file would be read at each pass for which the request waits
         if stored := read_best_stored(self._stored, tokens, len(sequence.tokens)):
             shared = common_prefix_length(stored.tokens, tokens)
             self.write(sequence, [KVSpan(tokens[:shared], stored.rows[..., :shared, :])])

@@ -79,7 +79,7 @@ class DeviceChoice:
     plan: LoadPlan
     reason: str
     is_fallback: bool
-    """Whether the model runs without a GPU, or without CUDA graphs, that the user may expect."""
+    """Whether the model runs without a GPU, CUDA graphs or a KV cache that the user may expect."""
 
     def __str__(self) -> str:
         return f"Running on {self.plan}: {self.reason}"
@@ -123,7 +123,7 @@ def explain_choice(
     """Says why `plan` is the one that runs. `failures` are the errors of the plans before it."""
     if failures:
         return DeviceChoice(plan, " ".join(failures), True)
-    if plan.kv_cache != _DEFAULT_KV_CACHE and not plan.kernels:
+    if plan.kv_cache != _DEFAULT_KV_CACHE and plan.target.provider == "cpu" and not plan.kernels:
         reason = (
             f"its KV cache is not {plan.kv_cache}, which only the int8 kernels for the CPU have."
         )

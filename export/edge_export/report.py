@@ -41,13 +41,17 @@ class MemoryFit:
 
 
 def check_memory_fit(bundle: Bundle, profile: Profile) -> tuple[MemoryFit, ...]:
-    """Estimates the memory of each graph whose provider the profile lists."""
-    context = bundle.manifest.context
-    return tuple(
-        MemoryFit(graph.provider, context, estimate_memory(bundle, graph, context), profile)
-        for graph in bundle.manifest.graphs
-        if graph.provider in profile.providers
-    )
+    """Estimates the memory of each graph whose provider the profile lists.
+
+    The device's CPU may not suit the kernels, so their smaller KV cache counts only if asked for.
+    """
+    context, fits = bundle.manifest.context, []
+    for graph in bundle.manifest.graphs:
+        if graph.provider in profile.providers:
+            kv_cache = profile.kv_cache if graph.interface == "preoptimized" else None
+            estimate = estimate_memory(bundle, graph, context, kv_cache)
+            fits.append(MemoryFit(graph.provider, context, estimate, profile))
+    return tuple(fits)
 
 
 @dataclass(frozen=True)

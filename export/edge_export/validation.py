@@ -1,6 +1,8 @@
 """Checks an exported graph against the PyTorch model, by running it as a device would."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import IO, Any
 
 import numpy as np
@@ -11,7 +13,9 @@ from edge_automata.errors import EdgeDecodeError
 from edge_decode.bundle.manifest import GraphEntry
 from edge_decode.bundle.reader import Bundle
 from edge_decode.model.backends import Logits
-from edge_decode.model.loader import BundleSession
+from edge_decode.model.loader import BundleSession, open_reference_session
+from edge_decode.model.selection import list_load_plans
+from edge_decode.model.session import Session
 from edge_decode.tools.qualify.agreement import Agreement, compare_logits, run_mixed_passes
 from edge_devices.errors import extract_cause
 from edge_export.checkpoint.lazy import LazyHead, LazyLinear
@@ -69,13 +73,23 @@ def compute_reference(
 def validate_graph(bundle: Bundle, graph: GraphEntry, expected: ReferenceLogits) -> Agreement:
     """Returns how closely the graph matches the reference, or raises if it is too far off.
 
-    The graph runs on the CPU whatever its provider, so that export needs no GPU.
+    The graph runs on the CPU whatever its provider, so that export needs no GPU. The figures are
+    ONNX Runtime's, which any device can use. If the kernels run the graph here, they must pass too.
     """
     manifest = replace(bundle.manifest, graphs=(replace(graph, provider="cpu"),))
-    model = bundle.manifest.model
+    on_cpu = replace(bundle, manifest=manifest)
+    agreement = _validate_session(on_cpu, open_reference_session, expected)
+    if list_load_plans(on_cpu, "cpu", None)[0].kernels:
+        _validate_session(on_cpu, partial(BundleSession, device="cpu"), expected)
+    return agreement
+
+
+def _validate_session(
+    bundle: Bundle, open_session: Callable[[Bundle], Session], expected: ReferenceLogits
+) -> Agreement:
+    model, [graph] = bundle.manifest.model, bundle.manifest.graphs
     try:
-        session = BundleSession(replace(bundle, manifest=manifest), "cpu")
-        agreement, changed = _compare(session, expected)
+        agreement, changed = _compare(open_session(bundle), expected)
     except EdgeDecodeError as error:
         cause = extract_cause(str(error.__cause__ or error))
         raise ExportError(
@@ -98,7 +112,7 @@ def validate_graph(bundle: Bundle, graph: GraphEntry, expected: ReferenceLogits)
     return agreement
 
 
-def _compare(session: BundleSession, reference: ReferenceLogits) -> tuple[Agreement, int]:
+def _compare(session: Session, reference: ReferenceLogits) -> tuple[Agreement, int]:
     """Returns the agreement, and the number of top tokens that changed, near ties aside.
 
     Rounding flips near ties, so the second can have a stricter limit than top-1 agreement.

@@ -6,8 +6,7 @@ import pytest
 
 from edge_decode.bundle.reader import Bundle
 from edge_decode.model.cpu.simd import find_dot_instructions
-from edge_decode.model.loader import BundleSession, load_backend
-from edge_decode.model.session import Session
+from edge_decode.model.loader import BundleSession, open_reference_session
 
 KERNEL_BUNDLE = Path(__file__).parents[1] / "fixtures" / "bundle-preoptimized"
 
@@ -24,6 +23,4 @@ def open_kernels(path=KERNEL_BUNDLE, threads=1, device="cpu"):
 
 def open_operators(path=KERNEL_BUNDLE):
     """Returns a session in which ONNX Runtime runs the same graph."""
-    bundle = Bundle.open(path)
-    plan = BundleSession(bundle, "cpu", 1).choice.plan.without_kernels("a test asks")
-    return Session(load_backend(bundle, plan), plan.context, bundle.manifest.logits_width)
+    return open_reference_session(Bundle.open(path), 1)

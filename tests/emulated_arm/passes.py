@@ -10,9 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from edge_decode.bundle.reader import Bundle
-from edge_decode.model.loader import BundleSession, load_backend
-from edge_decode.model.selection import list_load_plans
-from edge_decode.model.session import Session
+from edge_decode.model.loader import BundleSession, open_reference_session
 
 PASSES = (19, 1, 1, 2, 3, 8)  # kernels have other code for one row, and for a few
 
@@ -27,9 +25,7 @@ def open_session(bundle):
     """A bundle that is named "kernels" runs as it does by default, and others on ONNX Runtime."""
     if bundle.name == "kernels":
         return BundleSession(Bundle.open(bundle), "raspberry-pi-5", threads=2)
-    opened = Bundle.open(bundle)
-    plan = list_load_plans(opened, "raspberry-pi-5", 1)[0].without_kernels("a test asks")
-    return Session(load_backend(opened, plan), plan.context, opened.manifest.logits_width)
+    return open_reference_session(Bundle.open(bundle), 1)
 
 
 if __name__ == "__main__":

@@ -30,6 +30,7 @@ from edge_decode.model.cpu.simd import (
 
 _STAGES = 10
 _NORM, _QKV, _CACHE, _ATTEND, _COLLECT, _OUT, _MLP_NORM, _GATE_UP, _ACTIVATE, _DOWN = range(_STAGES)
+_PRODUCT_STAGES = 1 << _QKV | 1 << _OUT | 1 << _GATE_UP | 1 << _DOWN
 _HEAD_STAGES = 2
 
 _SPINS = 20_000
@@ -55,7 +56,7 @@ def run_tasks(
         is_narrowed = step > (run.layers - 1) * _STAGES + _ATTEND
         rows = run.logit_rows if is_narrowed else run.tokens
         linear = _get_linear(layer, stage)
-        is_product = stage == _QKV or (stage >= _OUT and stage % 2 == 1)
+        is_product = _PRODUCT_STAGES >> stage & 1
         count = run.kv_heads * run.tiles if stage == _ATTEND else rows
         if is_product and rows:
             count = run.product_tasks

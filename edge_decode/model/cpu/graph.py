@@ -1,7 +1,9 @@
 """Reads the int8 graph that export writes, and packs its weights for the kernels.
 
-The reader expects each node in turn, as `edge_export/graph/fused.py` and `int8.py` add them, and
-checks each weight's shape, since the kernels do not. Any other graph is left to ONNX Runtime.
+The reader expects each operator in turn, as `edge_export/graph/fused.py` and `int8.py` add them,
+and checks each weight's shape, since the kernels do not. Any other graph is left to ONNX Runtime.
+It does not check the edges between nodes, or the quantizer's constants. A graph that changes those
+needs an `interface` of its own.
 """
 
 import math
@@ -45,7 +47,9 @@ class PackedDecoder:
         operators = [node.op_type for node in proto.node]
         if "ScatterND" in operators or _ATTENTION not in operators:
             raise UnsupportedGraph("it has layers other than attention")
-        attention = _read_attributes(proto.node[operators.index(_ATTENTION)])
+        attention = _read_attributes(
+            proto.node[operators.index(_ATTENTION)], "num_heads", "kv_num_heads"
+        )
         self.heads, self.kv_heads = attention["num_heads"].i, attention["kv_num_heads"].i
         self.head_size = proto.input[-1].type.tensor_type.shape.dim[-1].dim_value
         _require(self.kv_heads > 0 and self.heads > 0 and self.heads % self.kv_heads == 0)
@@ -106,7 +110,8 @@ class PackedDecoder:
         self._read_linear(layer["gate_up"], hidden, None)
         layer["is_gelu"] = bool(self._take_if("Split", "FastGelu", "Mul"))
         if not layer["is_gelu"]:
-            self._take("Split", "QuickGelu", "Mul")
+            silu = self._take("Split", "QuickGelu", "Mul")[1]
+            _require(_read_attributes(silu, "alpha")["alpha"].f == 1)
         self._read_linear(layer["down"], int(layer["gate_up"]["outputs"]) // 2, hidden)
 
     def _read_attention(self, layer: Record, node: Message) -> None:
@@ -131,7 +136,7 @@ class PackedDecoder:
 
     def _read_norm(self, norm: Record, node: Message, width: int) -> None:
         norm["gain"] = self._share(node.input[-1], (width,))
-        norm["epsilon"] = _read_attributes(node)["epsilon"].f
+        norm["epsilon"] = _read_attributes(node, "epsilon")["epsilon"].f
 
     def _read_linear(self, linear: Record, inputs: int, outputs: int | None) -> None:
         self._read_input(linear, inputs)
@@ -160,6 +165,7 @@ class PackedDecoder:
         self._take("Mul")
         # The slices are views of one table, which the graph names only if the embedding is tied.
         _require(bool(slices) and (self._table is not None or self._table_name == "head.codes"))
+        _require(sum(self._get_shape(it.input[3])[0] for it in slices) == self.vocabulary_size)
         sums, scales = np.zeros(outputs, np.int32), np.zeros(outputs, np.float32)
         rows = np.zeros((_HEAD_ROWS, self.hidden_size), np.int8)
         table = self._read_rows([node.input[3] for node in slices], rows)
@@ -269,8 +275,10 @@ class PackedDecoder:
             yield count
 
 
-def _read_attributes(node: Message) -> dict[str, Message]:
-    return {attribute.name: attribute for attribute in node.attribute}
+def _read_attributes(node: Message, *required: str) -> dict[str, Message]:
+    attributes = {attribute.name: attribute for attribute in node.attribute}
+    _require(attributes.keys() >= set(required))
+    return attributes
 
 
 def _require(condition: bool) -> None:

@@ -65,7 +65,7 @@ class Throughput:
 
 
 def measure_throughput(bundle: Bundle, session: BundleSession) -> Throughput:
-    """Times prefill and decode. This overwrites the KV cache, so run it after any engine."""
+    """Times prefill and decode. This needs the KV cache, so drop any engine on the session first."""
     length = min(_PROMPT_TOKENS, session.context // 2)
     prompt = [token % session.width for token in range(length)]
     prefills, steps = [], []
@@ -152,6 +152,7 @@ def measure_device(
     for sample in compare({"edge-decode": contender}, fitting):
         samples.append(sample)
         progress(f"Answer {len(samples)} of {sum(map(len, fitting.values()))}")
+    del contender
     peak = read_peak_memory()  # before the bandwidth test allocates its buffer
 
     progress("Timing the model alone")

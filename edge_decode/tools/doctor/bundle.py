@@ -53,7 +53,7 @@ def try_bundle(
 
 def _check_memory(bundle: Bundle, plan: LoadPlan, available: int | None) -> GraphMemoryCheck:
     graph = plan.graph
-    estimate = estimate_memory(bundle, graph, plan.context)
+    estimate = estimate_memory(bundle, graph, plan.context, plan.kv_cache if plan.kernels else None)
     needed = estimate.total
     # Only a discrete card is asked for its free memory. A Jetson's driver counts the page cache as
     # taken, though the kernel would give it up.

@@ -11,9 +11,8 @@ from edge_automata import Vocabulary
 from edge_decode.bundle.reader import Bundle, StrPath
 from edge_decode.errors import DeviceError
 from edge_decode.model.backends import Logits
-from edge_decode.model.loader import BundleSession, load_backend
+from edge_decode.model.loader import BundleSession, open_reference_session
 from edge_decode.model.selection import LoadPlan, list_load_plans
-from edge_decode.model.session import Session
 from edge_decode.tools.bench.device import DeviceReport, measure_device
 from edge_decode.tools.bench.workloads import build_workloads
 from edge_decode.tools.qualify.agreement import (
@@ -122,9 +121,8 @@ def _check_parity(
     bundle: Bundle, threads: int | None, tokens: list[int], logits: Logits, plan: LoadPlan
 ) -> QualifyCheck:
     """Checks the `logits` that `plan` gave against ONNX Runtime's for the bundle's CPU graph."""
-    cpu = list_load_plans(bundle, "cpu", threads)[0].without_kernels("they are being checked")
-    session = Session(load_backend(bundle, cpu), cpu.context, bundle.manifest.logits_width)
-    reference, agreement = cpu.graph, compare_logits(session.score(tokens), logits)
+    reference = list_load_plans(bundle, "cpu", threads)[0].graph
+    agreement = compare_logits(open_reference_session(bundle, threads).score(tokens), logits)
     precisions = {reference.precision, plan.graph.precision}
     if precisions == {"int4"}:
         precisions = {_SAME_WEIGHTS_PRECISION}

@@ -121,3 +121,9 @@ def test_idle_prefixes_take_one_context_and_the_oldest_go_first(runner):
     runner.forward(newest)
     runner.forward(oldest)
     assert (newest.tracker.cached_tokens, oldest.tracker.cached_tokens) == (63, 0)
+
+
+def test_a_dropped_runner_gives_its_blocks_back():
+    session = open_kernels()
+    make_runner(session).forward(last_of([5] * 300))
+    assert not any(session.backend.pool.users)

@@ -17,6 +17,7 @@ from edge_decode.bundle.reader import Bundle
 from edge_decode.model import selection
 from edge_decode.model.cpu.graph import PackedDecoder, UnsupportedGraph
 from edge_decode.model.loader import BundleSession
+from edge_decode.model.memory import estimate_memory
 from edge_decode.model.session import Halted
 from tests.decode.kernels import KERNEL_BUNDLE, needs_kernels, open_kernels, open_operators
 from tests.decode.passes import assert_passes_do_not_matter
@@ -145,3 +146,11 @@ def test_the_kernels_run_with_numbas_generic_target(tmp_path):
     )
     expected = open_kernels().next_logits(list(range(40)))
     assert (np.array(json.loads(printed)) - expected).std() < 0.02 * expected.std()
+
+
+@pytest.mark.parametrize("kv_cache", ["int16", "int8"])
+def test_the_memory_estimate_counts_the_kernels_own_kv_cache(tmp_path, kv_cache):
+    session = open_kernels(device=write_profile(tmp_path, f'kv_cache = "{kv_cache}"'))
+    plan = session.choice.plan
+    estimate = estimate_memory(Bundle.open(KERNEL_BUNDLE), plan.graph, plan.context, kv_cache)
+    assert estimate.cache == pytest.approx(session.backend.pool.codes.nbytes, rel=0.06)

@@ -280,7 +280,7 @@ class Engine:
         return Reranker(self._model, self._scheduler, self._preparer, prepared)
 
     def _search(self, prepared: PreparedRequest) -> Iterator[Delta]:
-        """Reranks, or searches with beams. Either keeps its turn at the model until it has chosen."""
+        """Reranks, or searches with beams. Either keeps its turn until it has chosen."""
         try:
             prepared = self._rerank(prepared)
         except StoppedError as stopped:

@@ -102,7 +102,7 @@ class PagedPrefixCache:
             self._drop(sequence)
 
     def _fork_longest(self, tokens: list[int]) -> CachedSequence:
-        """Forks the longest cached prefix, and drops idle sequences that are replaced or too many."""
+        """Forks the longest cached prefix, and drops idle sequences, if replaced or too many."""
         matches = {
             each: common_prefix_length(each.tokens, tokens)
             for each in (*self._running.values(), *self._idle)

@@ -65,7 +65,7 @@ class Throughput:
 
 
 def measure_throughput(bundle: Bundle, session: BundleSession) -> Throughput:
-    """Times prefill and decode. This needs the KV cache, so drop any engine on the session first."""
+    """Times prefill and decode. This needs the KV cache, so drop the session's engine first."""
     length = min(_PROMPT_TOKENS, session.context // 2)
     prompt = [token % session.width for token in range(length)]
     prefills, steps = [], []

@@ -23,8 +23,8 @@ PEERS: dict[str, Start] = {
     llama.NAME: llama.start,
     openvino_peer.NAME: openvino_peer.start,
 }
-SWITCHES = [it.name for it in fields(DecodeOptions) if it.default is True]
-"""The speed-ups that can be switched off."""
+SWITCHES = [it.name for it in fields(DecodeOptions) if it.name != "batching"]
+"""The speed-ups of a lone request that can be switched off."""
 COUNT = click.IntRange(min=1)
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)

@@ -10,6 +10,7 @@ from statistics import fmean, median
 from typing import Any
 
 import click
+from contenders.install import Setup
 from options import (
     SETUP_OPTIONS,
     SWITCHES,
@@ -23,7 +24,7 @@ from options import (
 
 from edge_decode import Engine
 from edge_decode.decoding.scheduler import DecodeOptions
-from edge_decode.model.loader import BundleSession
+from edge_decode.model.loader import BundleSession, open_reference_session
 from edge_decode.tools.bench.harness import (
     EngineContender,
     TimingSample,
@@ -32,7 +33,7 @@ from edge_decode.tools.bench.harness import (
     warm_up,
 )
 
-NOTHING = "nothing"
+NOTHING, KERNELS = "nothing", "kernels"
 
 
 def format_row(group: list[TimingSample], baseline: list[TimingSample]) -> tuple[str, ...]:
@@ -48,16 +49,20 @@ def format_row(group: list[TimingSample], baseline: list[TimingSample]) -> tuple
     )
 
 
-@declare_command(__doc__, *SETUP_OPTIONS, *WORKLOAD_OPTIONS, declare_list("--without", SWITCHES))
+def load_without(setup: Setup, name: str) -> Engine:
+    if name == KERNELS:
+        return Engine(setup.bundle, open_reference_session(setup.bundle, setup.threads))
+    options = DecodeOptions(**{it: it != name for it in SWITCHES})
+    return Engine(setup.bundle, BundleSession(setup.bundle, "cpu", setup.threads), options)
+
+
+@declare_command(
+    __doc__, *SETUP_OPTIONS, *WORKLOAD_OPTIONS, declare_list("--without", [*SWITCHES, KERNELS])
+)
 def main(model: str, bundle: Path | None, threads: int, without: list[str], **given: Any) -> None:
     tasks, setup = Workloads(**given).load(), open_setup(model, bundle, threads)
-    settings = {NOTHING: DecodeOptions()} | {it: DecodeOptions(**{it: False}) for it in without}
-    contenders = {
-        name: EngineContender(
-            Engine(setup.bundle, BundleSession(setup.bundle, "cpu", threads), switches)
-        )
-        for name, switches in settings.items()
-    }
+    settings = [NOTHING, *without]
+    contenders = {name: EngineContender(load_without(setup, name)) for name in settings}
     for contender in contenders.values():
         warm_up(contender)
     groups = {

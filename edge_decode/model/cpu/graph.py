@@ -176,7 +176,8 @@ class PackedDecoder:
         scales[: self.vocabulary_size] = np.concatenate(
             [self._read(it.input[4], FLOAT, self._get_shape(it.input[3])[:1]) for it in slices]
         )
-        self._finish_linear(layer["qkv"], sums, scales / MAX_CODE, np.zeros_like(scales))
+        scales /= MAX_CODE
+        self._finish_linear(layer["qkv"], sums, scales, np.zeros_like(scales))
 
     def _read_input(self, linear: Record, inputs: int) -> None:
         _require_vectors(inputs)

@@ -71,6 +71,7 @@ class _Dispatcher(CPUDispatcher):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any], **options: bool) -> None:
         # Without Numba's runtime there is no reference counting, which would dominate these loops.
         common = {"nopython": True, "_nrt": False, "error_model": "numpy", "debug": False}
+        common["forceinline"] = False  # unless it is set, a function takes it from its first caller
         super().__init__(function, {}, common | options, partial(_start_compiler, self))
         self._keys: dict[tuple[Any, ...], str] = {}
         if "forceinline" not in options:

@@ -140,3 +140,35 @@ print(first(np.array([(7,)], [("value", "<i4")]))["value"], len(first.stats.cach
 """
     runs = [subprocess.check_output([sys.executable, "-c", program]).split() for _ in range(2)]
     assert runs == [[b"7", b"0"], [b"7", b"1"]]
+
+
+THROUGH_INLINED = """
+import sys
+from edge_automata.jit.dispatch import inlined, inner, kernel
+
+@inner
+def double(x):
+    return 2 * x
+
+@inlined
+def double_plus_one(x):
+    return double(x) + 1
+
+@kernel
+def first(x):
+    return double_plus_one(x)
+
+@kernel
+def second(x):
+    return double_plus_one(x) + double(x)
+
+print(globals()[sys.argv[1]](3))
+"""
+
+
+def test_a_function_first_called_by_an_inlined_one_serves_a_later_process(tmp_path):
+    (tmp_path / "program.py").write_text(THROUGH_INLINED)
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    for name, expected in (("first", b"7"), ("second", b"13")):
+        command = [sys.executable, tmp_path / "program.py", name]
+        assert subprocess.check_output(command, env=environment).strip() == expected

@@ -11,7 +11,7 @@ from itertools import islice
 from threading import RLock, get_ident
 from typing import Protocol, TypeVar
 
-from edge_automata.runtime import allowing_forks, repair_after_forks
+from edge_automata.runtime import repair_after_forks
 from edge_decode.cancellation import Interrupted, Reason
 from edge_decode.decoding.sequence import Sequence
 from edge_decode.decoding.speculative.draft import Draft, Drafter
@@ -95,11 +95,6 @@ class RunningRequest:
                 raise self.error
             return self.is_done
 
-    def check_interrupt(self) -> None:
-        """Raises Interrupted if it must stop. A fork need not wait for the user's `cancel`."""
-        with allowing_forks():
-            self.prepared.tracker.interrupt.check()
-
     def interrupt(self, reason: Reason) -> None:
         with self.lock:
             if not self.is_done:
@@ -158,7 +153,7 @@ class Scheduler:
         def propose(each: RunningRequest) -> None:
             each.unseen_steps += 1
             if not each.sequence.is_finished:
-                each.check_interrupt()
+                each.prepared.tracker.check_interrupt()
                 # A pass that is shared is worth less to save, so drafts shrink as the batch grows.
                 token_cost = self._model.token_cost * len(batch)
                 drafts[each] = each.drafter.propose(each.sequence, token_cost)
@@ -220,7 +215,7 @@ class Scheduler:
     def _step_with(self, own: RunningRequest) -> None:
         """Steps a request together with the oldest others."""
         if not own.sequence.is_finished:
-            own.check_interrupt()  # or it would wait for the others' pass
+            own.prepared.tracker.check_interrupt()  # or it would wait for the others' pass
         for reference in self._queue.copy():  # other threads append to it meanwhile
             if not (each := reference()) or each.is_done:
                 self._queue.remove(reference)

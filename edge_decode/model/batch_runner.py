@@ -60,8 +60,7 @@ class BatchRunner(ModelRunner):
 
     def forward(self, given: ForwardInput) -> Logits:
         self.session.check_tokens(given.tokens, 0)
-        with allowing_forks():
-            given.tracker.interrupt.check()
+        given.tracker.check_interrupt()
         sequence = self._cache.open(given.tokens[: given.positions[0]])
         self._cache.reserve(sequence, len(given.tokens))
         return self._run([_Part(given, sequence, len(given.tokens))], [given])[0]

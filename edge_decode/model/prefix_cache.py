@@ -51,7 +51,7 @@ class PrefixCache:
 
     def __init__(self, session: Session, stored: Iterable[StoredPrefix]) -> None:
         self._session = session
-        self._unread = list(stored)  # one that has been read never beats its copy in `_stored`
+        self._files = list(stored)  # each is read once: it cannot beat its copy in `_stored`
         self._stored: list[KVSpan] = []
         self._kept: list[KVSpan] = []  # the least recently used first
 
@@ -77,7 +77,7 @@ class PrefixCache:
         """Extends the session's KV cache, which holds a prefix of `tokens`, as far as spans go."""
         session = self._session
         cached = max(session.length, self._match_length(tokens))
-        if stored := read_best_stored(self._unread, tokens, cached):
+        if stored := read_best_stored(self._files, tokens, cached):
             self._stored.append(stored)
         for span, end in self._find_spans(tokens, session.length):
             rows = span.rows[..., session.length - span.start : end - span.start, :]

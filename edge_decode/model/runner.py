@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from time import perf_counter
 from typing import NamedTuple, TypeVar
 
-from edge_automata.runtime import allowing_forks, delaying_forks, repair_after_forks
+from edge_automata.runtime import delaying_forks, repair_after_forks
 from edge_decode.cancellation import Interrupt, Interrupted, watch_interrupts
 from edge_decode.errors import DeviceError, NonFiniteLogits
 from edge_decode.model.backends import Logits
@@ -148,8 +148,7 @@ class SerialRunner(ModelRunner):
 
     def forward(self, given: ForwardInput) -> Logits:
         tokens, tracker = given.tokens, given.tracker
-        with allowing_forks():
-            tracker.interrupt.check()
+        tracker.check_interrupt()
         start = perf_counter()
         cached = self._reuse_prefix(tokens[: given.positions[0]])
         new, positions = tokens[cached:], [position - cached for position in given.positions]

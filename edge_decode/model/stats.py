@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from time import perf_counter
 
+from edge_automata.runtime import allowing_forks
 from edge_decode.cancellation import Interrupt
 from edge_decode.result import Stats
 
@@ -27,6 +28,11 @@ class StatsTracker:
         """The time that the model has spent on this request alone, up to now."""
         start = self.turn_start
         return self.turn_seconds - self.others_seconds + (perf_counter() - start if start else 0)
+
+    def check_interrupt(self) -> None:
+        """Raises Interrupted if the request must stop. A fork need not wait for its `cancel`."""
+        with allowing_forks():
+            self.interrupt.check()
 
     def add_pass(self, seconds: float, cached_tokens: int, is_whole: bool = True) -> None:
         """Counts a forward pass. A prefill that is cut into several counts as one."""
